@@ -1,0 +1,1 @@
+"""Evaluators that fit and tune whole populations, on a GPU or on the CPU."""

@@ -1,0 +1,1 @@
+"""Tables, and the typed inputs that formulas read from them."""

@@ -1,0 +1,22 @@
+"""The rows that a fit learns from, encoded."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from feat.data.inputs import Input
+
+
+@dataclass(frozen=True)
+class Training:
+    """Rows are in a shuffled order, so any run of them is a fair sample."""
+
+    inputs: tuple[Input, ...]
+    columns: np.ndarray  # (inputs, rows) float64, finite
+    y: np.ndarray  # (rows, targets) float64, or (rows,) class numbers, every class present
+    weights: np.ndarray  # (rows,) float64, positive, with mean 1; class weights included
+    targets: tuple[str, ...]  # a name for each target; one for classes
+    classes: tuple[object, ...] = ()  # plain Python labels, by class number; empty for regression
+
+    def __len__(self) -> int:
+        return len(self.weights)

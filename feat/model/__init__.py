@@ -1,0 +1,1 @@
+"""The fitted model, how its numbers are found, and its file."""

@@ -1,0 +1,97 @@
+"""What a fit produces. It is plain data, and predicts with NumPy alone."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+from scipy.special import expit, softmax
+
+from feat.data.inputs import Input
+from feat.program.evaluate import Columns, evaluate
+from feat.program.expression import Expr
+
+
+class Link(StrEnum):
+    """How the linear predictor becomes a prediction."""
+
+    IDENTITY = "identity"
+    LOG = "log"
+    LOGIT = "logit"  # two classes; the one output is the log odds of the second
+    SOFTMAX = "softmax"  # an output for each class
+
+
+@dataclass(frozen=True)
+class Feature:
+    """A formula over the inputs in their own units, and its guards."""
+
+    expression: Expr
+    fill: float  # its value on a row where the formula is invalid
+    low: float  # the range it had in training
+    high: float
+    bounds: tuple[float, float] | None  # it is clipped to these, if any
+    importance: float  # shares that add up to 1 over a model; 0 in a constant model
+
+    def values(self, columns: Columns, rows: int) -> np.ndarray:
+        values = evaluate(self.expression, columns, rows)
+        if not (valid := np.isfinite(values)).all():
+            values = np.where(valid, values, self.fill)
+        return values if self.bounds is None else np.clip(values, *self.bounds)
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """A linear model over features. A constant model has one plain column with coefficient 0."""
+
+    inputs: tuple[Input, ...]
+    features: tuple[Feature, ...]
+    coef: np.ndarray  # (outputs, features)
+    intercept: np.ndarray  # (outputs,)
+    link: Link
+    targets: tuple[str, ...]
+    classes: tuple[Any, ...]  # empty for regression
+    nodes: int
+    loss: float  # the weighted mean on the training rows
+    spread: float  # the scale of the linear predictor: the target's standard deviation, or 1 under a link
+
+    @property
+    def used(self) -> list[int]:
+        """The inputs that the features read."""
+        return sorted(set().union(*(feature.expression.columns for feature in self.features)))
+
+    def transform(self, columns: Columns, rows: int) -> np.ndarray:
+        """The guarded features, (rows, features)."""
+        return np.array([feature.values(columns, rows) for feature in self.features]).T
+
+    def linear(self, columns: Columns, rows: int) -> np.ndarray:
+        """The linear predictor, (rows, outputs), summed in a fixed order so that rows are independent."""
+        total = np.repeat(self.intercept[:, None], rows, axis=1)
+        for feature, coef in zip(self.features, self.coef.T, strict=True):
+            total += coef[:, None] * feature.values(columns, rows)
+        return total.T
+
+    def respond(self, linear: np.ndarray) -> np.ndarray:
+        """Predictions (rows, targets) or probabilities (rows, classes), from the linear predictor."""
+        if self.link is Link.LOG:
+            return np.exp(np.minimum(linear, MAX_EXPONENT))
+        if self.link is Link.LOGIT:
+            return expit(np.hstack([-linear, linear]))
+        return softmax(linear, axis=1) if self.link is Link.SOFTMAX else linear
+
+
+MAX_EXPONENT = 700.0  # keeps a prediction under the log link finite
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """The accuracy/size front of one fit, and how it came about."""
+
+    front: tuple[Model, ...]  # smallest first; they share inputs, targets and classes
+    chosen: int
+    history: tuple[dict[str, Any], ...]  # a row for each generation
+    stop_reason: str  # "gens", "max_stall", "max_time", "exact", "callback" or "interrupted"
+    device: str
+
+    @property
+    def model(self) -> Model:
+        return self.front[self.chosen]

@@ -1,0 +1,1 @@
+"""Formulas: the node table, expression trees, array genomes and their text."""

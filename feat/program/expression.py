@@ -1,0 +1,68 @@
+"""One formula as an immutable tree. Models hold trees; populations hold array genomes."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from feat.data.inputs import Kind
+from feat.program.nodes import COLUMN_OPS, CONSTANT_OPS, LEAF_OF_KIND, NODES, Op
+
+NUMBER_SIZE = 2  # a weight, shift or coefficient adds an operator and a number to the formula
+
+
+class Expr(NamedTuple):
+    """A node, its children and its weights, with the meaning that `feat.program.nodes` gives them.
+
+    Operands that are bools or categories have weight 1, and so has a column's input.
+    """
+
+    op: Op
+    children: tuple["Expr", ...] = ()
+    w0: float = 1.0
+    w1: float = 1.0
+    column: int = 0  # a column leaf's position among the inputs
+
+    def walk(self) -> Iterator["Expr"]:
+        """Every subtree, in postfix order."""
+        for child in self.children:
+            yield from child.walk()
+        yield self
+
+    @property
+    def depth(self) -> int:
+        """The most functions on a path from the root to a leaf: 0 for a plain column."""
+        return 1 + max(child.depth for child in self.children) if self.children else 0
+
+    @property
+    def size(self) -> int:
+        """The nodes of the written formula, its numbers included."""
+        if not self.children:
+            return 1 + NUMBER_SIZE * (self.op == Op.COLUMN and self.w1 != 0)
+        own = 1 + (self.op in (Op.SPLIT, Op.SPLIT_C)) + NUMBER_SIZE * (self.op == Op.GAUSS)
+        for weight, operand in zip((self.w0, self.w1), self.children[-2:], strict=False):
+            own += NUMBER_SIZE * (abs(weight) != 1 and operand.op not in CONSTANT_OPS)
+        return own + sum(child.size for child in self.children)
+
+    @property
+    def columns(self) -> set[int]:
+        return {part.column for part in self.walk() if part.op in COLUMN_OPS}
+
+    @property
+    def kind(self) -> Kind:
+        return NODES[self.op].output
+
+
+def column(index: int, kind: Kind = Kind.FLOAT, shift: float = 0.0) -> Expr:
+    return Expr(LEAF_OF_KIND[kind], w1=shift, column=index)
+
+
+def constant(value: float) -> Expr:
+    return Expr(Op.CONSTANT, w1=value)
+
+
+def apply(op: Op, *children: Expr, w0: float = 1.0, w1: float = 1.0) -> Expr:
+    return Expr(op, children, w0, w1)
+
+
+def model_size(features: Iterable[Expr]) -> int:
+    """The nodes of a linear model over these features, with its intercept and coefficients."""
+    return 1 + sum(NUMBER_SIZE + feature.size for feature in features)

@@ -1,0 +1,1 @@
+"""CUDA sources, shipped as package data and compiled by NVRTC at first use."""
