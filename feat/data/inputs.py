@@ -13,9 +13,12 @@ class Kind(IntEnum):
 
 
 class View(StrEnum):
-    """How a column's cell becomes a float."""
+    """How a column's cell becomes a float.
 
-    NUMBER = "number"
+    A gap is a null, NaN, an infinity or the empty text. A time with a zone is read in UTC.
+    """
+
+    NUMBER = "number"  # a duration is in days
     BOOL = "bool"  # 0 or 1
     CATEGORY = "category"  # the position in `levels`, or -1 for any other value and for a gap
     MISSING = "missing"  # 1 where the cell is a gap
@@ -23,6 +26,21 @@ class View(StrEnum):
     MONTH = "month"  # 1 to 12
     WEEKDAY = "weekday"  # Monday is 0
     HOUR = "hour"  # 0 to 23
+    # Summaries of a cell that holds a series. An empty series has count 0, and its others are gaps.
+    MEAN = "mean"
+    MEDIAN = "median"
+    MIN = "min"
+    MAX = "max"
+    VARIANCE = "variance"
+    SKEW = "skew"
+    KURTOSIS = "kurtosis"
+    SLOPE = "slope"
+    COUNT = "count"
+    RECENT = "recent"
+
+
+DATE_VIEWS = frozenset({View.DAYS, View.MONTH, View.WEEKDAY, View.HOUR})
+SERIES_VIEWS = frozenset(View) - DATE_VIEWS - {View.NUMBER, View.BOOL, View.CATEGORY, View.MISSING}
 
 
 @dataclass(frozen=True)
