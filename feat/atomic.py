@@ -1,0 +1,26 @@
+"""Writing a file so that readers see the old one or the new one, never a part."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """A temporary path beside `path`, with the same suffix, that replaces it if the block succeeds."""
+    target = Path(os.path.realpath(path))  # write through a link, as `open` would
+    temporary = target.with_name(f".{uuid.uuid4().hex[:12]}.partial{target.suffix}")
+    try:
+        yield temporary
+        with temporary.open("rb+") as written:
+            os.fsync(written.fileno())
+        temporary.replace(target)
+    except OSError as error:
+        if error.filename in (temporary, str(temporary)):  # the user knows only the target's name
+            raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+        raise
+    finally:
+        if temporary.exists():
+            temporary.unlink()

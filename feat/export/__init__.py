@@ -1,0 +1,1 @@
+"""Ways for a model to leave Python: a module for each format."""
