@@ -1,0 +1,168 @@
+"""`Lanes`: a SIMD vector of float32 for Numba.
+
+Arithmetic on it becomes LLVM vector instructions directly, so the hot loops are vectorised by
+construction, on any processor. A comparison gives 1 or 0 in each lane, and scalars are broadcast.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core.cgutils import get_or_insert_function
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+WIDE = 32  # rows for each dispatch on a node: several registers, which hides latency
+NARROW = 8  # one register, for loops that hold many sums
+
+
+class Lanes(types.Type):
+    def __init__(self, width: int) -> None:
+        self.width = width
+        super().__init__(f"Lanes{width}")
+
+    @property
+    def llvm(self) -> ir.VectorType:
+        return ir.VectorType(ir.FloatType(), self.width)
+
+
+@register_model(Lanes)
+class _LanesModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, lanes: Lanes) -> None:
+        super().__init__(manager, lanes, lanes.llvm)
+
+
+def _broadcast(context: Any, builder: Any, value: Any, given: Any, lanes: Lanes) -> Any:
+    if isinstance(given, Lanes):
+        return value
+    empty = lanes.llvm(ir.Undefined)
+    first = builder.insert_element(
+        empty, context.cast(builder, value, given, types.float32), ir.IntType(32)(0)
+    )
+    return builder.shuffle_vector(first, empty, _integers(first)(None))
+
+
+def _integers(vector: Any) -> ir.VectorType:
+    return ir.VectorType(ir.IntType(32), vector.type.count)
+
+
+def _define(function: Any, arity: int, emit: Callable[..., Any]) -> Any:
+    """Teaches Numba `function` on lanes; `emit(builder, *vectors)` writes its instructions."""
+
+    def result(*given: Any) -> Lanes | None:
+        return next((each for each in given if isinstance(each, Lanes)), None)
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        pairs = zip(values, signature.args, strict=True)
+        return emit(builder, *(_broadcast(context, builder, *pair, signature.return_type) for pair in pairs))
+
+    typers = (lambda a: result(a), lambda a, b: result(a, b), lambda a, b, c: result(a, b, c))
+    type_callable(function)(lambda context: typers[arity - 1])
+    for scalars in range(arity):
+        lower_builtin(function, *[types.Number] * scalars, Lanes, *[types.Any] * (arity - 1 - scalars))(lower)
+    return function
+
+
+def _new(arity: int, emit: Callable[..., Any]) -> Any:
+    def compiled_only(*operands: Any) -> Any:
+        raise TypeError("Lanes exist only in compiled code.")
+
+    return _define(compiled_only, arity, emit)
+
+
+def _llvm_call(name: str) -> Callable[..., Any]:
+    def emit(builder: Any, x: Any) -> Any:
+        signature = ir.FunctionType(x.type, [x.type])
+        return builder.call(
+            get_or_insert_function(builder.module, signature, f"{name}.v{x.type.count}f32"), [x]
+        )
+
+    return emit
+
+
+def _arithmetic(name: str) -> Callable[..., Any]:
+    return lambda builder, a, b: getattr(builder, name)(a, b, flags=("contract",))
+
+
+def _comparison(sign: str) -> Callable[..., Any]:
+    return lambda builder, a, b: builder.select(builder.fcmp_ordered(sign, a, b), a.type(1.0), a.type(0.0))
+
+
+def _power_of_two(builder: Any, k: Any) -> Any:
+    integers = _integers(k)
+    return builder.bitcast(
+        builder.shl(builder.add(builder.fptosi(k, integers), integers(127)), integers(23)), k.type
+    )
+
+
+def _binary_exponent(builder: Any, x: Any) -> Any:
+    integers = _integers(x)
+    above_root_half = builder.sub(builder.bitcast(x, integers), integers(0x3F3504F3))
+    return builder.sitofp(builder.ashr(above_root_half, integers(23)), x.type)
+
+
+for _operator, _name in ((operator.add, "fadd"), (operator.sub, "fsub"), (operator.mul, "fmul")):
+    _define(_operator, 2, _arithmetic(_name))
+_define(operator.truediv, 2, _arithmetic("fdiv"))
+for _operator, _name in ((operator.lt, "<"), (operator.le, "<="), (operator.gt, ">"), (operator.ge, ">=")):
+    _define(_operator, 2, _comparison(_name))
+_define(operator.neg, 1, lambda builder, x: builder.fneg(x))
+_define(abs, 1, _llvm_call("llvm.fabs"))
+
+equal = _new(2, _comparison("=="))
+sqrt = _new(1, _llvm_call("llvm.sqrt"))
+nearest = _new(1, _llvm_call("llvm.rint"))
+maximum = _new(2, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+minimum = _new(2, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
+where = _new(3, lambda builder, c, a, b: builder.select(builder.fcmp_ordered(">", c, c.type(0.0)), a, b))
+filled = _new(2, lambda builder, like, value: value)
+power_of_two = _new(1, _power_of_two)  # of a whole number in -127..128; the ends give 0 and infinity
+binary_exponent = _new(1, _binary_exponent)  # k such that a positive x / 2**k lies in [√½, √2)
+
+
+def _address(context: Any, builder: Any, signature: Any, values: Any, lanes: Lanes) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, values[0])
+    row, offset = (context.cast(builder, values[i], signature.args[i], types.intp) for i in (1, 2))
+    index = builder.add(builder.mul(row, builder.extract_value(array.shape, 1)), offset)
+    return builder.bitcast(builder.gep(array.data, [index]), lanes.llvm.as_pointer())
+
+
+def _loader(width: int) -> Any:
+    @intrinsic
+    def load(context: Any, array: Any, row: Any, offset: Any) -> Any:
+        """`array[row, offset : offset + width]` of a C-contiguous float32 matrix."""
+
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            address = _address(context, builder, signature, values, Lanes(width))
+            return builder.load(address, align=4, typ=Lanes(width).llvm)
+
+        return Lanes(width)(array, row, offset), generate
+
+    return load
+
+
+load, load_narrow = _loader(WIDE), _loader(NARROW)
+
+
+@intrinsic
+def store(context: Any, array: Any, row: Any, offset: Any, lanes: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        builder.store(values[3], _address(context, builder, signature, values, lanes), align=4)
+        return context.get_dummy_value()
+
+    return types.none(array, row, offset, lanes), generate
+
+
+@intrinsic
+def total(context: Any, lanes: Any) -> Any:
+    """The sum over the lanes, by halves."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = values[0]
+        while (half := vector.type.count // 2) >= 1:
+            masks = (ir.VectorType(ir.IntType(32), half)(list(range(k, k + half))) for k in (0, half))
+            vector = builder.fadd(*(builder.shuffle_vector(vector, vector, mask) for mask in masks))
+        return builder.extract_element(vector, ir.IntType(32)(0))
+
+    return types.float32(lanes), generate

@@ -1,0 +1,92 @@
+"""What the search asks of a device: weighted least squares, for a whole population at once.
+
+Every loss reaches a backend in this form, as a working response with row weights (IRLS).
+"""
+
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+from feat.program.genome import MAX_FEATURES, Genomes
+
+ROW_MULTIPLE = 32  # rows are padded to this with weight 0, and batches start and end on it
+CASES = 32  # the rows, at the start of a batch, whose errors lexicase selection sees
+
+# The tuning method, shared by the backends. docs/architecture.md describes it.
+FIRST_DAMPING = 1e-3
+DAMPING_DOWN = 0.2
+DAMPING_UP = 30.0
+ALIASED = 1e-4  # a feature is left out when the earlier ones explain all but this share of it
+FLAT = 1e-10  # or when it varies by less than this share of its squared mean
+ROUNDING = 3e-7  # the relative error of a float32 Gram matrix
+CONVERGED = 1e-3  # tuning stops when it could gain less than this share of the loss
+OPTIMISM = 1.5  # or when this many times the predicted gain would not reach the bar
+
+
+class Batch(NamedTuple):
+    """A run of rows."""
+
+    start: int
+    stop: int
+
+
+class Scores(NamedTuple):
+    loss: np.ndarray  # (individuals,) float64: weighted squared error over the batch's weight; inf if invalid
+    coef: np.ndarray  # (individuals, MAX_FEATURES) float32, for the first output
+    importance: np.ndarray  # like coef: the rise in the loss without that feature
+    errors: np.ndarray  # (individuals, CASES or 0) float32: weighted squared error on each case
+
+    @classmethod
+    def blank(cls, count: int, cases: int) -> "Scores":
+        coef, importance = np.zeros((2, count, MAX_FEATURES), np.float32)
+        return cls(np.full(count, np.inf), coef, importance, np.zeros((count, cases), np.float32))
+
+
+class ArrayKernels(Protocol):
+    """Plain array kernels. They take NumPy arrays and give float32 ones."""
+
+    def exp(self, x: np.ndarray) -> np.ndarray: ...
+
+    def multiply(self, matrix: Any, row_weights: np.ndarray) -> Any:
+        """Each row times its weight, for a dense (rows, columns) array or a SciPy CSC matrix."""
+
+    def one_hot(self, codes: np.ndarray, depth: int, on: float = 1.0, off: float = 0.0) -> np.ndarray:
+        """(rows, depth). A code outside 0..depth-1 gives a row of `off`."""
+
+    def arange(self, start: float, step: float, count: int) -> np.ndarray: ...
+
+
+class Evaluator(Protocol):
+    """Holds the input columns, given once as (inputs, rows), on its device."""
+
+    def aim(self, targets: np.ndarray, weights: np.ndarray) -> None:
+        """Sets what `tune` fits: up to MAX_OUTPUTS targets as (rows, outputs), and a weight for each row."""
+
+    def tune(self, genomes: Genomes, batch: Batch, steps: int, bar: np.ndarray, cases: int = 0) -> Scores:
+        """Fits each individual's coefficients, and tunes its weights in place, in up to `steps` steps.
+
+        `bar` is the loss that each individual has to beat; tuning stops early for one that will not.
+        """
+
+    def close(self) -> None:
+        """Releases the device's memory."""
+
+
+def padded_length(rows: int) -> int:
+    return -(-rows // ROW_MULTIPLE) * ROW_MULTIPLE
+
+
+def pad_columns(columns: np.ndarray) -> np.ndarray:
+    """Float32 columns, padded with copies of real rows so that padding makes no program invalid."""
+    rows = columns.shape[1]
+    return np.pad(columns.astype(np.float32, order="C"), ((0, 0), (0, padded_length(rows) - rows)), "wrap")
+
+
+def weighted_rows(
+    targets: np.ndarray, weights: np.ndarray, arrays: ArrayKernels
+) -> tuple[np.ndarray, np.ndarray]:
+    """Padded float32 roots of the weights, and the targets times them as (outputs, rows)."""
+    padding = (0, padded_length(len(weights)) - len(weights))
+    roots = np.sqrt(weights).astype(np.float32)
+    scaled = np.ascontiguousarray(arrays.multiply(targets, roots).T)
+    return np.pad(roots, padding), np.pad(scaled, ((0, 0), padding))

@@ -1,0 +1,80 @@
+"""Numba compilation for the hot loops, cached on disk.
+
+Compiled code allocates nothing and counts no references (`_nrt=False`): threads that share an array
+would otherwise fight over its counter. Callers pass in the scratch space.
+"""
+
+import hashlib
+import sys
+import threading
+import time
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numba
+
+from feat.backends.cache import cache_folder
+
+_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_PACKAGE = Path(__file__).parents[1]
+_lock = threading.Lock()
+_seconds_compiling = 0.0
+
+
+def seconds_compiling() -> float:
+    """The time this process has spent compiling, which `max_time` leaves out."""
+    return _seconds_compiling
+
+
+def inner(function: Callable[..., Any]) -> Any:
+    """Compiles a function that only compiled code calls."""
+    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """Like `inner`, for a function on `Lanes`, which must stay in registers."""
+    return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+
+
+class entry:
+    """Compiles a function that Python calls. It runs without the GIL."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+        self._compiled: Any = None
+
+    def __call__(self, *arguments: Any) -> Any:
+        if self._compiled is None:
+            with _lock:
+                self._compiled = self._compiled or _load_or_compile(self._function, arguments)
+        return self._compiled(*arguments)
+
+
+def _load_or_compile(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
+    global _seconds_compiling
+    folder = cache_folder() / f"cpu-{_source_hash()}"
+    numbas_own, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)  # type: ignore[attr-defined]
+    try:
+        compiled = numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
+    finally:
+        numba.config.CACHE_DIR = numbas_own  # type: ignore[attr-defined]
+    if not _seconds_compiling and not any(folder.glob("*/*.nbi")):
+        print("feat is compiling its CPU code. This happens once, in under a minute.", file=sys.stderr)
+    began = time.perf_counter()
+    compiled.compile(tuple(numba.typeof(argument) for argument in arguments))
+    if compiled.stats.cache_misses:
+        _seconds_compiling += time.perf_counter() - began
+    return compiled
+
+
+@cache
+def _source_hash() -> str:
+    """Numba's own check misses a change to a callee, or to a constant, in another file."""
+    tables = [_PACKAGE / "program" / "nodes.py", _PACKAGE / "program" / "genome.py"]
+    sources = [path.read_bytes() for path in (*tables, _PACKAGE / "backends" / "evaluator.py")]
+    for part in ("backends", "evolution"):
+        texts = (path.read_bytes() for path in sorted((_PACKAGE / part).rglob("*.py")))
+        sources += [text for text in texts if b"@in" in text or b"@entry" in text]
+    return hashlib.sha256(b"".join(sources) + numba.__version__.encode()).hexdigest()[:16]

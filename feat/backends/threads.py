@@ -1,0 +1,58 @@
+"""A plain thread pool for compiled loops. Numba's own abort after a fork or under concurrent fits."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import Any, TypeVar
+
+import numpy as np
+from numba import types
+from numba.extending import intrinsic
+
+T = TypeVar("T")
+
+
+@intrinsic
+def take_ticket(context: Any, counter: Any) -> Any:
+    """The next item that no thread has claimed yet."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        array = context.make_array(signature.args[0])(context, builder, arguments[0])
+        return builder.atomic_rmw("add", array.data, context.get_constant(types.int64, 1), "monotonic")
+
+    return types.int64(counter), generate
+
+
+class Threads:
+    """No result may depend on which thread computes it."""
+
+    def __init__(self, count: int) -> None:
+        self.count = count
+        self._pool = ThreadPoolExecutor(max(count - 1, 1), "feat")
+
+    def share(self, work: Callable[[int, np.ndarray], None]) -> None:
+        """Runs `work(thread number, ticket counter)` on every thread, this one included."""
+        counter = np.zeros(1, np.int64)
+        others = [self._pool.submit(work, thread, counter) for thread in range(1, self.count)]
+        try:
+            work(0, counter)
+        finally:
+            wait(others)
+        for other in others:
+            other.result()
+
+    def map(self, function: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
+        """`function` of each item, in order."""
+        results: list[Any] = list(items)
+        unclaimed = iter(range(len(results)))
+
+        def work(thread: int, counter: np.ndarray) -> None:
+            for index in unclaimed:
+                results[index] = function(results[index])
+
+        if len(results) > 1:
+            self.share(work)
+            return results
+        return [function(item) for item in results]
+
+    def close(self) -> None:
+        self._pool.shutdown()
