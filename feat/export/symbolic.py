@@ -1,0 +1,159 @@
+"""The linear predictor in SymPy, in its most compact natural form.
+
+Conditions are numbers, 0 or 1, as they are in the model.
+"""
+
+from collections.abc import Callable, Sequence
+
+import sympy as sp
+
+from feat.data.inputs import Input
+from feat.model.fitted import Model
+from feat.program.evaluate import evaluate
+from feat.program.expression import Expr
+from feat.program.nodes import Op
+from feat.program.text import PLAIN_VIEWS, formula, weighted_children
+
+DIGITS = 17
+LARGEST_INTEGER = 1e6
+# SymPy turns exp(x - c) into exp(-c)*exp(x). Past this c, the factors are too far apart to be left so.
+LARGEST_OFFSET = 20
+
+_FUNCTIONS: dict[Op, Callable[..., sp.Expr]] = {
+    Op.ADD: lambda a, b: a + b,
+    Op.SUB: lambda a, b: a - b,
+    Op.MUL: lambda a, b: a * b,
+    Op.DIV: lambda a, b: a / b,
+    Op.SIN: sp.sin,
+    Op.COS: sp.cos,
+    Op.TANH: sp.tanh,
+    Op.RELU: lambda a: sp.Max(0, a, evaluate=False),
+    Op.LOG: lambda a: sp.log(_abs(a)),
+    Op.SQRT: lambda a: sp.sqrt(_abs(a)),
+    Op.SQUARE: lambda a: a**2,
+    Op.CUBE: lambda a: a**3,
+    Op.POW: lambda a, b: _abs(a) ** _exponent(b),
+    Op.GAUSS2D: lambda a, b: sp.exp(-(a**2 + b**2) / 2),
+    Op.STEP: lambda a: _step(a, 0),
+    Op.SIGN: lambda a: sp.sign(a, evaluate=a.is_number),
+    Op.B2F: lambda a: a,
+    Op.AND: lambda a, b: a * b,
+    Op.OR: lambda a, b: sp.Max(a, b, evaluate=False),
+    Op.XOR: lambda a, b: _abs(a - b),
+    Op.NOT: lambda a: _step(-a.args[0], 1 - a.args[1]) if isinstance(a, sp.Heaviside) else 1 - a,
+    Op.LT: lambda a, b: _step(b - a, 0),
+    Op.LE: lambda a, b: _step(b - a, 1),
+    Op.GT: lambda a, b: _step(a - b, 0),
+    Op.GE: lambda a, b: _step(a - b, 1),
+    Op.EQ: lambda a, b: 1 - sp.sign(_exact(a - b), evaluate=(a - b).is_number) ** 2,
+    Op.IF: lambda a, b: a * b,
+    Op.ITE: lambda c, a, b: _choose(c, a, b),
+}
+
+
+def to_sympy(model: Model) -> sp.Expr | list[sp.Expr]:
+    """The linear predictor over raw columns; a list where there are several. Guards are left out."""
+    converter = Converter(model.inputs)
+    features = [converter.convert(feature.expression) for feature in model.features]
+    outputs = [
+        converter.finish(sp.Add(number(intercept), *map(sp.Mul, map(number, coef), features)))
+        for coef, intercept in zip(model.coef, model.intercept, strict=True)
+    ]
+    return outputs if len(outputs) > 1 else outputs[0]
+
+
+def number(value: float) -> sp.Expr:
+    value = float(value)
+    if value.is_integer() and abs(value) <= LARGEST_INTEGER:
+        return sp.Integer(int(value))
+    return sp.Float(repr(value), DIGITS)
+
+
+class Converter:
+    """Turns formulas into SymPy. What SymPy must not expand is held by a placeholder until `finish`."""
+
+    def __init__(self, inputs: Sequence[Input]) -> None:
+        self.inputs = inputs
+        self.held: dict[sp.Dummy, sp.Expr] = {}
+        self.meanings: dict[sp.Symbol, Expr] = {}
+
+    def convert(self, node: Expr) -> sp.Expr:
+        if not node.columns:
+            return number(evaluate(node, {}, 1)[0])
+        if not node.children:
+            symbol = self._symbol(node._replace(w1=0.0))
+            return symbol + number(node.w1) if node.op == Op.COLUMN else symbol
+        if node.op in (Op.SPLIT_C, Op.C2F):
+            return self._symbol(node)
+        operands = [number(weight) * self.convert(child) for weight, child in weighted_children(node)]
+        match node.op:
+            case Op.SPLIT:
+                return _step(number(node.w1) - operands[0], 0)
+            case Op.GAUSS:
+                return sp.exp(-((operands[0] - number(node.w1)) ** 2))
+            case Op.EXP:
+                return self._exp(operands[0])
+            case Op.LOGIT:
+                return 1 / (1 + self._exp(-operands[0]))
+        return _FUNCTIONS[node.op](*operands)
+
+    def finish(self, expression: sp.Expr) -> sp.Expr:
+        if not self.held:
+            return expression
+        with sp.evaluate(False):
+            return expression.xreplace(self.held)
+
+    def _symbol(self, node: Expr) -> sp.Symbol:
+        item = self.inputs[min(node.columns)]
+        if not node.children and item.view in PLAIN_VIEWS:
+            name = item.column
+        else:
+            name = formula(node, self.inputs)
+            while any(name == other.column for other in self.inputs):  # a column called "month(date)"
+                name += "'"
+        symbol = sp.Symbol(name)
+        self.meanings[symbol] = node
+        return symbol
+
+    def _exp(self, argument: sp.Expr) -> sp.Expr:
+        offset, rest = argument.as_coeff_Add()
+        if not offset.is_finite or abs(offset) <= LARGEST_OFFSET:
+            return sp.exp(argument)
+        rate, variable = rest.as_coeff_Mul()
+        if variable.is_Symbol and rate != 1:
+            shift = number(float(offset / rate))
+            argument = sp.Mul(rate, variable + shift, evaluate=False)
+        placeholder = sp.Dummy()
+        self.held[placeholder] = self.finish(argument)
+        return sp.exp(placeholder)
+
+
+def _abs(a: sp.Expr) -> sp.Expr:
+    """Left unevaluated: symbols may be complex to SymPy, which would write Abs(exp(x)) as exp(re(x))."""
+    return abs(a) if a.is_Number else sp.Abs(-a if a.could_extract_minus_sign() else a, evaluate=False)
+
+
+def _exponent(b: sp.Expr) -> sp.Expr:
+    is_half = b.is_Float and abs(b) < LARGEST_INTEGER and float(2 * b).is_integer()
+    return sp.Rational(int(2 * b), 2) if is_half else b
+
+
+def _exact(difference: sp.Expr) -> sp.Expr:
+    """With its threshold as the very double that the model has, so that a tie stays a tie under `subs`."""
+    offset, rest = difference.as_coeff_Add()
+    return rest + sp.Float(float(offset), DIGITS) if offset.is_Float else difference
+
+
+def _step(difference: sp.Expr, at_zero: int) -> sp.Expr:
+    return sp.Heaviside(_exact(difference), at_zero)
+
+
+def _choose(condition: sp.Expr, a: sp.Expr, b: sp.Expr) -> sp.Expr:
+    if condition.is_Number or condition.has(sp.Piecewise):  # SymPy would multiply out the nested cases
+        return condition * a + (1 - condition) * b
+    test = sp.Gt(condition, 0, evaluate=False)
+    if isinstance(condition, sp.Heaviside):
+        offset, rest = condition.args[0].as_coeff_Add()
+        test = (sp.Ge if condition.args[1] else sp.Gt)(rest, -offset, evaluate=False)
+        test = test.reversedsign if rest.could_extract_minus_sign() else test
+    return sp.Piecewise((a, test), (b, True), evaluate=False)
