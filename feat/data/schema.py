@@ -10,4 +10,4 @@ class Schema:
     columns: tuple[str, ...]  # every column of the table, in order; x0, x1... for an array
     named: bool  # new tables are matched by these names, not by position
     notes: tuple[str, ...] = ()  # sentences for people on how the table was read
-    lenient: tuple[str, ...] = ()  # columns of numbers in which any other text is a gap, not an error
+    lenient: tuple[str, ...] = ()  # columns of numbers or dates in which other text is a gap, not an error

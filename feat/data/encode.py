@@ -1,0 +1,73 @@
+"""The values of inputs on the rows of a table."""
+
+from collections.abc import Collection, Iterator, Mapping
+
+import numpy as np
+
+from feat.data import cells
+from feat.data.inputs import DATE_VIEWS, SERIES_VIEWS, Input, View
+from feat.data.series import summaries
+from feat.data.table import Column, Table
+
+RUN_ROWS = 16_000  # a formula's temporaries stay in the cache, and under the size that malloc maps afresh
+SLAB_CELLS = 2**23  # converted at a time: enough to hide pandas' overhead, and a bound on memory
+
+_THURSDAY = 3  # 1970-01-01
+
+
+def read(column: Column, source: Input, lenient: bool = False) -> np.ndarray:
+    """An input before its gaps are filled. It may be a view of the table, of any numeric dtype."""
+    name, view = source.column, source.view
+    if view is View.NUMBER:
+        return cells.numbers(column, name, lenient)
+    if view is View.BOOL:
+        return cells.truths(column, name)
+    if view is View.CATEGORY:
+        return cells.level_numbers(column, source.levels)
+    if view in DATE_VIEWS:
+        return date_part(cells.times(column, name, lenient), view)
+    if view in SERIES_VIEWS:
+        return summaries(column, name, view)
+    if lenient:
+        return ~np.isfinite(cells.numbers(column, name, True)) & np.isnat(cells.times(column, name, True))
+    return cells.gaps(column)
+
+
+def date_part(times: np.ndarray, view: View) -> np.ndarray:
+    if view is View.DAYS:
+        return (times - np.datetime64(0, "us")) / cells.DAY
+    if view is View.MONTH:
+        part = times.astype("datetime64[M]").view(np.int64) % 12 + 1
+    elif view is View.WEEKDAY:
+        part = (times.astype("datetime64[D]").view(np.int64) + _THURSDAY) % 7
+    else:
+        part = times.astype("datetime64[h]").view(np.int64) % 24
+    return np.where(np.isnat(times), np.nan, part)
+
+
+def filled(values: np.ndarray, fill: float) -> np.ndarray:
+    """Contiguous float64, with `fill` in the gaps."""
+    values = np.ascontiguousarray(values, dtype=np.float64)
+    known = np.isfinite(values)
+    return values if known.all() else np.where(known, values, fill)
+
+
+def encode(table: Table, source: Input, lenient: Collection[str] = ()) -> np.ndarray:
+    return filled(read(table.column(source.column), source, source.column in lenient), source.fill)
+
+
+def runs(
+    table: Table, inputs: Mapping[int, Input], lenient: Collection[str] = ()
+) -> Iterator[tuple[dict[int, np.ndarray], int]]:
+    """The inputs' values by input number, and the row count, for each run of rows. There is at least one."""
+    names = list(dict.fromkeys(source.column for source in inputs.values()))
+    if table.is_sparse:
+        table = table.select(names)
+    slab_rows = RUN_ROWS * max(1, SLAB_CELLS // (RUN_ROWS * max(1, len(inputs))))
+    for first in range(0, max(1, len(table)), slab_rows):
+        slab = table if len(table) <= slab_rows else table.take(slice(first, first + slab_rows))
+        columns = {name: slab.column(name) for name in names}
+        raw = {i: read(columns[each.column], each, each.column in lenient) for i, each in inputs.items()}
+        for start in range(0, max(1, len(slab)), RUN_ROWS):
+            stop = min(start + RUN_ROWS, len(slab))
+            yield {i: filled(values[start:stop], inputs[i].fill) for i, values in raw.items()}, stop - start

@@ -1,0 +1,192 @@
+"""From a table and its target to the rows that a fit learns from."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from feat.data.choose import Offer, choose_inputs
+from feat.data.encode import encode
+from feat.data.inputs import Input, View
+from feat.data.rows import MAX_ROWS, are_repeats, content_order, sample
+from feat.data.schema import Schema
+from feat.data.screen import Arrays, Screen, best, input_limit
+from feat.data.table import Table
+from feat.data.targets import Target
+from feat.data.training import Training
+from feat.errors import InputError
+
+NAMES_IN_A_NOTE = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Examples:
+    """What the user gave to `fit`, checked."""
+
+    table: Table
+    target: Target
+    weights: np.ndarray | None = None
+    class_weights: np.ndarray | None = None  # a factor for each of the target's labels
+    groups: pd.Series | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    training: Training
+    schema: Schema
+    labels: np.ndarray | None  # the classes that have weight
+    # For each training row:
+    rows: np.ndarray  # where it is in the user's table
+    sample_weights: np.ndarray  # without the class weights
+    groups: np.ndarray | None
+
+
+def prepare(
+    examples: Examples,
+    arrays: Arrays,
+    *,
+    seed: int = 0,
+    max_rows: int = MAX_ROWS,
+    categorical: Collection[str] = (),
+    wanted: Collection[str] = (),
+    repeat: bool = True,
+) -> Prepared:
+    """Screening spares the `wanted` columns. `repeat` lets small whole weights become repeated rows."""
+    rows, sample_weights, notes = _choose_rows(examples, seed, max_rows, repeat)
+    y, labels, weights = _targets(examples, rows, sample_weights)
+    table = examples.table
+    if len(rows) != len(table) or (rows != np.arange(len(rows))).any():
+        table = table.take(rows)
+
+    limit = input_limit(len(rows))
+    names = list(table.names)
+    if len(names) > limit:
+        names = _screen_columns(table, Screen(y, weights, arrays), limit, {*categorical, *wanted})
+    if table.is_sparse:
+        table = table.select(names)
+    offers = {name: choose_inputs(table.column(name), name, name in categorical) for name in names}
+    lenient = tuple(name for name, offer in offers.items() if offer.lenient)
+    inputs = [source for offer in offers.values() for source in offer.inputs]
+    screened = len(names) < len(examples.table.names) or len(inputs) > limit
+    if len(inputs) > limit:
+        screen = Screen(y, weights, arrays)
+        scores = [
+            np.inf if each.column in wanted else screen.input(encode(table, each, lenient), each.kind)
+            for each in inputs
+        ]
+        inputs = [inputs[position] for position in best(np.array(scores), limit)]
+    if screened:
+        notes.append(
+            f"Of {len(examples.table.names):,} columns, the search saw the {len(inputs)} inputs that are "
+            "most related to the target on their own."
+        )
+    inputs = inputs or [_placeholder(table)]
+
+    columns = np.empty((len(inputs), len(rows)))
+    for values, source in zip(columns, inputs, strict=True):
+        values[:] = encode(table, source, lenient)
+    groups = None if examples.groups is None else pd.factorize(examples.groups.iloc[rows], sort=True)[0]
+    content = [*columns, *np.atleast_2d(y.T), sample_weights, *([] if groups is None else [groups])]
+    order = content_order(content, len(rows), seed)
+    for values in columns:
+        values[:] = values[order]
+
+    classes = () if labels is None else tuple(labels.tolist())
+    training = Training(
+        tuple(inputs), columns, y[order], _mean_one(weights[order]), examples.target.names, classes
+    )
+    schema = Schema(examples.table.names, table.named, (*notes, *_column_notes(offers)), lenient)
+    return Prepared(
+        training,
+        schema,
+        labels,
+        rows[order],
+        sample_weights[order],
+        None if groups is None else groups[order],
+    )
+
+
+def subset(training: Training, rows: np.ndarray) -> Training:
+    columns = np.ascontiguousarray(training.columns[:, rows])
+    return replace(training, columns=columns, y=training.y[rows], weights=_mean_one(training.weights[rows]))
+
+
+def _choose_rows(
+    examples: Examples, seed: int, max_rows: int, repeat: bool
+) -> tuple[np.ndarray, np.ndarray, list[str]]:
+    """Positions in the table, their sample weights, and any note."""
+    weights, target = examples.weights, examples.target
+    live = None if weights is None else weights > 0
+    if examples.class_weights is not None and not examples.class_weights.all():
+        weighted_class = (examples.class_weights > 0)[target.values]
+        live = weighted_class if live is None else live & weighted_class
+    rows = None if live is None else np.flatnonzero(live)
+    count = len(examples.table) if rows is None else len(rows)
+    if count < 2:
+        raise InputError(f"A fit needs at least 2 rows with weight, but X has {count} sample(s).")
+
+    if count > max_rows:
+        classes = None if target.labels is None else target.values if rows is None else target.values[rows]
+        drawn, shares = sample(count, max_rows, classes, seed)
+        rows = drawn if rows is None else rows[drawn]
+        note = f"The fit used a random {max_rows:,} of the {count:,} rows. A larger batch_size uses more."
+        return rows, shares / shares.max() * (1 if weights is None else weights[rows]), [note]
+    rows = np.arange(count) if rows is None else rows
+    if weights is None:
+        return rows, np.ones(count), []
+    if repeat and are_repeats(weights[rows]):
+        rows = np.repeat(rows, weights[rows].astype(np.intp))
+        return rows, np.ones(len(rows)), []
+    return rows, weights[rows], []
+
+
+def _targets(
+    examples: Examples, rows: np.ndarray, sample_weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray | None, np.ndarray]:
+    """The rows' targets, the labels of the classes among them, and their weights with the classes'."""
+    target = examples.target
+    y, weights = target.values[rows], sample_weights / sample_weights.max()
+    if target.labels is None:
+        return y, None, weights
+    if examples.class_weights is not None:
+        weights = weights * (examples.class_weights / examples.class_weights.max())[y]
+    present, y = np.unique(y, return_inverse=True)
+    labels = target.labels[present]
+    if len(labels) < 2:
+        raise InputError(
+            f"The target {target.names[0]!r} has only one class with any weight, {labels.tolist()[0]!r}. "
+            "A classifier needs rows of at least two."
+        )
+    return y, labels, weights
+
+
+def _screen_columns(table: Table, screen: Screen, limit: int, spared: Collection[str]) -> list[str]:
+    """Drop the least related numeric columns in bulk, before any is looked at singly or made dense."""
+    candidates = [name for name in table.numeric() if name not in spared]
+    dropped = set(candidates) - {candidates[each] for each in best(screen.columns(table, candidates), limit)}
+    return [name for name in table.names if name not in dropped]
+
+
+def _placeholder(table: Table) -> Input:
+    """A constant model still needs one input to carry its coefficient of 0."""
+    numeric = table.numeric()
+    return Input(numeric[0]) if numeric else Input(table.names[0], View.MISSING)
+
+
+def _mean_one(weights: np.ndarray) -> np.ndarray:
+    scaled = np.maximum(weights / weights.max(), np.finfo(np.float64).tiny)
+    return scaled / scaled.mean()
+
+
+def _column_notes(offers: Mapping[str, Offer]) -> list[str]:
+    left_out = defaultdict(list)
+    for name, offer in offers.items():
+        if offer.left_out:
+            left_out[offer.left_out].append(name)
+    notes = [offer.note for offer in offers.values() if offer.note and offer.inputs]
+    for reason, names in left_out.items():
+        more = f" and {len(names) - NAMES_IN_A_NOTE:,} more" if len(names) > NAMES_IN_A_NOTE else ""
+        notes.append(f"Left out as {reason}: {', '.join(map(repr, names[:NAMES_IN_A_NOTE]))}{more}.")
+    return notes

@@ -1,0 +1,76 @@
+"""Which rows a fit learns from, in what order, and which it holds out."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+MAX_ROWS = 200_000
+RARE_CLASS_ROWS = 200  # a sample keeps this many rows of each class that has them
+MAX_MEAN_REPEATS = 10
+MAX_REPEATED_ROWS = 20_000
+HELD_OUT_SHARE = 0.2
+
+_ODD = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio: multiplying by it mixes bits upwards
+
+
+def sample(count: int, limit: int, classes: np.ndarray | None, seed: int) -> tuple[np.ndarray, np.ndarray]:
+    """`limit` of `count` rows, and for each the number of rows that it stands for."""
+    generator = np.random.default_rng([seed, 0])
+    if classes is None:
+        return np.sort(generator.choice(count, limit, replace=False, shuffle=False)), np.ones(limit)
+    sizes = np.bincount(classes)
+    floor = max(1, min(RARE_CLASS_ROWS, limit // (2 * len(sizes))))
+    is_rare = sizes * (limit / count) < floor
+    strata = [np.flatnonzero(classes == rare) for rare in np.flatnonzero(is_rare & (sizes > 0))]
+    quotas = [min(floor, len(stratum)) for stratum in strata]
+    strata.append(np.flatnonzero(~is_rare[classes]))
+    quotas.append(limit - sum(quotas))
+    drawn = [
+        generator.choice(stratum, quota, replace=False) for stratum, quota in zip(strata, quotas, strict=True)
+    ]
+    rows, shares = np.concatenate(drawn), np.repeat(np.divide([*map(len, strata)], quotas), quotas)
+    order = np.argsort(rows)
+    return rows[order], shares[order]
+
+
+def are_repeats(weights: np.ndarray) -> bool:
+    """Whether the weights are small counts, so that repeating the rows is affordable."""
+    most = min(MAX_REPEATED_ROWS, MAX_MEAN_REPEATS * len(weights))
+    return bool(weights.max() <= most and weights.sum() <= most and not (weights % 1).any())
+
+
+def content_order(columns: Iterable[np.ndarray], rows: int, seed: int) -> np.ndarray:
+    """A shuffle that puts the same rows in the same order, however they came."""
+    hashes = np.zeros(rows, dtype=np.uint64)
+    for column in columns:
+        hashes ^= np.add(column, 0.0, dtype=np.float64).view(np.uint64)  # adding 0 turns -0.0 into 0.0
+        hashes ^= hashes >> np.uint64(32)
+        hashes *= _ODD
+        hashes ^= hashes >> np.uint64(29)
+    # Sorting alone would leave equal rows side by side, and a run of rows would not be a fair sample.
+    return np.argsort(hashes)[np.random.default_rng([seed, 1]).permutation(rows)]
+
+
+def hold_out(rows: int, groups: np.ndarray | None, classes: np.ndarray | None, seed: int) -> np.ndarray:
+    """A mask of about a fifth of each class, in whole groups. Every class also stays outside it."""
+    group = np.arange(rows) if groups is None else np.unique(groups, return_inverse=True)[1]
+    sizes = np.bincount(group)
+    rarity = np.zeros(rows, dtype=np.intp)  # 0 for the rarest class
+    if classes is not None:
+        rarity = np.argsort(np.argsort(np.bincount(classes), kind="stable"))[classes]
+    stratum = np.full(len(sizes), rarity.max())  # a group counts for its rarest class
+    np.minimum.at(stratum, group, rarity)
+
+    free = np.ones(len(sizes), dtype=bool)
+    for rank in range(rarity.max() + 1):
+        holders = group[rarity == rank]
+        free[holders[sizes[holders].argmax()]] = False
+
+    held = np.zeros(len(sizes), dtype=bool)
+    shuffled = np.random.default_rng([seed, 2]).permutation(len(sizes))
+    for rank in np.unique(stratum):
+        members = shuffled[(free & (stratum == rank))[shuffled]]
+        middles = np.cumsum(sizes[members]) - sizes[members] / 2
+        wanted = np.searchsorted(middles, HELD_OUT_SHARE * sizes[stratum == rank].sum())
+        held[members[: max(1, int(wanted))]] = True
+    return held[group]

@@ -1,0 +1,126 @@
+"""The steps of `fit`, which regression and classification share."""
+
+import copy
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils import Tags
+
+from feat.data.prepare import Examples, Prepared, prepare
+from feat.data.rows import MAX_ROWS
+from feat.data.table import Table, as_table
+from feat.data.targets import group_column, sample_weights
+from feat.errors import InputError
+from feat.estimators.fitted import Fitted
+from feat.estimators.holdout import check_scorer, fit_with_holdout, score_rows
+from feat.estimators.parameters import (
+    categorical_columns,
+    check_settings,
+    starting_expressions,
+    starting_texts,
+)
+from feat.model.fitted import Result
+from feat.settings import Settings
+
+
+class FeatEstimator(Fitted):
+    def _examples(self, table: Table, y: Any, weights: np.ndarray | None) -> Examples:
+        """The table with its checked target."""
+        raise NotImplementedError
+
+    def _keep(self, prepared: Prepared, result: Result) -> Self:
+        return self._adopt(prepared.schema, result)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = tags.input_tags.string = True
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Search for features, and fit a linear model over them.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like or sparse matrix of shape (n_samples, n_columns)
+            As it comes: gaps, text, categories, dates and series need no preparation.
+        y : array-like of shape (n_samples,), or (n_samples, n_targets) for a regressor
+        sample_weight : array-like of shape (n_samples,), default=None
+            A row of weight 0 has no effect at all.
+        groups : array-like of shape (n_samples,), default=None
+            Rows that belong together, such as one patient's visits. With groups, the model is picked
+            from the archive on whole groups that the search has not seen.
+
+        Returns
+        -------
+        self
+        """
+        started = time.perf_counter()
+        params = self.get_params(deep=False)
+        settings = check_settings(params)
+        scorer = check_scorer(params["scorer"])
+        starts = starting_texts(params["starting_features"])
+        examples = self._check_data(X, y, sample_weight, groups)
+        holds_out = scorer is not None or groups is not None
+
+        # Only a fit may import the engine: loading and predicting do without Numba.
+        importing = time.perf_counter()
+        from feat.backends import array_kernels
+        from feat.fitting import fit_front
+
+        arrays = array_kernels(settings.device)
+        started += time.perf_counter() - importing  # a one-off cost, like compilation
+        prepared = prepare(
+            examples,
+            arrays,
+            seed=settings.seed,
+            max_rows=max(MAX_ROWS, settings.batch_size or 0),
+            categorical=categorical_columns(params["categorical_features"], examples.table),
+            wanted={name for text in starts for name in examples.table.names if name in text},
+            repeat=not holds_out,  # copies of a row would fall on both sides of the split
+        )
+        settings = replace(settings, starting_features=starting_expressions(starts, prepared.training.inputs))
+        with _showing_progress(settings, bool(params["verbosity"])) as settings:
+            if not holds_out:
+                result = fit_front(prepared.training, settings, spent=time.perf_counter() - started)
+            else:
+                judge = None if scorer is None else partial(self._judge, scorer, examples.table, prepared)
+                result, note = fit_with_holdout(prepared, settings, judge, started)
+                schema = replace(prepared.schema, notes=(*prepared.schema.notes, note))
+                prepared = replace(prepared, schema=schema)
+        return self._keep(prepared, result)
+
+    def _check_data(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Examples:
+        if y is None:
+            raise InputError(f"{type(self).__name__} requires y to be passed, but the target y is None.")
+        table = as_table(X)
+        if len(table) < 2:
+            raise InputError(f"A fit needs at least 2 rows, but X has {len(table)} sample(s).")
+        examples = self._examples(table, y, sample_weights(sample_weight, len(table)))
+        return replace(examples, groups=group_column(groups, len(table)))
+
+    def _judge(
+        self, scorer: Callable[..., float], table: Table, prepared: Prepared, result: Result, rows: np.ndarray
+    ) -> float:
+        """The scorer's view of a result's chosen model, on some training rows as the user gave them."""
+        return score_rows(scorer, copy.copy(self)._keep(prepared, result), table, prepared, rows)
+
+
+@contextmanager
+def _showing_progress(settings: Settings, verbose: bool) -> Iterator[Settings]:
+    if not verbose:
+        yield settings
+        return
+    from feat.progress import live_progress
+
+    with live_progress(settings.max_time, settings.gens) as show:
+
+        def callback(row: dict[str, Any]) -> Any:
+            show(row)
+            return settings.callback is not None and settings.callback(row)
+
+        yield replace(settings, callback=callback)

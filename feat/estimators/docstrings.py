@@ -1,0 +1,78 @@
+"""The parts of their docstrings that the two estimators share."""
+
+from typing import TypeVar
+
+PARAMETERS = """functions : list or str, default=None
+        The nodes that formulas may use: names, a comma-separated string of them, or `feat.Function`s.
+    max_dim : int, default=None
+        The most features in a model. For this and the next two, None suits the limit to the data.
+    max_depth : int, default=None
+        The most nested functions in one feature.
+    max_size : int, default=None
+        The most nodes in a model.
+    parsimony : float, default=1.0
+        Scales the price of a node when the final model is picked. Higher gives smaller models.
+    pop_size : int, default=None
+        Individuals in a generation. For this and the next two, None suits the effort to the data and device.
+    gens : int, default=None
+        The most generations in all.
+    max_stall : int, default=None
+        Stop after this many generations without improvement.
+    max_time : float, default=None
+        Seconds for the whole of `fit`, one-off compilation aside. Unless `gens` or `max_stall` is set too,
+        the search uses them, ending early only on an exact fit or where more search would overfit.
+    sel : {"tournament", "lexicase"}, default="tournament"
+        How parents are selected.
+    cross_rate : float, default=0.25
+        The share of offspring made by crossover.
+    batch_size : int, default=None
+        The rows that a generation is scored on. A table is sampled to 200,000 rows, or to this if larger.
+    ml : scikit-learn linear model, default=None
+        The final model over the features. None is the one that matches the loss.
+    scorer : str or callable, default=None
+        A scikit-learn scorer or its name. It picks the final model on a fifth of the rows, which the search
+        does not see. The archive is then refitted on all rows.
+    categorical_features : list of str, int or bool, default=None
+        Columns to treat as categories beyond those whose dtype says so, as names, positions or a mask.
+    clip : bool or "auto", default="auto"
+        Hold each non-linear feature near the range it had in training. "auto" does, unless the fit is exact.
+    starting_features : list of str, default=None
+        Formulas that the search starts from, such as "weight / height**2". Odd names go in backticks.
+    callback : callable, default=None
+        Called each generation with that row of the history. A true result stops the search.
+    device : str, default="auto"
+        "auto", "cpu", "cuda", or one GPU such as "cuda:1".
+    n_jobs : int, default=None
+        CPU threads. None is every core that the process may use, within joblib's limits.
+    random_state : int, RandomState or None, default=None
+        With an int, the same data gives the same model, unless `max_time` ends the search.
+    verbosity : int, default=0
+        0 is silent, and 1 shows live progress on standard error."""
+
+ATTRIBUTES = """features_ : DataFrame
+        A row for each feature: `name`, `formula` and `importance`.
+    ml_ : scikit-learn estimator
+        The linear model over `transform(X)`.
+    archive_ : DataFrame
+        The accuracy/size front, smallest first: `nodes`, `loss`, `formula` and `chosen`. See `select`.
+    history_ : DataFrame
+        A row for each generation: `generation`, `seconds`, `loss` and `nodes`.
+    stop_reason_ : str
+        "gens", "max_stall", "max_time", "exact", "callback" or "interrupted".
+    device_ : str
+        Where the search ran, such as "cpu" or "cuda:0".
+    n_features_in_ : int
+        The number of columns at fit.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        Their names, if they had any."""
+
+Class = TypeVar("Class", bound=type)
+
+
+def with_shared_docs(estimator: Class) -> Class:
+    if estimator.__doc__:  # python -OO strips it
+        # From Python 3.13 the compiler takes the indentation off a docstring.
+        indent = "\n    " if "\n    Parameters" in estimator.__doc__ else "\n"
+        for marker, text in (("{parameters}", PARAMETERS), ("{attributes}", ATTRIBUTES)):
+            estimator.__doc__ = estimator.__doc__.replace(marker, text.replace("\n    ", indent))
+    return estimator

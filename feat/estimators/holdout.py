@@ -1,0 +1,135 @@
+"""Picking the final model on rows that the search has not seen."""
+
+import inspect
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.special import xlogy
+from sklearn.metrics import get_scorer, get_scorer_names
+
+from feat.data.prepare import Prepared, subset
+from feat.data.rows import hold_out
+from feat.data.table import Table
+from feat.data.training import Training
+from feat.errors import InputError, did_you_mean
+from feat.model.fitted import Feature, Link, Model, Result
+from feat.program.expression import column
+from feat.settings import Settings
+
+MIN_HELD_ROWS = 2
+SEARCH_SHARE = 0.9  # of max_time; the rest is for scoring and refitting the front
+NEAR_TIE = 0.01  # of the way from the best score to a perfect one
+
+Judge = Callable[[Result, np.ndarray], float]  # the chosen model's score on some training rows
+
+
+def check_scorer(scorer: Any) -> Callable[..., float] | None:
+    if isinstance(scorer, str) and scorer in get_scorer_names():
+        return get_scorer(scorer)
+    if scorer is not None and not callable(scorer):
+        hint = did_you_mean(scorer, get_scorer_names()) or " See sklearn.metrics.get_scorer_names()."
+        raise InputError(f"scorer {scorer!r} is not a scikit-learn scorer or the name of one.{hint}")
+    return scorer
+
+
+def fit_with_holdout(
+    prepared: Prepared, settings: Settings, judge: Judge | None, started: float
+) -> tuple[Result, str]:
+    """Search on most rows, pick on the rest, and refit on all. The note says what was done."""
+    from feat.fitting import fit_front, refit
+
+    training = prepared.training
+    held = hold_out(len(training), prepared.groups, training.y if training.classes else None, settings.seed)
+    if min(held.sum(), (~held).sum()) < MIN_HELD_ROWS:
+        result = fit_front(training, settings, spent=time.perf_counter() - started)
+        return result, "There were too few rows or groups to hold any out, so the pick used no held-out rows."
+    if judge is not None:
+        _try_scorer(judge, training)
+
+    search = replace(settings, max_time=settings.max_time and SEARCH_SHARE * settings.max_time)
+    result = fit_front(subset(training, ~held), search, spent=time.perf_counter() - started)
+    rows = np.flatnonzero(held)
+    scores, measure = None if judge is None else _scores(judge, result, rows), "the scorer"
+    if scores is None or np.isnan(scores).all():
+        measure = "its loss" if judge is None else "its loss, as the scorer was undefined,"
+        unseen = subset(training, rows)
+        scores = -np.array([_loss(model, unseen, settings) for model in result.front])
+    chosen = _smallest_near_best(scores, NEAR_TIE * settings.parsimony)
+    front, chosen = _undominated([refit(model, training, settings) for model in result.front], chosen)
+    note = f"The model was picked by {measure} on {len(rows):,} held-out rows, then refitted on all rows."
+    return replace(result, front=front, chosen=chosen), note
+
+
+def score_rows(
+    scorer: Callable[..., float], estimator: Any, table: Table, prepared: Prepared, rows: np.ndarray
+) -> float:
+    y, weights = prepared.training.y[rows], prepared.sample_weights[rows]
+    if prepared.labels is not None:
+        y = prepared.labels[y]
+    elif y.shape[1] == 1:
+        y = y[:, 0]
+    weighted = np.ptp(weights) > 0 and "sample_weight" in inspect.signature(scorer).parameters
+    X = table.take(prepared.rows[rows]).data
+    return float(scorer(estimator, X, y, **({"sample_weight": weights} if weighted else {})))
+
+
+def _try_scorer(judge: Judge, training: Training) -> None:
+    """Score a constant model, so that a scorer that does not suit the task fails before the search."""
+    classes = len(training.classes)
+    link = Link.IDENTITY if classes == 0 else Link.LOGIT if classes == 2 else Link.SOFTMAX
+    intercept = np.zeros(1 if classes == 2 else classes) if classes else training.y.mean(axis=0)
+    feature = Feature(column(0, training.inputs[0].kind), 0.0, 0.0, 0.0, None, 0.0)
+    coef = np.zeros((len(intercept), 1))
+    model = Model(
+        training.inputs, (feature,), coef, intercept, link, training.targets, training.classes, 1, 0, 1
+    )
+    try:
+        judge(Result((model,), 0, (), "gens", "cpu"), np.arange(len(training)))
+    except (ValueError, TypeError, AttributeError) as error:
+        raise InputError(f"The scorer cannot score this task: {error} Choose one that suits it.") from error
+
+
+def _scores(judge: Judge, result: Result, rows: np.ndarray) -> np.ndarray:
+    scores = np.full(len(result.front), np.nan)
+    for position in range(len(scores)):
+        try:
+            scores[position] = judge(replace(result, chosen=position), rows)
+        except ValueError:  # such as a log error of a negative prediction: no reason to lose the search
+            continue
+    return scores
+
+
+def _loss(model: Model, rows: Training, settings: Settings) -> float:
+    predicted = model.respond(model.linear(rows.columns, len(rows)))
+    if rows.classes:
+        losses = -np.log(np.maximum(predicted[np.arange(len(rows)), rows.y], 1e-15))[:, None]
+    elif settings.loss == "poisson":
+        losses = xlogy(rows.y, rows.y) - xlogy(rows.y, predicted) - rows.y + predicted
+    elif settings.loss == "squared_error":
+        losses = (rows.y - predicted) ** 2
+    else:
+        quantile = settings.quantile if settings.loss == "quantile" else 0.5
+        losses = (rows.y - predicted) * (quantile - (rows.y < predicted))
+    return float(np.average(losses.mean(axis=1), weights=rows.weights))
+
+
+def _smallest_near_best(scores: np.ndarray, tolerance: float) -> int:
+    """Higher is better. A perfect score is 0 for a negated loss, and 1 for R², accuracy and their like."""
+    finite = scores[np.isfinite(scores)]
+    if not len(finite):
+        return 0
+    best = finite.max()
+    headroom = -best if best <= 0 else 1 - best if best <= 1 else np.inf
+    return int(np.argmax(scores >= best - tolerance * min(headroom, np.ptp(finite))))
+
+
+def _undominated(front: Sequence[Model], chosen: int) -> tuple[tuple[Model, ...], int]:
+    """Refitting moves the losses. If a smaller model now beats the chosen one, it takes its place."""
+    kept = [0]
+    for position in range(1, len(front)):
+        if front[position].loss < front[kept[-1]].loss:
+            kept.append(position)
+    return tuple(front[position] for position in kept), int(np.searchsorted(kept, chosen, side="right")) - 1

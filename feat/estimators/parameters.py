@@ -1,0 +1,191 @@
+"""An estimator's parameters, checked and turned into the engine's settings."""
+
+import math
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from numbers import Integral, Real
+from typing import Any
+
+import joblib
+import numpy as np
+from sklearn.utils import check_random_state
+
+from feat.data.inputs import Input
+from feat.data.table import Table
+from feat.errors import InputError, did_you_mean
+from feat.program.expression import Expr
+from feat.program.function import Function
+from feat.program.nodes import FUNCTIONS, NODES, Op
+from feat.program.parse import parse
+from feat.settings import Settings
+
+LOSSES = ("squared_error", "huber", "poisson", "quantile")
+SELECTIONS = ("tournament", "lexicase")
+
+# The least and the most that each whole-number parameter may be. None is always allowed.
+COUNTS = {
+    "max_dim": (1, math.inf),
+    "max_depth": (0, math.inf),
+    "max_size": (4, math.inf),  # an intercept, and a coefficient times a column
+    "pop_size": (2, 1_000_000),
+    "gens": (0, math.inf),
+    "max_stall": (1, math.inf),
+    "batch_size": (2, math.inf),
+}
+
+
+def check_settings(params: Mapping[str, Any]) -> Settings:
+    """All the settings but `starting_features`, which wait for the table's inputs."""
+    from feat.model.linear import check_ml
+
+    loss = _choice("loss", params["loss"], LOSSES) if "loss" in params else "log_loss"
+    check_ml(params["ml"], loss)
+    _count("verbosity", params["verbosity"], 0, math.inf)
+    functions, templates = _functions(params["functions"])
+    counts: dict[str, Any] = {name: _count(name, params[name], *limits) for name, limits in COUNTS.items()}
+    max_time = params["max_time"]
+    return Settings(
+        seed=_seed(params["random_state"]),
+        loss=loss,
+        quantile=_number("quantile", params.get("quantile", 0.5), 0, 1, ends=False),
+        functions=functions,
+        templates=templates,
+        parsimony=_number("parsimony", params["parsimony"], 0, math.inf),
+        max_time=None if max_time is None else _number("max_time", max_time, 0, math.inf, ends=False),
+        sel=_choice("sel", params["sel"], SELECTIONS),
+        cross_rate=_number("cross_rate", params["cross_rate"], 0, 1),
+        ml=params["ml"],
+        clip=_clip(params["clip"]),
+        callback=_callback(params["callback"]),
+        device=_device(params["device"]),
+        threads=_threads(params["n_jobs"]),
+        **counts,
+    )
+
+
+def starting_texts(starting_features: Any) -> list[str]:
+    texts = _listed("starting_features", starting_features)
+    for text in texts:
+        if not isinstance(text, str):
+            raise InputError(f"starting_features takes formulas as text, such as 'a / b**2', not {text!r}.")
+    return texts
+
+
+def starting_expressions(texts: Sequence[str], inputs: Sequence[Input]) -> tuple[Expr, ...]:
+    return tuple(parse(text, tuple(inputs)) for text in texts)
+
+
+def categorical_columns(categorical_features: Any, table: Table) -> set[str]:
+    """From names, positions or a mask."""
+    given = _listed("categorical_features", categorical_features)
+    if given and all(isinstance(flag, bool | np.bool_) for flag in given):
+        if len(given) != len(table.names):
+            raise InputError(
+                f"categorical_features is a mask of {len(given)}, but X has {len(table.names)} columns."
+            )
+        return {name for name, flag in zip(table.names, given, strict=True) if flag}
+    return {_column(key, table) for key in given}
+
+
+def _column(key: Any, table: Table) -> str:
+    if str(key) in table.positions:
+        return str(key)
+    if isinstance(key, Integral) and 0 <= int(key) < len(table.names):
+        return table.names[int(key)]
+    hint = did_you_mean(key, table.names) or f" Give names, or positions from 0 to {len(table.names) - 1}."
+    raise InputError(f"categorical_features names {key!r}, which is not a column of X.{hint}")
+
+
+def _listed(name: str, value: Any) -> list[Any]:
+    if value is None:
+        return []
+    if isinstance(value, Mapping):
+        raise InputError(f"{name} must be a list, not {value!r}.")
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+
+
+def _functions(functions: Any) -> tuple[tuple[Op, ...] | None, tuple[Expr, ...]]:
+    if functions is None:
+        return None, ()
+    given = _listed("functions", functions.split(",") if isinstance(functions, str) else functions)
+    templates = tuple(each.template for each in given if isinstance(each, Function))
+    names = [str(each).strip() for each in given if not isinstance(each, Function) and str(each).strip()]
+    if not names and not templates:
+        raise InputError("functions is empty. Name at least one, or leave it as None for the default set.")
+    for name in names:
+        if name not in FUNCTIONS:
+            valid = ", ".join(node.name for node in NODES if node.inputs)
+            hint = did_you_mean(name, FUNCTIONS) or f" The functions are {valid}."
+            raise InputError(f"Function {name!r} is not known.{hint}")
+    return tuple(sorted({FUNCTIONS[name] for name in names})), templates
+
+
+def _choice(name: str, value: Any, valid: Sequence[str]) -> str:
+    if not isinstance(value, str) or value not in valid:
+        options = ", ".join(map(repr, valid))
+        raise InputError(f"{name} must be one of {options}, not {value!r}.{did_you_mean(value, valid)}")
+    return value
+
+
+def _count(name: str, value: Any, low: int, high: float) -> int | None:
+    if value is None:
+        return None
+    if not (isinstance(value, Real) and float(value).is_integer() and low <= float(value) <= high):
+        span = f"of at least {low}" if high == math.inf else f"from {low} to {high:,}"
+        raise InputError(f"{name} must be a whole number {span}, not {value!r}.")
+    return int(float(value))
+
+
+def _number(name: str, value: Any, low: float, high: float, ends: bool = True) -> float:
+    number = float(value) if isinstance(value, Real) else math.nan
+    if not (low < number < high or (ends and math.isfinite(number) and number in (low, high))):
+        if high == math.inf:
+            span = f"of at least {low}" if ends else f"above {low}"
+        else:
+            span = f"from {low} to {high}" if ends else f"strictly between {low} and {high}"
+        raise InputError(f"{name} must be a number {span}, not {value!r}.")
+    return number
+
+
+def _seed(random_state: Any) -> int:
+    if isinstance(random_state, Integral) and 0 <= int(random_state) < 2**32:
+        return int(random_state)
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(2**31))
+    if random_state is None or isinstance(random_state, np.random.RandomState):
+        return int(check_random_state(random_state).randint(2**31 - 1))
+    raise InputError(
+        f"random_state must be a whole number from 0 to 2**32 - 1, a NumPy generator or None, "
+        f"not {random_state!r}."
+    )
+
+
+def _clip(clip: Any) -> bool | str:
+    if isinstance(clip, bool | np.bool_):
+        return bool(clip)
+    if not isinstance(clip, str) or clip != "auto":
+        raise InputError(f"clip must be True, False or 'auto', not {clip!r}.")
+    return clip
+
+
+def _callback(callback: Any) -> Any:
+    if callback is not None and not callable(callback):
+        raise InputError(f"callback must be a function of one row of the history, not {callback!r}.")
+    return callback
+
+
+def _device(device: Any) -> str:
+    if not isinstance(device, str) or not re.fullmatch(r"auto|cpu|cuda(:[0-9]+)?", device):
+        raise InputError(f"device must be 'auto', 'cpu', 'cuda' or one GPU such as 'cuda:1', not {device!r}.")
+    return device
+
+
+def _threads(n_jobs: Any) -> int:
+    cores = joblib.cpu_count()
+    if n_jobs is None:
+        share = os.environ.get("OMP_NUM_THREADS", "")  # how joblib tells each worker its share of the cores
+        return min(cores, int(share)) if share.isdecimal() and int(share) else cores
+    if not isinstance(n_jobs, Integral) or n_jobs == 0:
+        raise InputError(f"n_jobs must be a number of threads, -1 for every core, or None, not {n_jobs!r}.")
+    return int(n_jobs) if int(n_jobs) > 0 else max(1, cores + 1 + int(n_jobs))

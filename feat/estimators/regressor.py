@@ -1,0 +1,142 @@
+"""Regression."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from sklearn.base import RegressorMixin
+from sklearn.utils import Tags
+
+from feat.data.prepare import Examples
+from feat.data.table import Table
+from feat.data.targets import Target, number_target
+from feat.errors import InputError
+from feat.estimators.base import FeatEstimator
+from feat.estimators.docstrings import with_shared_docs
+
+
+@with_shared_docs
+class FeatRegressor(RegressorMixin, FeatEstimator):
+    """Evolve a few short formulas, and predict numbers with a linear model over them.
+
+    It is also a transformer, whose output is the formulas' values. Several targets share one set of formulas.
+
+    Parameters
+    ----------
+    loss : {"squared_error", "huber", "poisson", "quantile"}, default="squared_error"
+        What the search and the linear model minimise. "poisson" predicts through a log link.
+    quantile : float, default=0.5
+        The quantile to predict, under `loss="quantile"`.
+    {parameters}
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,), or (n_targets, n_features) for several targets
+        The weights of the columns of `transform(X)`.
+    intercept_ : float, or ndarray of shape (n_targets,) for several targets
+    {attributes}
+    """
+
+    _saved_as = "FeatRegressor"
+
+    def __init__(
+        self,
+        *,
+        loss: str = "squared_error",
+        quantile: float = 0.5,
+        functions: Any = None,
+        max_dim: int | None = None,
+        max_depth: int | None = None,
+        max_size: int | None = None,
+        parsimony: float = 1.0,
+        pop_size: int | None = None,
+        gens: int | None = None,
+        max_stall: int | None = None,
+        max_time: float | None = None,
+        sel: str = "tournament",
+        cross_rate: float = 0.25,
+        batch_size: int | None = None,
+        ml: Any = None,
+        scorer: Any = None,
+        categorical_features: Any = None,
+        clip: bool | str = "auto",
+        starting_features: Any = None,
+        callback: Callable[[dict[str, Any]], Any] | None = None,
+        device: str = "auto",
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbosity: int = 0,
+    ) -> None:
+        self.loss = loss
+        self.quantile = quantile
+        self.functions = functions
+        self.max_dim = max_dim
+        self.max_depth = max_depth
+        self.max_size = max_size
+        self.parsimony = parsimony
+        self.pop_size = pop_size
+        self.gens = gens
+        self.max_stall = max_stall
+        self.max_time = max_time
+        self.sel = sel
+        self.cross_rate = cross_rate
+        self.batch_size = batch_size
+        self.ml = ml
+        self.scorer = scorer
+        self.categorical_features = categorical_features
+        self.clip = clip
+        self.starting_features = starting_features
+        self.callback = callback
+        self.device = device
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbosity = verbosity
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        tags.target_tags.positive_only = self.loss == "poisson"
+        return tags
+
+    def _examples(self, table: Table, y: Any, weights: np.ndarray | None) -> Examples:
+        target = number_target(y, weights, len(table))
+        if self.loss == "poisson":
+            _check_counts(target, weights)
+        return Examples(table, target, weights)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Predict the target.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like or sparse matrix of shape (n_samples, n_columns)
+            Named columns are matched by name, and only those that the model uses are read.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,), or (n_samples, n_targets) for several targets
+        """
+        predictions = self._by_runs(
+            X, lambda model, columns, rows: model.respond(model.linear(columns, rows))
+        )
+        return predictions[:, 0] if predictions.shape[1] == 1 else predictions
+
+    @property
+    def coef_(self) -> np.ndarray:
+        coef = self._fit.model.coef.copy()
+        return coef[0] if len(coef) == 1 else coef
+
+    @property
+    def intercept_(self) -> float | np.ndarray:
+        intercept = self._fit.model.intercept.copy()
+        return float(intercept[0]) if len(intercept) == 1 else intercept
+
+
+def _check_counts(target: Target, weights: np.ndarray | None) -> None:
+    values = target.values if weights is None else target.values[weights > 0]
+    for name, low, high in zip(target.names, values.min(axis=0), values.max(axis=0), strict=True):
+        if low < 0 or high == 0:
+            raise InputError(
+                f"loss='poisson' needs a target that is never negative and not always 0, but {name!r} runs "
+                f"from {low:g} to {high:g}. Use another loss."
+            )
