@@ -36,7 +36,7 @@ class Offer:
 
 CONSTANT = Offer(left_out="constant or empty")
 IDENTIFIER = Offer(left_out="identifiers or free text")
-LOCAL_DATES = Offer(left_out="dates in an ambiguous spelling (convert them with pandas.to_datetime)")
+LOCAL_DATES = Offer(left_out="dates not written as 2024-03-31 (convert them with pandas.to_datetime)")
 
 
 def choose_inputs(column: Column, name: str, categorical: bool = False) -> Offer:

@@ -88,7 +88,7 @@ def prepare(
     for values, source in zip(columns, inputs, strict=True):
         values[:] = encode(table, source, lenient)
     groups = None if examples.groups is None else pd.factorize(examples.groups.iloc[rows], sort=True)[0]
-    content = [*columns, *np.atleast_2d(y.T), sample_weights, *([] if groups is None else [groups])]
+    content = [*columns, *np.atleast_2d(y.T), weights, *([] if groups is None else [groups])]
     order = content_order(content, len(rows), seed)
     for values in columns:
         values[:] = values[order]

@@ -1,5 +1,6 @@
 """Longitudinal data: columns in which each cell holds a series of measurements."""
 
+import warnings
 from collections.abc import Hashable
 from typing import Any
 
@@ -73,6 +74,8 @@ def attach_series(X: Any, events: Any, on: Hashable = "id", time: Hashable = "da
     subject_of_row, ids = pd.factorize(_key(X, on, "X"))
     subjects = _subjects(ids, _key(events, on, "events"), on)
     known = np.flatnonzero(subjects >= 0)
+    if len(subjects) and not len(known):
+        warnings.warn(f"No event's {on!r} is in X, so every series is empty.", stacklevel=2)
     subjects, times = subjects[known], _event_times(_key(events, time, "events").iloc[known], time)
     order = np.lexsort((times, subjects))
     known, subjects, times = known[order], subjects[order], times[order]

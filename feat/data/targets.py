@@ -93,21 +93,16 @@ def class_weights(class_weight: Any, target: Target, weights: np.ndarray | None)
         raise InputError(
             f"class_weight must be 'balanced' or a dict of class to weight, not {class_weight!r}."
         )
-    # A saved model's keys come back from JSON as text.
-    texts = {cells.as_text(label): label for label in labels}
-    given = {
-        key if key in labels else texts.get(cells.as_text(key), key): w for key, w in class_weight.items()
-    }
-    unknown = [key for key in given if key not in labels]
-    if unknown and any(label not in given for label in labels):  # a fold may simply lack a class
+    unknown = [key for key in class_weight if key not in labels]
+    if unknown and any(label not in class_weight for label in labels):  # a fold may simply lack a class
         hint = did_you_mean(unknown[0], labels)
         raise InputError(f"class_weight names {unknown[0]!r}, which is not a class of y.{hint}")
-    for label, weight in given.items():
+    for label, weight in class_weight.items():
         if not (isinstance(weight, Real) and 0 <= float(weight) < np.inf):
             raise InputError(
                 f"class_weight for {label!r} must be a finite number, 0 or more, not {weight!r}."
             )
-    return np.array([given.get(label, 1.0) for label in labels], dtype=np.float64)
+    return np.array([class_weight.get(label, 1.0) for label in labels], dtype=np.float64)
 
 
 def group_column(groups: Any, rows: int) -> pd.Series | None:

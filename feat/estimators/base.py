@@ -83,7 +83,8 @@ class FeatEstimator(Fitted):
             wanted={name for text in starts for name in examples.table.names if name in text},
             repeat=not holds_out,  # copies of a row would fall on both sides of the split
         )
-        settings = replace(settings, starting_features=starting_expressions(starts, prepared.training.inputs))
+        expressions = starting_expressions(starts, prepared.training.inputs, params["functions"])
+        settings = replace(settings, starting_features=expressions)
         with _showing_progress(settings, bool(params["verbosity"])) as settings:
             if not holds_out:
                 result = fit_front(prepared.training, settings, spent=time.perf_counter() - started)

@@ -39,8 +39,6 @@ class FeatClassifier(ClassifierMixin, FeatEstimator):
     {attributes}
     """
 
-    _saved_as = "FeatClassifier"
-
     def __init__(
         self,
         *,

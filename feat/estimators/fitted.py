@@ -1,14 +1,12 @@
 """What both estimators offer once they are fitted: transforming, inspecting, exporting and saving."""
 
 import copy
-import json
 import os
 import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from numbers import Integral
-from pathlib import Path
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -29,7 +27,6 @@ from feat.program.text import formula
 class Fitted(TransformerMixin, BaseEstimator):
     """All the fitted state is a `Schema` and a `Result`. The public attributes are views of them."""
 
-    _saved_as: ClassVar[str]
     _schema: Schema
     _result: Result
 
@@ -185,21 +182,5 @@ class Fitted(TransformerMixin, BaseEstimator):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model and its archive as JSON, for `feat.load`. Python objects are not saved."""
         result = self._fit
-        write(Stored(self._saved_as, _plain(self.get_params(deep=False)), self._schema, result), Path(path))
-
-
-def _plain(params: dict[str, Any]) -> dict[str, Any]:
-    """The parameters that JSON can hold."""
-    plain = {}
-    for name, value in params.items():
-        try:
-            plain[name] = json.loads(json.dumps(value, allow_nan=False, default=_listed))
-        except (TypeError, ValueError):
-            continue
-    return plain
-
-
-def _listed(value: Any) -> Any:
-    if not isinstance(value, np.generic | np.ndarray | pd.Index | pd.Series):
-        raise TypeError
-    return value.tolist()
+        kind = "FeatClassifier" if result.model.classes else "FeatRegressor"
+        write(Stored(kind, self.get_params(deep=False), self._schema, result), path)

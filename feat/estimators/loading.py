@@ -1,9 +1,7 @@
 """From a saved model back to an estimator."""
 
 import os
-from pathlib import Path
 
-from feat.errors import InputError
 from feat.estimators.classifier import FeatClassifier
 from feat.estimators.regressor import FeatRegressor
 from feat.model.file import read
@@ -21,10 +19,8 @@ def load(path: str | os.PathLike[str]) -> FeatRegressor | FeatClassifier:
     FeatRegressor or FeatClassifier
         Fitted, with its archive. Parameters that were Python objects are back at their defaults.
     """
-    stored = read(Path(path))
+    stored = read(path)
     estimator = FeatClassifier() if stored.result.model.classes else FeatRegressor()
-    if stored.estimator != estimator._saved_as:
-        raise InputError(f"{path} is damaged: its model is not one of a {stored.estimator!r}. Save it again.")
     known = estimator.get_params()
     estimator.set_params(**{name: value for name, value in stored.params.items() if name in known})
     return estimator._adopt(stored.schema, stored.result)

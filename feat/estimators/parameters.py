@@ -72,8 +72,9 @@ def starting_texts(starting_features: Any) -> list[str]:
     return texts
 
 
-def starting_expressions(texts: Sequence[str], inputs: Sequence[Input]) -> tuple[Expr, ...]:
-    return tuple(parse(text, tuple(inputs)) for text in texts)
+def starting_expressions(texts: Sequence[str], inputs: Sequence[Input], functions: Any) -> tuple[Expr, ...]:
+    composed = [each for each in _listed("functions", functions) if isinstance(each, Function)]
+    return tuple(parse(text, inputs, composed) for text in texts)
 
 
 def categorical_columns(categorical_features: Any, table: Table) -> set[str]:

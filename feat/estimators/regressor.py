@@ -37,8 +37,6 @@ class FeatRegressor(RegressorMixin, FeatEstimator):
     {attributes}
     """
 
-    _saved_as = "FeatRegressor"
-
     def __init__(
         self,
         *,
