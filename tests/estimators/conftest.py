@@ -1,0 +1,36 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+import feat.fitting
+from feat import FeatRegressor
+
+
+@pytest.fixture(scope="session")
+def quick():
+    """Parameters for a small, repeatable search."""
+    return {"gens": 3, "pop_size": 32, "n_jobs": 1, "random_state": 0}
+
+
+@pytest.fixture(scope="session")
+def problem():
+    X = pd.DataFrame(np.random.default_rng(0).uniform(-3, 3, (500, 4)), columns=list("abcd"))
+    return X, X.a * X.b + np.sin(X.c) + X.a
+
+
+@pytest.fixture(scope="session")
+def regressor(problem, quick):
+    return FeatRegressor(**quick).fit(*problem)
+
+
+@pytest.fixture
+def searches(monkeypatch):
+    """The training rows and the settings of each search that runs."""
+    seen, fit_front = [], feat.fitting.fit_front
+
+    def spy(training, settings, spent=0.0):
+        seen.append((training, settings))
+        return fit_front(training, settings, spent)
+
+    monkeypatch.setattr(feat.fitting, "fit_front", spy)
+    return seen
