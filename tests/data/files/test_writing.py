@@ -1,0 +1,35 @@
+import csv
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from feat.data.files import TableFile, table_writer, write_table
+from feat.errors import InputError
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.tsv", "t.csv.gz", "t.parquet"])
+def test_pieces_come_back_exactly(tmp_path, name):
+    table = pd.DataFrame({"x": np.random.default_rng(0).normal(size=9), "label": ["a,b", 'q"', "é"] * 3})
+    with table_writer(tmp_path / name) as write:
+        write(table[:4])
+        write(table[4:])
+    assert TableFile(tmp_path / name).read().to_dict("list") == table.to_dict("list")
+
+
+def test_text_never_becomes_a_spreadsheet_formula(tmp_path):
+    labels = ["=1+1", "+A1", "-x + 1", "@SUM(A1)", "\t=1", "a\r=1", "-1.5", "oak"]
+    write_table(pd.DataFrame({"=name": labels, "x": -1.0}), tmp_path / "t.csv")
+    with (tmp_path / "t.csv").open(newline="") as stream:
+        names, numbers = zip(*csv.reader(stream), strict=True)
+    assert names == ("'=name", "'=1+1", "'+A1", "'-x + 1", "'@SUM(A1)", "'\t=1", "a\n=1", "-1.5", "oak")
+    assert set(numbers[1:]) == {"-1.0"}
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.parquet"])
+def test_a_failure_leaves_the_earlier_file(tmp_path, name):
+    (tmp_path / name).write_text("earlier")
+    with pytest.raises(InputError), table_writer(tmp_path / name) as write:
+        write(pd.DataFrame({"x": [1.0]}))
+        raise InputError("bad line")
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
