@@ -1,8 +1,9 @@
 """From a table and its target to the rows that a fit learns from."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -59,48 +60,22 @@ def prepare(
     table = examples.table
     if len(rows) != len(table) or (rows != np.arange(len(rows))).any():
         table = table.take(rows)
-
-    limit = input_limit(len(rows))
-    names = list(table.names)
-    if len(names) > limit:
-        names = _screen_columns(table, Screen(y, weights, arrays), limit, {*categorical, *wanted})
-    if table.is_sparse:
-        table = table.select(names)
-    offers = {name: choose_inputs(table.column(name), name, name in categorical) for name in names}
-    lenient = tuple(name for name, offer in offers.items() if offer.lenient)
-    inputs = [source for offer in offers.values() for source in offer.inputs]
-    screened = len(names) < len(examples.table.names) or len(inputs) > limit
-    if len(inputs) > limit:
-        screen = Screen(y, weights, arrays)
-        scores = [
-            np.inf if each.column in wanted else screen.input(encode(table, each, lenient), each.kind)
-            for each in inputs
-        ]
-        inputs = [inputs[position] for position in best(np.array(scores), limit)]
-    if screened:
-        notes.append(
-            f"Of {len(examples.table.names):,} columns, the search saw the {len(inputs)} inputs that are "
-            "most related to the target on their own."
-        )
-    inputs = inputs or [_placeholder(table)]
+    screen = cache(lambda: Screen(y, weights, arrays))  # most tables need none
+    inputs, schema, table = _choose_inputs(table, screen, categorical, wanted)
 
     columns = np.empty((len(inputs), len(rows)))
     for values, source in zip(columns, inputs, strict=True):
-        values[:] = encode(table, source, lenient)
+        values[:] = encode(table, source, schema.lenient)
     groups = None if examples.groups is None else pd.factorize(examples.groups.iloc[rows], sort=True)[0]
     content = [*columns, *np.atleast_2d(y.T), weights, *([] if groups is None else [groups])]
     order = content_order(content, len(rows), seed)
-    for values in columns:
+    for values in columns:  # one at a time, so as not to hold two copies
         values[:] = values[order]
 
     classes = () if labels is None else tuple(labels.tolist())
-    training = Training(
-        tuple(inputs), columns, y[order], _mean_one(weights[order]), examples.target.names, classes
-    )
-    schema = Schema(examples.table.names, table.named, (*notes, *_column_notes(offers)), lenient)
     return Prepared(
-        training,
-        schema,
+        Training(inputs, columns, y[order], _mean_one(weights[order]), examples.target.names, classes),
+        replace(schema, notes=(*notes, *schema.notes)),
         labels,
         rows[order],
         sample_weights[order],
@@ -160,6 +135,32 @@ def _targets(
             "A classifier needs rows of at least two."
         )
     return y, labels, weights
+
+
+def _choose_inputs(
+    whole: Table, screen: Callable[[], Screen], categorical: Collection[str], wanted: Collection[str]
+) -> tuple[tuple[Input, ...], Schema, Table]:
+    """The inputs, the schema, and a table from which the inputs are quick to read."""
+    limit, names = input_limit(len(whole)), list(whole.names)
+    if len(names) > limit:
+        names = _screen_columns(whole, screen(), limit, {*categorical, *wanted})
+    table = whole.select(names) if whole.is_sparse else whole
+    offers = {name: choose_inputs(table.column(name), name, name in categorical) for name in names}
+    lenient = tuple(name for name, offer in offers.items() if offer.lenient)
+    inputs = [source for offer in offers.values() for source in offer.inputs] or [_placeholder(table)]
+    notes = _column_notes(offers)
+    if len(names) < len(whole.names) or len(inputs) > limit:
+        notes.append(
+            f"Of {len(whole.names):,} columns, the search saw the {min(len(inputs), limit)} inputs that are "
+            "most related to the target on their own."
+        )
+    if len(inputs) > limit:
+        scores = [
+            np.inf if each.column in wanted else screen().input(encode(table, each, lenient), each.kind)
+            for each in inputs
+        ]
+        inputs = [inputs[position] for position in best(np.array(scores), limit)]
+    return tuple(inputs), Schema(whole.names, whole.named, tuple(notes), lenient), table
 
 
 def _screen_columns(table: Table, screen: Screen, limit: int, spared: Collection[str]) -> list[str]:
