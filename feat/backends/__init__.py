@@ -1,12 +1,15 @@
 """Evaluators that fit and tune whole populations, and the choice between the GPU and the CPU."""
 
-import os
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
+from joblib import cpu_count
 
 from feat.backends.cpu.arrays import CpuArrays
+from feat.backends.cuda.arrays import CudaArrays
+from feat.backends.cuda.evaluator import CudaEvaluator
+from feat.backends.cuda.probe import Unusable, card_name
 from feat.backends.evaluator import ArrayKernels, Evaluator
 from feat.errors import InputError
 
@@ -23,26 +26,37 @@ class Diagnosis:
 
 def diagnose(index: int = 0) -> Diagnosis:
     """The device that `device="auto"` would use."""
-    return Diagnosis("cpu", f"{os.cpu_count()} cores", "This build has no CUDA backend.")
+    try:
+        return Diagnosis(f"cuda:{index}", card_name(index), None)
+    except Unusable as problem:
+        return Diagnosis("cpu", f"{cpu_count()} cores", str(problem))
 
 
 def choose_device(requested: str) -> str:
     """Resolves "auto", "cpu", "cuda" or "cuda:N" to a device that works."""
     if requested == "cpu":
         return requested
-    found = diagnose(int(requested.partition(":")[2] or 0))
+    found = diagnose(_index(requested))
     if found.problem and requested != "auto":
         raise InputError(f"device={requested!r} cannot be used. {found.problem}")
     return found.device
 
 
 def array_kernels(device: str) -> ArrayKernels:
-    choose_device(device)
-    return CpuArrays()
+    chosen = choose_device(device)
+    return CpuArrays() if chosen == "cpu" else CudaArrays(_index(chosen))
 
 
 def open_evaluator(device: str, columns: np.ndarray, threads: "Threads") -> Evaluator:
     """An evaluator that holds `columns`, on a device that `choose_device` gave."""
+    if device != "cpu":
+        # Asked again, because this may be a worker: a forked one, or one on another machine.
+        return CudaEvaluator(columns, _index(choose_device(device)))
+
     from feat.backends.cpu.evaluator import CpuEvaluator
 
     return CpuEvaluator(columns, threads)
+
+
+def _index(device: str) -> int:
+    return int(device.partition(":")[2] or 0)

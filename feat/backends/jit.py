@@ -28,6 +28,11 @@ def seconds_compiling() -> float:
     return _seconds_compiling
 
 
+def count_compiling(seconds: float) -> None:
+    global _seconds_compiling
+    _seconds_compiling += seconds
+
+
 def inner(function: Callable[..., Any]) -> Any:
     """Compiles a function that only compiled code calls."""
     return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
@@ -53,19 +58,18 @@ class entry:
 
 
 def _load_or_compile(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
-    global _seconds_compiling
     folder = cache_folder() / f"cpu-{_source_hash()}"
     numbas_own, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)  # type: ignore[attr-defined]
     try:
         compiled = numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
     finally:
         numba.config.CACHE_DIR = numbas_own  # type: ignore[attr-defined]
-    if not _seconds_compiling and not any(folder.glob("*/*.nbi")):
+    if not any(folder.glob("*/*.nbi")):
         print("feat is compiling its CPU code. This happens once, in under a minute.", file=sys.stderr)
     began = time.perf_counter()
     compiled.compile(tuple(numba.typeof(argument) for argument in arguments))
     if compiled.stats.cache_misses:
-        _seconds_compiling += time.perf_counter() - began
+        count_compiling(time.perf_counter() - began)
     return compiled
 
 

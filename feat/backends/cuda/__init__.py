@@ -1,0 +1,1 @@
+"""The CUDA backend. Importing it touches neither CuPy nor the driver."""
