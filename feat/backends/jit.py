@@ -5,6 +5,7 @@ would otherwise fight over its counter. Callers pass in the scratch space.
 """
 
 import hashlib
+import re
 import sys
 import threading
 import time
@@ -14,11 +15,11 @@ from pathlib import Path
 from typing import Any
 
 import numba
+from numba.extending import intrinsic
 
 from feat.backends.cache import cache_folder
 
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-_PACKAGE = Path(__file__).parents[1]
 _lock = threading.Lock()
 _seconds_compiling = 0.0
 
@@ -43,6 +44,11 @@ def inlined(function: Callable[..., Any]) -> Any:
     return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
 
 
+def instruction(definition: Callable[..., Any]) -> Any:
+    """Gives compiled code a function that is written in LLVM instructions."""
+    return intrinsic(definition)
+
+
 class entry:
     """Compiles a function that Python calls. It runs without the GIL."""
 
@@ -58,14 +64,17 @@ class entry:
 
 
 def _load_or_compile(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Any:
-    folder = cache_folder() / f"cpu-{_source_hash()}"
+    folder = cache_folder() / "cpu" / _source_hash(function.__module__)
     numbas_own, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)  # type: ignore[attr-defined]
     try:
         compiled = numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
     finally:
         numba.config.CACHE_DIR = numbas_own  # type: ignore[attr-defined]
     if not any(folder.glob("*/*.nbi")):
-        print("feat is compiling its CPU code. This happens once, in under a minute.", file=sys.stderr)
+        print(
+            "feat is compiling its inner loops. This happens once, and takes about half a minute.",
+            file=sys.stderr,
+        )
     began = time.perf_counter()
     compiled.compile(tuple(numba.typeof(argument) for argument in arguments))
     if compiled.stats.cache_misses:
@@ -74,11 +83,18 @@ def _load_or_compile(function: Callable[..., Any], arguments: tuple[Any, ...]) -
 
 
 @cache
-def _source_hash() -> str:
-    """Numba's own check misses a change to a callee, or to a constant, in another file."""
-    tables = [_PACKAGE / "program" / "nodes.py", _PACKAGE / "program" / "genome.py"]
-    sources = [path.read_bytes() for path in (*tables, _PACKAGE / "backends" / "evaluator.py")]
-    for part in ("backends", "evolution"):
-        texts = (path.read_bytes() for path in sorted((_PACKAGE / part).rglob("*.py")))
-        sources += [text for text in texts if b"@in" in text or b"@entry" in text]
-    return hashlib.sha256(b"".join(sources) + numba.__version__.encode()).hexdigest()[:16]
+def _announce() -> None:
+    print("feat is compiling its inner loops. This happens once, in under a minute.", file=sys.stderr)
+
+
+def _source_hash(module: str) -> str:
+    """Of a module and all of ours that it imports: Numba's own check misses a change in another file."""
+    sources: dict[str, str] = {}
+    waiting = [module]
+    while waiting:
+        name = waiting.pop()
+        if name not in sources and name in sys.modules:
+            sources[name] = Path(sys.modules[name].__file__ or "").read_text(encoding="utf-8")
+            for package, first in re.findall(r"^from (feat\S*) import (\w*)", sources[name], re.MULTILINE):
+                waiting += [package, f"{package}.{first}"]
+    return hashlib.sha256(repr((sorted(sources.items()), numba.__version__)).encode()).hexdigest()[:16]

@@ -6,12 +6,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 from numba import types
-from numba.extending import intrinsic
+
+from feat.backends.jit import instruction
 
 T = TypeVar("T")
 
 
-@intrinsic
+@instruction
 def take_ticket(context: Any, counter: Any) -> Any:
     """The next item that no thread has claimed yet."""
 

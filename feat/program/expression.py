@@ -63,6 +63,14 @@ def apply(op: Op, *children: Expr, w0: float = 1.0, w1: float = 1.0) -> Expr:
     return Expr(op, children, w0, w1)
 
 
+def plain_feature(index: int, kind: Kind) -> Expr:
+    """The simplest feature that reads this input."""
+    leaf = column(index, kind)
+    if kind == Kind.FLOAT:
+        return leaf
+    return apply(Op.B2F, leaf if kind == Kind.BOOL else apply(Op.SPLIT_C, leaf, w1=0.0))
+
+
 def model_size(features: Iterable[Expr]) -> int:
     """The nodes of a linear model over these features, with its intercept and coefficients."""
     return 1 + sum(NUMBER_SIZE + feature.size for feature in features)

@@ -11,7 +11,9 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core.cgutils import get_or_insert_function
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+from feat.backends.jit import instruction
 
 WIDE = 32  # rows for each dispatch on a node: several registers, which hides latency
 NARROW = 8  # one register, for loops that hold many sums
@@ -129,7 +131,7 @@ def _address(context: Any, builder: Any, signature: Any, values: Any, lanes: Lan
 
 
 def _loader(width: int) -> Any:
-    @intrinsic
+    @instruction
     def load(context: Any, array: Any, row: Any, offset: Any) -> Any:
         """`array[row, offset : offset + width]` of a C-contiguous float32 matrix."""
 
@@ -145,7 +147,7 @@ def _loader(width: int) -> Any:
 load, load_narrow = _loader(WIDE), _loader(NARROW)
 
 
-@intrinsic
+@instruction
 def store(context: Any, array: Any, row: Any, offset: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         builder.store(values[3], _address(context, builder, signature, values, lanes), align=4)
@@ -154,7 +156,7 @@ def store(context: Any, array: Any, row: Any, offset: Any, lanes: Any) -> Any:
     return types.none(array, row, offset, lanes), generate
 
 
-@intrinsic
+@instruction
 def total(context: Any, lanes: Any) -> Any:
     """The sum over the lanes, by halves."""
 

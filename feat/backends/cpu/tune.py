@@ -108,7 +108,7 @@ def _accumulate(genes: Any, data: Any, batch: Any, centre: bool, derive: bool, w
 
 @inner
 def _fit_coefficients(work: Any, side: int) -> tuple[float, float]:
-    """Sweeps the intercept and the features. Returns the loss, and the part of it that allows for rounding."""
+    """Sweeps the intercept and the features. Returns the loss, and its allowance for rounding."""
     plan, gram = work.plan, work.gram
     terms = 1 + plan.features
     for term in range(terms):

@@ -1,0 +1,87 @@
+"""The search: rounds of evolution, each followed by the growth of the model."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from feat.evolution import block
+from feat.evolution.block import Task
+from feat.evolution.clock import Clock
+from feat.evolution.context import Context
+from feat.evolution.growth import close_round
+from feat.evolution.islands import Islands
+from feat.evolution.state import SearchState
+from feat.evolution.tasks import make_task, next_round
+from feat.program.expression import Expr
+
+EXACT = 1e-20  # the relative loss at which a fit is exact
+TO_SHORTEN = 40  # generations that an exact fit gets to become shorter
+FINISH_IN_ROUNDS = 3.0  # the finish takes about this many closings of a round
+FINISH_SECONDS = 0.08
+
+
+class Search:
+    """`state` is whole at every moment, so a search can be stopped, saved and resumed anywhere."""
+
+    def __init__(self, state: SearchState, context: Context, islands: Islands, clock: Clock) -> None:
+        self.state, self._context, self._islands, self._clock = state, context, islands, clock
+        self._task: Task = make_task(state, context)
+        self._closing_seconds = 0.0
+        self._earlier_seconds = state.history[-1]["seconds"] if state.history else 0.0
+
+    def run(self, watch: Callable[[SearchState, dict[str, Any]], str | None]) -> str:
+        """Searches until there is a reason to stop, and returns it. `watch` sees each row of the history,
+        and may give a reason of its own."""
+        while not (reason := self._reason_to_stop()):
+            known = len(self.state.history)
+            self._advance()
+            for row in self.state.history[known:]:
+                if reason := watch(self.state, row):
+                    return reason
+        return reason
+
+    def outcome(self) -> tuple[SearchState, list[tuple[Expr, ...]]]:
+        """The state as if the round ended here, and the front of the populations of whole models."""
+        state = self.state
+        if state.generation > state.round.start:
+            state = close_round(state, self._task, self._context)
+        return state, [features for population in state.wholes for _, features in block.front(population)]
+
+    def _advance(self) -> None:
+        state, context, task = self.state, self._context, self._task
+        stop = min(
+            state.generation + self._islands.stride, state.round.end, context.rules.gens or state.round.end
+        )
+        generations = range(state.generation, stop)
+        populations = state.populations or [None] * context.rules.islands
+        populations = self._islands.advance(
+            populations, task, generations, state.generation == state.round.start
+        )
+        state = state.advanced(stop, populations)
+        rows = [self._row(state, generation + 1) for generation in generations]
+        if stop == state.round.end:
+            began = self._clock.elapsed
+            state = close_round(state, task, context)
+            state = replace(state, round=next_round(state, context))
+            task, rows[-1] = make_task(state, context), self._row(state, stop)
+            self._closing_seconds = max(self._clock.elapsed - began, 0.9 * self._closing_seconds)
+        self.state, self._task = replace(state, history=(*state.history, *rows)), task
+
+    def _row(self, state: SearchState, generation: int) -> dict[str, Any]:
+        best, seconds = state.archive[-1], self._earlier_seconds + self._clock.elapsed
+        return {"generation": generation, "seconds": seconds, "loss": best.reported_loss, "nodes": best.size}
+
+    def _reason_to_stop(self) -> str | None:
+        state, rules = self.state, self._context.rules
+        stall = state.round.start - state.improved_at
+        if state.model.loss < EXACT and (stall >= TO_SHORTEN or not state.model.features):
+            return "exact"
+        if rules.gens is not None and state.generation >= rules.gens:
+            return "gens"
+        if rules.max_stall is not None and stall >= rules.max_stall:
+            return "max_stall"
+        return (
+            "max_time"
+            if self._clock.left < FINISH_SECONDS + FINISH_IN_ROUNDS * self._closing_seconds
+            else None
+        )

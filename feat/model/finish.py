@@ -1,0 +1,112 @@
+"""From the search's archive to the front that users see: prune, pick, polish, snap, fit."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from feat.data.training import Training
+from feat.model.final import final_model
+from feat.model.fit import Fit, fit_features, standardise
+from feat.model.fitted import Model
+from feat.model.losses import Loss
+from feat.model.polish import polish
+from feat.model.problem import Problem
+from feat.model.snap import remove_numbers, round_numbers, snap_weights
+from feat.model.stepwise import Limits, Stepwise
+from feat.program.expression import Expr, apply, model_size
+from feat.program.nodes import Op
+from feat.program.units import Units
+from feat.settings import Settings
+
+FRONT_STEP = 1.25  # the front has a model for each step of this ratio in size
+NEAR_COPY = 0.9989
+NEARLY_EXACT = 1e-12  # a fit this good is taken for a law, and extrapolates unclipped
+
+
+@dataclass(frozen=True, eq=False)
+class Finish:
+    training: Training
+    loss: Loss  # on all the training rows
+    settings: Settings
+    limits: Limits
+    scaled: Problem  # the search's
+    raw: Problem  # the same rows, with the columns in their own units
+    units: Units
+    in_time: Callable[[], bool]  # once this is false, only what a usable model needs is done
+
+    def front(
+        self, best: Fit, archive: Sequence[Fit], wholes: Iterable[Sequence[Expr]]
+    ) -> tuple[list[Model], int]:
+        """The models that no other beats on both loss and size, smallest first, and which is chosen."""
+        linear = best.linear(self.scaled)
+        others = (*_one_per_step(wholes), *_one_per_step(_pruned(self.scaled, best, linear)))
+        refitted = (fit_features(self.scaled, features, linear) for features in others if self.in_time())
+        by_score = sorted((best, *archive, *filter(None, refitted)), key=lambda fit: fit.score)
+        best_at_step: dict[int, Fit] = {}
+        for fit in by_score:
+            best_at_step.setdefault(_step(fit.size), fit)
+        models: list[Model] = []
+        for fit in best_at_step.values():
+            if (self.in_time() or not models or not fit.features) and (model := self._model(fit, not models)):
+                models.append(model)
+        front = undominated(models, models[0])
+        return front, front.index(models[0])
+
+    def _model(self, scaled: Fit, chosen: bool) -> Model | None:
+        """None if the model is invalid, or too large, once its columns are in their own units."""
+        features = [self.units.to_raw(feature)[0] for feature in scaled.features]
+        fit = fit_features(self.raw, features, scaled.linear(self.scaled))
+        if not (fit := fit and _without_near_copies(self.raw, fit, self.limits)):
+            return None
+        if chosen and self.in_time():
+            fit = polish(self.raw, fit, 4 if fit.loss > 1e-8 else 12, 1e-4)
+            fit = snap_weights(self.raw, remove_numbers(self.raw, fit, self.in_time))
+        fit = round_numbers(self.raw, fit)
+        if fit.size > (self.settings.max_size or math.inf):
+            return None
+        clip = fit.loss > NEARLY_EXACT if self.settings.clip == "auto" else bool(self.settings.clip)
+        return final_model(fit.features, self.training, self.loss, self.settings, clip)
+
+
+def undominated(models: Iterable[Model], chosen: Model) -> list[Model]:
+    """The front through `chosen`, smallest first."""
+    front: list[Model] = []
+    for model in sorted(models, key=lambda model: (model.nodes, model is not chosen, model.loss)):
+        improves = not front or (model.loss < front[-1].loss and model.nodes > front[-1].nodes)
+        if model is chosen or (improves and (model.nodes > chosen.nodes or model.loss > chosen.loss)):
+            front.append(model)
+    return front
+
+
+def _step(size: int) -> int:
+    return int(math.log(size, FRONT_STEP))
+
+
+def _one_per_step(family: Iterable[Sequence[Expr]]) -> Iterable[Sequence[Expr]]:
+    return {_step(model_size(features)): features for features in sorted(family, key=model_size)}.values()
+
+
+def _pruned(problem: Problem, model: Fit, linear: np.ndarray) -> list[list[Expr]]:
+    """Ever smaller parts of the model, made by dropping the feature that pays least."""
+    stepwise = Stepwise(problem, problem.linearise(linear), model.features)
+    stepwise.start_from(model.features)
+    return [stepwise.drop_weakest() for _ in range(len(stepwise.features) - 1)]
+
+
+def _without_near_copies(problem: Problem, fit: Fit, limits: Limits) -> Fit | None:
+    """Two features that are nearly the same become one: their sum, if their difference matters."""
+    values = problem.values(fit.features)
+    standardise(values, np.ones(problem.rows))
+    pairs = np.argwhere(np.triu(abs(values @ values.T), 1) > NEAR_COPY * problem.rows)
+    if not len(pairs):
+        return fit
+    i, j = pairs[0]
+    rest = [feature for index, feature in enumerate(fit.features) if index not in (i, j)]
+    ratio = float(fit.coef[0, 1 + j] / (fit.coef[0, 1 + i] or 1))
+    options = fit.features[i], fit.features[j], apply(Op.ADD, fit.features[i], fit.features[j], w1=ratio)
+    linear = fit.linear(problem)
+    fits = [fit_features(problem, [*rest, one], linear) for one in options if one.depth <= limits.depth]
+    best = min(filter(None, fits), key=lambda fit: fit.score, default=None)
+    return best and _without_near_copies(problem, best, limits)

@@ -1,0 +1,126 @@
+"""The scikit-learn linear model over the engineered features."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn import linear_model as lm
+from sklearn.base import clone, is_classifier
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.svm import LinearSVR
+from sklearn.utils.validation import has_fit_parameter
+
+from feat.errors import InputError
+from feat.model.fitted import Link, Model
+
+# The linear models whose link is known.
+_IDENTITY = (
+    lm.LinearRegression, lm.Ridge, lm.RidgeCV, lm.Lasso, lm.LassoCV, lm.ElasticNet, lm.ElasticNetCV, lm.Lars,
+    lm.LarsCV, lm.OrthogonalMatchingPursuit, lm.BayesianRidge, lm.ARDRegression, lm.HuberRegressor,
+    lm.QuantileRegressor, lm.TheilSenRegressor, lm.SGDRegressor, LinearSVR,
+)  # fmt: skip
+_LOG = (lm.PoissonRegressor, lm.GammaRegressor)
+LINEAR_PROGRAM_ROWS = 600
+
+
+def check_ml(ml: Any, loss: str) -> None:
+    """Refuses a model whose predictions would not be those of the formula."""
+    if ml is None:
+        return
+    if loss == "log_loss":
+        fits, example = isinstance(ml, lm.LogisticRegression), "LogisticRegression()"
+    elif loss == "poisson":
+        fits, example = _link(ml) is Link.LOG, "PoissonRegressor()"
+    else:
+        fits, example = _link(ml) is not None, "Ridge() or Lasso()"
+    if not fits:
+        raise InputError(
+            f"ml={ml!r} is not a scikit-learn linear model whose link function is known to suit the loss "
+            f"{loss!r}. Use one such as {example}, or leave ml at None."
+        )
+
+
+def _link(ml: Any) -> Link | None:
+    if isinstance(ml, lm.TweedieRegressor):
+        return Link.LOG if ml.link == "log" or (ml.link == "auto" and ml.power > 0) else Link.IDENTITY
+    return Link.LOG if isinstance(ml, _LOG) else Link.IDENTITY if isinstance(ml, _IDENTITY) else None
+
+
+def link_of(ml: Any, default: Link) -> Link:
+    return _link(ml) or default
+
+
+def default_ml(loss: str, quantile: float, ridge: float = 0.0, rows: int = 1) -> Any:
+    """The model that matches the loss. `ridge` is the penalty on the sum of the rows' losses."""
+    match loss:
+        case "log_loss":
+            return lm.LogisticRegression(C=1 / (ridge or 1), tol=1e-6, max_iter=200)
+        case "poisson":
+            return lm.PoissonRegressor(alpha=ridge / rows, tol=1e-8, max_iter=200)
+        case "huber":
+            return lm.HuberRegressor(alpha=ridge, max_iter=200)
+        case "quantile":
+            return lm.QuantileRegressor(quantile=quantile, alpha=0)
+    return lm.Ridge(alpha=ridge, solver="cholesky") if ridge else lm.LinearRegression()
+
+
+def fit_ml(ml: Any, X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The coefficients (outputs, features) and intercepts of `ml`, fitted to classes or to each target."""
+    weighted = bool(np.ptp(weights))
+    if weighted and not has_fit_parameter(ml, "sample_weight"):
+        raise InputError(
+            f"ml={ml!r} takes no sample weights. Use another, such as Ridge(), or give no weights."
+        )
+    arguments = {"sample_weight": weights} if weighted else {}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        fitted = [clone(ml).fit(X, target, **arguments) for target in ([y] if is_classifier(ml) else y.T)]
+    coef = np.vstack([each.coef_ for each in fitted]).astype(float)
+    return coef, np.broadcast_to(np.hstack([each.intercept_ for each in fitted]), len(coef)).astype(float)
+
+
+def fit_quantiles(
+    ml: Any, X: np.ndarray, y: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """`fit_ml` for a quantile, whose linear program is slow on many rows.
+
+    Rows that lie well above a first estimate act only through their mean, and so do those well below
+    (Portnoy and Koenker 1997), so two weighted rows stand for them.
+    """
+    if len(X) <= LINEAR_PROGRAM_ROWS:
+        return fit_ml(ml, X, y, weights)
+    parts = []
+    for target in y.T:
+        error, table = _quantile_errors(X, target, weights, ml.quantile), np.column_stack([X, target])
+        near = np.zeros(len(X), bool)
+        near[np.argsort(abs(error), kind="stable")[:LINEAR_PROGRAM_ROWS]] = True
+        sides = [side for side in (~near & (error > 0), ~near & (error <= 0)) if side.any()]
+        table = np.vstack([table[near], *(np.average(table[side], 0, weights[side]) for side in sides)])
+        totals = np.r_[weights[near], [weights[side].sum() for side in sides]]
+        parts.append(fit_ml(ml, table[:, :-1], table[:, -1:], totals))
+    return np.vstack([coef for coef, _ in parts]), np.hstack([intercept for _, intercept in parts])
+
+
+def _quantile_errors(X: np.ndarray, y: np.ndarray, weights: np.ndarray, quantile: float) -> np.ndarray:
+    design, error, curvature = np.column_stack([np.ones(len(X)), X]), y, weights
+    for _ in range(30):
+        slope = curvature * error + (quantile - 0.5) * weights * (curvature is not weights)
+        error = error - design @ np.linalg.lstsq((design.T * curvature) @ design, design.T @ slope)[0]
+        curvature = weights * 0.5 / np.maximum(abs(error), 0.01 * np.median(abs(error)) + 1e-12)
+    return error
+
+
+def linear_estimator(model: Model, ml: Any, loss: str, quantile: float) -> Any:
+    """A fitted scikit-learn estimator over `transform(X)` that holds the model's coefficients."""
+    if ml is None:
+        ml = default_ml("poisson" if model.link is Link.LOG else loss, quantile)
+    estimator = clone(ml)
+    if model.link is Link.LOG:  # these make their link function as they fit
+        estimator.fit(np.eye(2), np.ones(2))
+    single = len(model.coef) == 1 and not model.classes
+    estimator.coef_ = (model.coef[0] if single else model.coef).copy()
+    estimator.intercept_ = float(model.intercept[0]) if single else model.intercept.copy()
+    estimator.n_features_in_ = len(model.features)
+    if model.classes:
+        estimator.classes_ = np.array(model.classes)
+    return estimator

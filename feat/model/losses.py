@@ -1,0 +1,162 @@
+"""The losses. Each gives its value on every row, and the weighted least squares that stand for it nearby.
+
+Linear predictors here are (outputs, rows). Regression targets are standardised.
+"""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+from scipy.special import expit, xlogy
+
+from feat.backends.evaluator import ArrayKernels
+from feat.data.training import Training
+from feat.model.fitted import Link
+from feat.settings import Settings
+
+EXACT = 1e-22  # a relative squared error that only rounding leaves
+HUBER_WIDTH = 0.25  # of the target's robust spread
+LEAST_CURVATURE = 2e-3  # keeps the working response of a confidently wrong row bounded
+MOST_SEPARATE_OUTPUTS = 12  # beyond this many classes, all share one Gram matrix
+
+
+class Loss(ABC):
+    link = Link.IDENTITY
+    quadratic = False  # one least-squares step reaches the minimum
+    known_dispersion = False
+    ridge = 0.0  # on standardised features; keeps coefficients finite where classes separate
+    power = 2  # the loss scales with this power of the target's unit
+
+    def __init__(self, training: Training) -> None:
+        y, weights = training.y.T, training.weights
+        size = np.maximum(abs(y).max(axis=1, keepdims=True), np.finfo(float).tiny)
+        self.centre = np.average(y / size, axis=1, weights=weights)[:, None] * size
+        spread = np.sqrt(np.average(((y - self.centre) / size) ** 2, axis=1, weights=weights))[:, None]
+        varies = np.ptp(y, axis=1, keepdims=True) > 0
+        self.centre, self.scale = (
+            np.where(varies, self.centre, y[:, :1]),
+            np.where(varies, spread * size, 1.0),
+        )
+        self.y = (y - self.centre) / self.scale
+
+    @abstractmethod
+    def rows(self, linear: np.ndarray) -> np.ndarray:
+        """The loss of each output on each row."""
+
+    @abstractmethod
+    def newton(self, linear: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The downhill slope, (outputs, rows), and the curvature, (outputs or 1, rows)."""
+
+    def deviance(self, mean: float, rows: float) -> float:
+        """Minus twice the log likelihood, up to a constant."""
+        return 2 / self.power * rows * len(self.y) * np.log(mean + EXACT ** (self.power / 2))
+
+    def in_target_units(self, means: np.ndarray) -> float:
+        """The loss that users see, from each output's mean loss."""
+        with np.errstate(over="ignore"):
+            return float(np.mean(means * self.scale[:, 0] ** self.power))
+
+
+class SquaredError(Loss):
+    quadratic = True
+
+    def rows(self, linear: np.ndarray) -> np.ndarray:
+        return (self.y - linear) ** 2
+
+    def newton(self, linear: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return self.y - linear, np.ones((1, linear.shape[1]))
+
+
+class Huber(Loss):
+    def __init__(self, training: Training) -> None:
+        super().__init__(training)
+        robust = 1.4826 * np.median(abs(self.y - np.median(self.y, axis=1, keepdims=True)), axis=1)
+        self.width = HUBER_WIDTH * np.where(robust > 0, robust, 1.0)[:, None]
+
+    def rows(self, linear: np.ndarray) -> np.ndarray:
+        error = abs(self.y - linear)
+        inside = np.minimum(error, self.width)
+        return inside * (error - inside / 2)
+
+    def newton(self, linear: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        curvature = self.width / np.maximum(abs(self.y - linear), self.width)
+        return curvature * (self.y - linear), curvature
+
+
+class Quantile(Loss):
+    power = 1
+
+    def __init__(self, training: Training, quantile: float) -> None:
+        super().__init__(training)
+        self.quantile = quantile
+
+    def rows(self, linear: np.ndarray) -> np.ndarray:
+        return (self.y - linear) * (self.quantile - (self.y < linear))
+
+    def newton(self, linear: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        error = self.y - linear
+        rounded_corner = 0.1 * np.median(abs(error), axis=1, keepdims=True) + 1e-12
+        curvature = 0.5 / np.maximum(abs(error), rounded_corner)
+        return self.quantile - 0.5 + curvature * error, curvature
+
+
+class Poisson(Loss):
+    link = Link.LOG
+    ridge = 0.01
+
+    def __init__(self, training: Training, arrays: ArrayKernels) -> None:
+        mean = np.average(training.y, axis=0, weights=training.weights)[:, None]
+        self.mean = np.where(mean > 0, mean, 1.0)
+        self.y = training.y.T / self.mean
+        self.centre, self.scale = np.log(self.mean), np.ones_like(mean)
+        self._saturated, self._arrays = xlogy(self.y, self.y) - self.y, arrays
+
+    def rows(self, linear: np.ndarray) -> np.ndarray:
+        return np.maximum(2 * (self._saturated - self.y * linear + np.exp(np.minimum(linear, 50))), 0)
+
+    def newton(self, linear: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        rate = self._arrays.exp(np.minimum(linear, 50)).astype(float)
+        return self.y - rate, np.maximum(rate, LEAST_CURVATURE)
+
+    def in_target_units(self, means: np.ndarray) -> float:
+        return float(np.mean(means * self.mean[:, 0]))
+
+
+class LogLoss(Loss):
+    known_dispersion = True
+    ridge = 0.02
+
+    def __init__(self, training: Training, arrays: ArrayKernels) -> None:
+        classes = len(training.classes)
+        self.link = Link.LOGIT if classes == 2 else Link.SOFTMAX
+        self.y = arrays.one_hot(training.y, classes).T[classes == 2 :].astype(float, order="C")
+        self.centre, self.scale = np.zeros((len(self.y), 1)), np.ones((len(self.y), 1))
+        self._arrays = arrays
+
+    def rows(self, linear: np.ndarray) -> np.ndarray:
+        if self.link is Link.LOGIT:
+            return np.maximum(linear, 0) + np.log1p(np.exp(-abs(linear))) - self.y * linear
+        lowered = linear - linear.max(axis=0)
+        return len(self.y) * self.y * (np.log(np.exp(lowered).sum(axis=0)) - lowered)
+
+    def newton(self, linear: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        if self.link is Link.LOGIT:
+            p = expit(linear)
+            return self.y - p, np.maximum(p * (1 - p), LEAST_CURVATURE)
+        p = self._arrays.exp(linear - linear.max(axis=0)).astype(float)
+        p /= p.sum(axis=0)
+        # Classes step at once and against each other, so each takes this share of its own Newton step.
+        curvature = np.maximum(p * (1 - p), LEAST_CURVATURE) * len(p) / (len(p) - 1)
+        return self.y - p, curvature if len(p) <= MOST_SEPARATE_OUTPUTS else curvature.max(axis=0)[None]
+
+    def deviance(self, mean: float, rows: float) -> float:
+        return 2 * rows * mean
+
+
+def make_loss(training: Training, settings: Settings, arrays: ArrayKernels) -> Loss:
+    if training.classes:
+        return LogLoss(training, arrays)
+    if settings.loss == "poisson":
+        return Poisson(training, arrays)
+    if settings.loss == "quantile":
+        return Quantile(training, settings.quantile)
+    return Huber(training) if settings.loss == "huber" else SquaredError(training)

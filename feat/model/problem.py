@@ -1,0 +1,79 @@
+"""The rows that whole models are judged on, in float64, and the description length that judges them."""
+
+from collections.abc import Iterable, Sequence
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from feat.model.losses import Loss
+from feat.program.evaluate import evaluate
+from feat.program.expression import NUMBER_SIZE, Expr
+
+CACHED_BYTES = 100_000_000
+MOST_CACHED = 400
+
+
+class Linearised(NamedTuple):
+    """Weighted least squares that stand for the loss near one model. All outputs share the row weights."""
+
+    predicted: np.ndarray  # (outputs, rows), each output times its stretch
+    residual: np.ndarray  # likewise
+    weights: np.ndarray  # (rows,), with mean 1
+    stretch: np.ndarray  # (outputs, 1)
+    noise: float  # the fall in the weighted sum of squares that is worth one unit of deviance
+
+
+class Problem:
+    def __init__(self, columns: np.ndarray, weights: np.ndarray, loss: Loss, parsimony: float) -> None:
+        self.columns, self.weights, self.loss = columns, weights / weights.mean(), loss
+        self.rows, self.outputs = len(weights), len(loss.y)
+        self.effective_rows = self.rows / np.mean(self.weights**2)
+        self.price = parsimony * node_price(self.effective_rows, len(columns))
+        entries = min(MOST_CACHED, CACHED_BYTES // (8 * self.rows))
+        self.feature = lru_cache(entries)(partial(evaluate, columns=columns, rows=self.rows))
+
+    def values(self, features: Sequence[Expr]) -> np.ndarray:
+        """(features, rows)"""
+        return np.array([self.feature(feature) for feature in features]).reshape(-1, self.rows)
+
+    def mean_losses(self, linear: np.ndarray) -> np.ndarray:
+        """The weighted mean loss of each output."""
+        return self.loss.rows(linear) @ self.weights / self.rows
+
+    def cost(self, features: Iterable[Expr]) -> float:
+        """What features add to the description length, in nodes. Further outputs each add a coefficient."""
+        return sum(feature.size + NUMBER_SIZE + (self.outputs - 1) * EXTRA_OUTPUT for feature in features)
+
+    def penalty(self, cost: Any) -> Any:
+        """The price of `cost` nodes, which rises as they come near the number of rows."""
+        rows = self.effective_rows * self.outputs
+        return self.price * cost * rows / np.maximum(rows - CROWDING * cost, 0.05 * rows)
+
+    def linearise(self, linear: np.ndarray) -> Linearised:
+        """Takes the curvature as a factor for each row times a factor for each output."""
+        slope, curvature = self.loss.newton(linear)
+        by_output = (curvature @ self.weights / self.rows)[:, None]
+        by_row = (curvature / by_output).mean(axis=0)
+        stretch = np.broadcast_to(np.sqrt(by_output / by_output.mean()), (self.outputs, 1))
+        residual, weights = slope / (by_output * by_row) * stretch, self.weights * by_row
+        noise = (
+            1 / by_output.mean() if self.loss.known_dispersion else np.mean(residual**2 @ weights) / self.rows
+        )
+        return Linearised(
+            linear * stretch,
+            residual,
+            weights,
+            stretch,
+            (noise + NOISE_FLOOR) * self.rows / self.effective_rows,
+        )
+
+
+NOISE_FLOOR = 1e-22
+EXTRA_OUTPUT = 0.6
+CROWDING = 0.5
+
+
+def node_price(rows: float, inputs: int) -> float:
+    """Deviance that a node must save."""
+    return 3.2

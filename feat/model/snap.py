@@ -1,0 +1,109 @@
+"""Makes a model's numbers few and short where the loss allows: 2.0003 becomes 2, and a weight near 1 goes."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from feat.model.fit import Fit, fit_features
+from feat.model.polish import bowl, polish, reweighted
+from feat.model.problem import Problem
+from feat.program.derive import free_weights
+from feat.program.expression import NUMBER_SIZE, Expr
+from feat.program.nodes import Op
+
+ROUNDING_COST = 0.15  # the deviance that shortening one number may cost
+MOST_REMOVED = 12
+DIGITS = (3, 4, 6, 9, 12)
+
+
+def remove_numbers(problem: Problem, fit: Fit, in_time: Callable[[], bool]) -> Fit:
+    """Sets weights to 1 and shifts to 0, one at a time, while the score gains."""
+    fit = _without_log_weights(problem, fit)
+    refused: set[float] = set()
+    for _ in range(MOST_REMOVED):
+        weights = [weight for feature in fit.features for weight in free_weights(feature)]
+        options = {i: to for i, (value, to) in enumerate(weights) if to is not None and value not in refused}
+        if not options or not in_time():
+            break
+        linear = fit.linear(problem)
+        near = bowl(problem, fit, linear)
+        covariance = np.linalg.inv(near.gram + 1e-9 * np.eye(len(weights)))
+        scale = np.where(np.isfinite(near.scale), near.scale, 0)
+        moves = {i: (to - weights[i].value) * scale[i] for i, to in options.items()}
+        index = min(moves, key=lambda i: moves[i] ** 2 / covariance[i, i])
+        if moves[index] ** 2 / covariance[index, index] > NUMBER_SIZE * problem.price:
+            break
+        values = near.present + covariance[index] / covariance[index, index] * moves[index] / near.scale
+        values[index] = options[index]
+        trial = fit_features(problem, reweighted(fit.features, values), linear)
+        if trial and (trial := polish(problem, trial, 3, 1e-6)).score < fit.score:
+            fit = trial
+        else:
+            refused.add(weights[index].value)
+    return fit
+
+
+def _without_log_weights(problem: Problem, fit: Fit) -> Fit:
+    """A logarithm's weight only shifts its value, which the intercept or another feature may absorb."""
+
+    def bare(node: Expr) -> Expr:
+        return node._replace(
+            children=tuple(map(bare, node.children)), w0=1.0 if node.op == Op.LOG else node.w0
+        )
+
+    for index, feature in enumerate(fit.features):
+        if bare(feature) != feature:
+            features = [*fit.features[:index], bare(feature), *fit.features[index + 1 :]]
+            trial = fit_features(problem, features, fit.linear(problem))
+            fit = trial if trial and trial.score < fit.score else fit
+    return fit
+
+
+def snap_weights(problem: Problem, fit: Fit) -> Fit:
+    """Gives each free weight the fewest digits that the data cannot tell from its value."""
+    if not any(map(free_weights, fit.features)):
+        return fit
+    linear = fit.linear(problem)
+    near = bowl(problem, fit, linear)
+    values = near.present.copy()
+    for index, (value, scale) in enumerate(zip(near.present, near.scale, strict=True)):
+        tolerance = min(math.sqrt(ROUNDING_COST) / scale if scale < math.inf else math.inf, 0.02 * abs(value))
+        values[index] = shortest_between(value - tolerance, value + tolerance)
+    trial = fit_features(problem, reweighted(fit.features, values), linear)
+    return trial if trial and trial.score < fit.score + 1 + 2 * ROUNDING_COST * len(values) else fit
+
+
+def round_numbers(problem: Problem, fit: Fit) -> Fit:
+    """Rounds every number in the model alike, to as few digits as leave the score as it is."""
+    linear = fit.linear(problem)
+    for digits in DIGITS:
+        trial = fit_features(
+            problem, [_rounded(problem, feature, digits) for feature in fit.features], linear
+        )
+        if trial and trial.score < fit.score + 1 + 1e-4 * problem.effective_rows:
+            return trial
+    return fit
+
+
+def _rounded(problem: Problem, node: Expr, digits: int) -> Expr:
+    children = tuple(_rounded(problem, child, digits) for child in node.children)
+    w0, w1 = (float(f"{weight:.{digits}g}") for weight in (node.w0, node.w1))
+    if node.op == Op.COLUMN and node.w1:
+        tolerance = min(problem.columns[node.column, :256].std(), abs(node.w1)) * 10.0 ** (0.5 - digits)
+        w1 = shortest_between(node.w1 - tolerance, node.w1 + tolerance)
+    elif node.op == Op.SPLIT:  # any threshold between the neighbouring values splits the rows alike
+        values = w0 * problem.feature(children[0])
+        below, above = values[values < node.w1], values[values >= node.w1]
+        if len(below) and len(above):
+            margin = (above.min() - below.max()) / 4
+            w1 = shortest_between(below.max() + margin, above.min() - margin)
+    return Expr(node.op, children, w0, w1, node.column)
+
+
+def shortest_between(low: float, high: float) -> float:
+    """The number with the fewest significant digits from `low` to `high`."""
+    middle = float(low / 2 + high / 2)
+    if low <= 0 <= high:
+        return 0.0
+    return next((x for digits in range(1, 17) if low <= (x := float(f"{middle:.{digits}g}")) <= high), middle)

@@ -1,0 +1,130 @@
+"""Chooses features from a pool, adding and dropping one at a time by what each saves for its size."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from feat.model.fit import standardise
+from feat.model.problem import Linearised, Problem
+from feat.program.expression import NUMBER_SIZE, Expr, model_size
+
+NEW_SHARE = 2.5e-3  # the least share of a feature that the others may leave unexplained: 1 - 0.999² and more
+OVERSHOOT = 1.12  # a full model may grow by this much before it is cut back, so that features can be swapped
+HETERO = 0.7
+
+
+@dataclass(frozen=True)
+class Limits:
+    features: int
+    depth: int
+    size: int
+
+    def allow(self, features: Sequence[Expr]) -> bool:
+        shallow = all(feature.depth <= self.depth for feature in features)
+        return shallow and len(features) <= self.features and model_size(features) <= self.size
+
+
+class Stepwise:
+    """Least squares on the linearised loss, kept up to date by the sweep operator."""
+
+    def __init__(self, problem: Problem, local: Linearised, pool: Sequence[Expr]) -> None:
+        self.problem, self.pool = problem, list(dict.fromkeys(pool))
+        count, roots = len(self.pool), np.sqrt(local.weights / problem.rows)
+        self._design = np.empty((count + problem.outputs, problem.rows))
+        for row, feature in zip(self._design, self.pool, strict=False):
+            row[:] = problem.feature(feature)
+        standardise(self._design[:count], local.weights)
+        target = local.predicted + local.residual
+        self._design[count:] = target - (target @ local.weights / problem.rows)[:, None]
+        self._design *= roots
+        self._matrix = self._design @ self._design.T
+        self._fixed_noise = local.noise / problem.rows if problem.loss.known_dispersion else None
+        self._cost = np.array([problem.cost([feature]) for feature in self.pool])
+        self._size = np.array([feature.size + NUMBER_SIZE for feature in self.pool])
+        self._inside = np.zeros(count, bool)
+
+    @property
+    def features(self) -> list[Expr]:
+        return [feature for feature, inside in zip(self.pool, self._inside, strict=True) if inside]
+
+    def start_from(self, features: Sequence[Expr]) -> None:
+        wanted = set(features)
+        for index, feature in enumerate(self.pool):
+            if self._inside[index] and feature not in wanted:
+                self._sweep(index)
+        for index, feature in enumerate(self.pool):
+            if feature in wanted and not self._inside[index] and self._matrix[index, index] > NEW_SHARE / 10:
+                self._sweep(index)
+
+    def improve(self, limits: Limits, most_added: int) -> list[Expr]:
+        """Adds what pays, and drops what does not or what breaks a limit."""
+        self._drop(limits)
+        tried = np.zeros(len(self.pool), bool)
+        for _ in range(most_added if self.pool else 0):
+            if (
+                self._size[self._inside].sum() > OVERSHOOT * limits.size
+                or self._inside.sum() > limits.features
+            ):
+                break
+            is_new = self._matrix.diagonal()[: len(self.pool)] > NEW_SHARE
+            worth = np.where(is_new & ~self._inside & ~tried, self._worth(), 0)
+            if worth[best := int(worth.argmax())] <= 1:
+                break
+            tried[best] = True
+            if worth[best] > self._noisiness(best) ** HETERO:
+                self._sweep(best)
+        self._drop(limits)
+        return self.features
+
+    def drop_weakest(self) -> list[Expr]:
+        self._sweep(int(np.where(self._inside, self._worth(), np.inf).argmin()))
+        return self.features
+
+    def least_worth(self) -> float:
+        return float(self._worth()[self._inside].min(initial=np.inf))
+
+    def _drop(self, limits: Limits) -> None:
+        while self._inside.any():
+            within = (
+                1 + self._size[self._inside].sum() <= limits.size and self._inside.sum() <= limits.features
+            )
+            if within and self.least_worth() >= 1:
+                break
+            self.drop_weakest()
+
+    def _worth(self) -> np.ndarray:
+        """The deviance that each feature saves, or would, over the price of its nodes."""
+        count, problem = len(self.pool), self.problem
+        diagonal = self._matrix.diagonal()
+        saving = (self._matrix[:count, count:] ** 2).sum(axis=1) / np.maximum(abs(diagonal[:count]), 1e-12)
+        if self._fixed_noise:
+            deviance = saving / self._fixed_noise
+        else:
+            error = max(diagonal[count:].sum(), 0)
+            with_it = np.where(self._inside, error, np.maximum(error - saving, 0)) + 1e-13
+            deviance = problem.effective_rows * problem.outputs * np.log1p(saving / with_it)
+        without = self._cost[self._inside].sum() - self._cost * self._inside
+        return deviance / (problem.penalty(without + self._cost) - problem.penalty(without))
+
+    def _noisiness(self, index: int) -> float:
+        """How much noisier than the average row those rows are that this feature leans on.
+
+        Chance gains are that much larger there, and a feature that fits one outlier has a huge figure.
+        """
+        inside, count = np.flatnonzero(self._inside), len(self.pool)
+        columns = np.r_[index, count : len(self._matrix)]
+        left = self._design[columns] - self._matrix[np.ix_(columns, inside)] @ self._design[inside]
+        new, residual = left[0] / np.linalg.norm(left[0]), left[1:]
+        errors = ((residual - np.outer(residual @ new, new)) ** 2).sum(axis=0) / np.maximum(
+            1 - new**2, 0.02
+        ) ** 2
+        return max(errors @ new**2 / (errors.mean() + 1e-300), 1.0)
+
+    def _sweep(self, index: int) -> None:
+        matrix = self._matrix
+        pivot, column = matrix[index, index], matrix[index].copy()
+        matrix -= np.outer(column, column / pivot)
+        matrix[index] = matrix[:, index] = column / abs(pivot)
+        matrix[index, index] = -1 / pivot
+        self._inside[index] ^= True
