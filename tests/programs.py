@@ -15,6 +15,12 @@ INPUTS = (
     Input("town", View.CATEGORY, levels=("Ayr", "Bath", "Cork")),
 )
 FUNCTION_OPS = tuple(node.op for node in NODES if node.inputs)
+# Names and levels that a careless format would read as code.
+ODD_TEXTS = (
+    *("a", "b", "a-b", "dose (mg/kg)", "größe", "E", "lambda", "select", "not", "pi", "exp", "1", "年齢"),
+    *("prediction", "feat0", "v0", "source", "it's", 'say "hi"', "`tick`", "back\\slash", "two\nlines"),
+    *("<b>&amp;</b>", "{x}_$1^~#", "50%", "a.b", "x'); -- ", "/* ? :a */"),
+)
 
 
 def random_number(rng):

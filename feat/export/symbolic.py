@@ -151,9 +151,15 @@ def _step(difference: sp.Expr, at_zero: int) -> sp.Expr:
 def _choose(condition: sp.Expr, a: sp.Expr, b: sp.Expr) -> sp.Expr:
     if condition.is_Number or condition.has(sp.Piecewise):  # SymPy would multiply out the nested cases
         return condition * a + (1 - condition) * b
-    test = sp.Gt(condition, 0, evaluate=False)
-    if isinstance(condition, sp.Heaviside):
-        offset, rest = condition.args[0].as_coeff_Add()
-        test = (sp.Ge if condition.args[1] else sp.Gt)(rest, -offset, evaluate=False)
-        test = test.reversedsign if rest.could_extract_minus_sign() else test
+    test = (
+        inequality(condition) if isinstance(condition, sp.Heaviside) else sp.Gt(condition, 0, evaluate=False)
+    )
     return sp.Piecewise((a, test), (b, True), evaluate=False)
+
+
+def inequality(step: sp.Heaviside) -> sp.Rel:
+    """Where the step is 1, with the threshold on the right."""
+    offset, rest = step.args[0].as_coeff_Add()
+    if rest.could_extract_minus_sign():
+        return (sp.Le if step.args[1] else sp.Lt)(-rest, offset, evaluate=False)
+    return (sp.Ge if step.args[1] else sp.Gt)(rest, -offset, evaluate=False)

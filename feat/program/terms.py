@@ -38,7 +38,7 @@ def node(op: Op, *operands: Term, w1: float = 1.0) -> Term:
     kinds = NODES[op].inputs
     typed = [as_float(t) if kind is Kind.FLOAT else t for t, kind in zip(operands, kinds, strict=True)]
     weights = [*(operand.weight for operand in typed[-2:]), w1]
-    expression = Expr(op, tuple(operand.expression for operand in typed), *weights[:2])
+    expression = Expr(op, tuple(operand.expression for operand in typed), weights[0], weights[1])
     if expression.kind is Kind.FLOAT and all(operand.number is not None for operand in typed):
         value = float(evaluate(expression, {}, 1)[0])
         if math.isfinite(value):

@@ -1,0 +1,110 @@
+"""A model as an ONNX graph in double precision, with an [N, 1] input for each column that it uses."""
+
+from typing import Any
+
+import numpy as np
+
+from feat.errors import InputError
+from feat.export.lowering import lower
+from feat.export.primitives import Value, holds_text
+from feat.extras import require
+from feat.model.fitted import Model
+
+onnx = require("onnx", "onnx")
+helper, TensorProto = onnx.helper, onnx.TensorProto
+
+OPSET, IR_VERSION = 19, 9  # the first that compare strings
+_OPERATORS = {"term": "Mul", "lt": "Less", "le": "LessOrEqual", "eq": "Equal"}  # the rest share their names
+
+
+def to_onnx(model: Model) -> Any:
+    """An `onnx.ModelProto`. Its outputs, each [N, 1], are named as the columns of the SQL export."""
+    lowered = lower(model, "ONNX")
+    graph = _Graph(model)
+    for value in lowered.values:
+        graph.names[value] = graph.define(value)
+    for name, value in lowered.outputs.items():
+        graph.output(name, value, model.classes if name in lowered.predictions else ())
+    return helper.make_model(
+        helper.make_graph(graph.nodes, "feat", list(graph.inputs.values()), graph.outputs, graph.constants),
+        producer_name="feat",
+        opset_imports=[helper.make_opsetid("", OPSET)],
+        ir_version=IR_VERSION,
+    )
+
+
+class _Graph:
+    def __init__(self, model: Model) -> None:
+        texts = {item.column for item in model.inputs if holds_text(item)}
+        columns = [model.inputs[i].column for i in model.used or [0]]  # one at least, for the row count
+        if "" in columns:
+            raise InputError("ONNX cannot have an input with an empty name. Name that column and fit again.")
+        self.inputs = {
+            name: _declared(name, TensorProto.STRING if name in texts else TensorProto.DOUBLE)
+            for name in columns
+        }
+        self.taken = set(columns)
+        self.nodes: list[Any] = []
+        self.constants: list[Any] = []
+        self.outputs: list[Any] = []
+        self.names: dict[Value, str] = {}
+        self.shape = self.node("Shape", columns[0])
+
+    def fresh(self, name: str = "") -> str:
+        """Inputs, outputs and inner values share one namespace, in which the user's columns come first."""
+        name = name or f"v{len(self.taken)}"
+        while name in self.taken:
+            name += "_"
+        self.taken.add(name)
+        return name
+
+    def node(self, operator: str, *operands: str, name: str = "", **attributes: Any) -> str:
+        name = self.fresh(name)
+        self.nodes.append(helper.make_node(operator, operands, [name], **attributes))
+        return name
+
+    def constant(self, values: Any, dtype: Any = np.float64) -> str:
+        name = self.fresh()
+        self.constants.append(onnx.numpy_helper.from_array(np.array(values, dtype=dtype), name))
+        return name
+
+    def define(self, value: Value) -> str:
+        operands = [self.names[operand] for operand in value.operands]
+        match value.op:
+            case "constant":
+                return self.constant([[value.data]])
+            case "number" | "truth" | "seconds":
+                return value.data.column
+            case "blank":
+                return self.node("Equal", value.data.column, self.constant([[""]], object))
+            case "code":
+                return self._code(value)
+            case "absent":
+                return self.node("Not", self._finite(value.data.column))
+            case "finite":
+                return self._finite(*operands)
+        return self.node(_OPERATORS.get(value.op, value.op.capitalize()), *operands)
+
+    def _finite(self, name: str) -> str:
+        return self.node("Less", self.node("Abs", name), self.constant([[np.inf]]))
+
+    def _code(self, value: Value) -> str:
+        levels = value.data.levels
+        known = self.constant([levels], object if holds_text(value.data) else np.float64)
+        one_hot = self.node("Cast", self.node("Equal", value.data.column, known), to=TensorProto.DOUBLE)
+        from_one = self.node("MatMul", one_hot, self.constant(np.arange(1, len(levels) + 1)[:, None]))
+        return self.node("Sub", from_one, self.constant([[1]]))
+
+    def output(self, name: str, value: Value, classes: tuple[Any, ...]) -> None:
+        result, kind = self.names[value], TensorProto.DOUBLE
+        if classes:
+            labels = np.array(classes)
+            labels = labels if labels.dtype.kind in "bif" else np.array(list(map(str, classes)), dtype=object)
+            number = self.node("Cast", result, to=TensorProto.INT64)
+            result = self.node("Gather", self.constant(labels, labels.dtype), number)
+            kind = helper.np_dtype_to_tensor_dtype(labels.dtype)
+        self.outputs.append(_declared(self.node("Expand", result, self.shape, name=name), kind))
+
+
+def _declared(name: str, kind: int) -> Any:
+    return helper.make_tensor_value_info(name, kind, ["N", 1])

@@ -1,0 +1,129 @@
+"""A model as the source of a Python module that imports only NumPy."""
+
+from importlib.resources import files
+
+from feat.export.lowering import lower
+from feat.export.primitives import Lowered, Value
+from feat.model.fitted import Model
+from feat.program.text import formula
+
+_HEADER = '''"""A model fitted by feat, guards included. It needs only NumPy.
+
+A table is a DataFrame or a dict of columns, or a 2-D array if the model was fitted on one.
+"""
+'''
+_OPERATORS = {"add": "+", "sub": "-", "mul": "*", "term": "*", "lt": "<", "le": "<=", "eq": "=="}
+_NUMPY_NAMES = {"div": "divide", "pow": "power", "neg": "negative", "finite": "isfinite"}
+_NUMPY_NAMES |= {"max": "maximum", "min": "minimum"} | {
+    op: f"logical_{op}" for op in ("and", "or", "xor", "not")
+}
+
+_BODY = '''
+
+{constants}
+
+
+def transform(table):
+    """The features, (rows, features)."""
+    return _evaluate(table)["features"]
+
+
+def predict(table):
+    """{about}"""
+    return {prediction}
+{probabilities}
+
+@np.errstate(all="ignore")
+def _evaluate(table):
+{steps}
+    rows = _rows(table)
+    return {{
+{outputs}
+    }}
+'''
+_PROBABILITIES = '''
+
+def predict_proba(table):
+    """The probability of each of CLASSES, (rows, classes)."""
+    return _evaluate(table)["probabilities"]
+'''
+
+
+def to_python(model: Model) -> str:
+    """Source that defines `predict(table)` and `transform(table)`, and `predict_proba(table)` for classes."""
+    lowered = lower(model, "Python")
+    writer = _Writer(lowered)
+    about, prediction = "The prediction for each row.", '_evaluate(table)["predictions"][:, 0]'
+    columns = list(dict.fromkeys(item.column for item in model.inputs))
+    constants = [f"COLUMNS = {columns!r}", "FEATURES = {", *_formulas(model, lowered), "}"]
+    if model.classes:
+        constants.append(f"CLASSES = np.array({list(model.classes)!r})")
+        about, prediction = "The likeliest class of each row.", f"CLASSES[{prediction}.astype(int)]"
+    elif len(model.targets) > 1:
+        constants.append(f"TARGETS = {list(model.targets)!r}")
+        about, prediction = (
+            "The prediction of each of TARGETS, (rows, targets).",
+            prediction.removesuffix("[:, 0]"),
+        )
+    groups = {
+        "predictions": lowered.predictions,
+        "probabilities": lowered.probabilities,
+        "features": lowered.features,
+    }
+    body = _BODY.format(
+        constants="\n".join(constants),
+        about=about,
+        prediction=prediction,
+        probabilities=_PROBABILITIES if model.classes else "",
+        steps="\n".join(f"    {name} = {writer.define(value)}" for value, name in writer.names.items()),
+        outputs="\n".join(writer.stacked(name, group) for name, group in groups.items() if group),
+    )
+    imports, readers = _readers()
+    return _HEADER + imports + body.removeprefix("\n") + readers
+
+
+def _formulas(model: Model, lowered: Lowered) -> list[str]:
+    pairs = zip(lowered.features, model.features, strict=True)
+    return [f"    {name!r}: {formula(feature.expression, model.inputs)!r}," for name, feature in pairs]
+
+
+def _readers() -> tuple[str, str]:
+    """The imports and the functions of `standalone.py`."""
+    source = files(__package__).joinpath("standalone.py").read_text(encoding="utf-8")
+    imports = "\nimport numpy as np\n"
+    return imports, source.partition(imports)[2]
+
+
+class _Writer:
+    def __init__(self, lowered: Lowered) -> None:
+        features = {value: name for name, value in lowered.features.items()}
+        inlined = lowered.inlined(features)
+        named = [value for value in lowered.values if value not in inlined]
+        self.names = {value: features.get(value, f"v{i}") for i, value in enumerate(named)}
+
+    def stacked(self, name: str, group: dict[str, Value]) -> str:
+        return f'        "{name}": _stack(rows, [{", ".join(map(self.write, group.values()))}]),'
+
+    def write(self, value: Value) -> str:
+        return self.names.get(value) or self.define(value)
+
+    def define(self, value: Value) -> str:
+        if value.op == "constant":
+            return repr(value.data)
+        if not value.operands:
+            levels = f", {list(value.data.levels)!r}" if value.op == "code" else ""
+            reader = "blank" if value.op == "absent" else value.op
+            return f"_{reader}(_column(table, {value.data.column!r}, COLUMNS){levels})"
+        if value.op in _OPERATORS:
+            return f" {_OPERATORS[value.op]} ".join(map(self._operand, value.operands))
+        operands = ", ".join(map(self.write, value.operands))
+        if value.op == "sum":
+            return f"sum([{operands}])"
+        function = f"np.{_NUMPY_NAMES.get(value.op, value.op)}"
+        if value.op in ("max", "min") and len(value.operands) > 2:
+            return f"{function}.reduce(np.broadcast_arrays({operands}))"
+        return f"{function}({operands})"
+
+    def _operand(self, value: Value) -> str:
+        needs_brackets = value not in self.names and value.op in _OPERATORS
+        return f"({self.write(value)})" if needs_brackets else self.write(value)

@@ -1,0 +1,184 @@
+"""A model as one SQL query, which gives the predictions and the features for each row of a table."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from functools import lru_cache, reduce
+from typing import Any
+
+from feat.data.inputs import Input
+from feat.errors import InputError, did_you_mean
+from feat.export.lowering import lower
+from feat.export.primitives import Lowered, Value, holds_text
+from feat.export.sql_dialects import DIALECTS, FENCES, template_for
+from feat.extras import require
+from feat.model.fitted import Model
+from feat.program.text import number
+
+sqlglot = require("sqlglot", "sql")
+exp = sqlglot.exp
+
+_ALIASES = {"postgresql": "postgres"}
+# Engines limit an expression's depth, a function's arguments and a SELECT's columns.
+_MOST_OPERANDS = 50
+_NAMES_IN_A_BATCH = 1_000
+
+
+def to_sql(model: Model, table: str = "data", dialect: str = "sqlite") -> str:
+    """A SELECT over `table`, which may be `schema.table`, for DuckDB, SQLite or PostgreSQL."""
+    name = _ALIASES.get(str(dialect).lower(), str(dialect).lower())
+    if name not in DIALECTS:
+        hint = did_you_mean(dialect, DIALECTS) or f" Choose from {', '.join(DIALECTS)}."
+        raise InputError(f"There is no SQL dialect {dialect!r}.{hint}")
+    parts = table.split(".") if isinstance(table, str) else []
+    if not (0 < len(parts) <= 3 and all(parts)):
+        raise InputError(f"{table!r} is not a table's name. Give it unquoted, as 'houses' or 'sales.houses'.")
+    text = _Query(lower(model, "SQL"), name, model.classes).text(parts)
+    if "\0" in text:
+        raise InputError(
+            "A name or a level has a NUL character, which SQL cannot hold. Remove it and fit again."
+        )
+    return text
+
+
+class _Query:
+    """A chain of common table expressions. Each step names the values that later ones read more than once."""
+
+    def __init__(self, lowered: Lowered, dialect: str, classes: tuple[Any, ...]) -> None:
+        self.lowered, self.dialect, self.classes = lowered, dialect, classes
+        self.templates = {value: template_for(value, dialect) for value in lowered.values}
+        inlined = lowered.inlined(self._repeated(), deepest=5)
+        named = [value for value in lowered.values if value not in inlined]
+        self.names = {value: f"v{i}" for i, value in enumerate(named)}
+
+    def text(self, table: list[str]) -> str:
+        """sqlglot writes each column on a line; its own layout would break a formula at every bracket."""
+        source = (
+            ".".join(exp.to_identifier(part, quoted=True).sql(self.dialect) for part in table) + " AS source"
+        )
+        prefix = "stage" if table[-1].lower().startswith("step") else "step"
+        steps = []
+        for count, columns in enumerate(self._steps(), start=1):
+            steps.append(f"{prefix}{count} AS (\n{self._select(columns, source)}{FENCES[self.dialect]}\n)")
+            source = f"{prefix}{count}"
+        outputs = [self._output(name, value) for name, value in self.lowered.outputs.items()]
+        return (f"WITH {', '.join(steps)}\n" if steps else "") + self._select(outputs, source)
+
+    def _select(self, columns: list[Any], source: str) -> str:
+        lines = ",\n".join(f"  {column.sql(self.dialect, copy=False)}" for column in columns)
+        return f"SELECT\n{lines}\nFROM {source}"
+
+    def _steps(self) -> list[list[Any]]:
+        made: dict[Value, int] = {}
+        last_read: dict[Value, int] = defaultdict(int)
+        earliest = 0
+        for count, value in enumerate(self.names, start=1):
+            reads = self._named(value.operands)
+            made[value] = max([earliest, *(made[read] + 1 for read in reads)]) if reads else 0
+            for read in reads:
+                last_read[read] = max(last_read[read], made[value])
+            if count % _NAMES_IN_A_BATCH == 0:
+                earliest = max(made.values())
+        steps: list[list[Any]] = [[] for _ in range(max(made.values(), default=-1) + 1)]
+        last_read |= dict.fromkeys(self._named(self.lowered.outputs.values()), len(steps))
+        for value, step in made.items():
+            steps[step].append(exp.alias_(self._define(value), self.names[value], copy=False))
+            for later in steps[step + 1 : last_read[value]]:
+                later.append(exp.column(self.names[value]))
+        return steps
+
+    def _named(self, values: Iterable[Value]) -> list[Value]:
+        """The named values that writing these refers to."""
+        return [read for v in values for read in ([v] if v in self.names else self._named(v.operands))]
+
+    def _repeated(self) -> Iterator[Value]:
+        for value, template in self.templates.items():
+            if template:
+                uses = Counter(slot.name for slot in _parsed(template, self.dialect).find_all(exp.Column))
+                yield from (
+                    operand for slot, operand in zip("abc", value.operands, strict=False) if uses[slot] > 1
+                )
+
+    def _output(self, name: str, value: Value) -> Any:
+        written = self._write(value)
+        labelled = self.classes and name in self.lowered.predictions
+        if labelled:
+            written = _case(written, [(exp.convert(k), _label(c)) for k, c in enumerate(self.classes)])
+        if not labelled or isinstance(self.classes[0], float):
+            written = self._fill("double", written)
+        return exp.alias_(written, name, quoted=True, copy=False)
+
+    def _write(self, value: Value) -> Any:
+        return exp.column(self.names[value]) if value in self.names else self._define(value)
+
+    def _define(self, value: Value) -> Any:
+        if value.op == "constant":
+            return _literal(value.data)
+        if not value.operands:
+            # Qualified, as SQLite would read the quoted name of a missing column as a text.
+            cell = exp.column(exp.to_identifier(value.data.column, quoted=True), table="source")
+            return self._code(cell, value.data) if value.op == "code" else self._fill(value.op, cell)
+        operands = [self._write(operand) for operand in value.operands]
+        if template := self.templates[value]:
+            return _filled(_parsed(template, self.dialect), operands)
+        return _gathered(value.op, operands, self.dialect)
+
+    def _code(self, cell: Any, item: Input) -> Any:
+        subject = self._fill("text" if holds_text(item) else "number", cell)
+        codes = [(_literal(level), _literal(k)) for k, level in enumerate(item.levels)]
+        return self._fill("double", _case(subject, codes, _literal(-1)) if codes else _literal(-1))
+
+    def _fill(self, op: str, operand: Any) -> Any:
+        return _filled(_parsed(DIALECTS[self.dialect][op], self.dialect), [operand])
+
+
+@lru_cache(maxsize=1024)
+def _parsed(template: str, dialect: str) -> Any:
+    return sqlglot.parse_one(template, read=dialect)
+
+
+def _filled(template: Any, operands: list[Any]) -> Any:
+    root = exp.Paren(this=template.copy())
+    for slot in list(root.find_all(exp.Column)):
+        operand = operands["abc".index(slot.name)]
+        operand = operand if operand.parent is None else operand.copy()
+        slot.replace(
+            _grouped(operand) if isinstance(slot.parent, exp.Binary | exp.Neg | exp.Not) else operand
+        )
+    return root.this.pop()
+
+
+def _grouped(operand: Any) -> Any:
+    return exp.Paren(this=operand) if isinstance(operand, exp.Binary | exp.Not) else operand
+
+
+def _gathered(op: str, operands: list[Any], dialect: str) -> Any:
+    """A sum, maximum or minimum."""
+    if len(operands) > _MOST_OPERANDS:
+        half = len(operands) // 2
+        operands = [_gathered(op, part, dialect) for part in (operands[:half], operands[half:])]
+    if op == "sum":
+        terms = (term if isinstance(term, exp.Mul) else _grouped(term) for term in operands)
+        return reduce(lambda a, b: exp.Add(this=a, expression=b), terms)
+    name = op.upper() if dialect == "sqlite" else {"max": "GREATEST", "min": "LEAST"}[op]
+    return exp.Anonymous(this=name, expressions=operands)
+
+
+def _case(subject: Any, branches: list[tuple[Any, Any]], default: Any = None) -> Any:
+    return exp.Case(
+        this=subject, ifs=[exp.If(this=key, true=result) for key, result in branches], default=default
+    )
+
+
+def _literal(value: str | float) -> Any:
+    """A number has an exponent, which makes it a double rather than a decimal in DuckDB."""
+    if isinstance(value, str):
+        return exp.Literal.string(value)
+    digits = number(abs(value))
+    size = exp.Literal(this=digits if "e" in digits else f"{digits}e0", is_string=False)
+    return exp.Neg(this=size) if value < 0 else size
+
+
+def _label(label: Any) -> Any:
+    if isinstance(label, bool | int):
+        return exp.convert(label)
+    return _literal(label if isinstance(label, float) else str(label))

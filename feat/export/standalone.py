@@ -1,0 +1,101 @@
+# mypy: allow-untyped-defs
+"""How an exported Python model reads a table. All below the import is copied into each export."""
+
+import numpy as np
+
+
+def _rows(table):
+    return (
+        len(next(iter(table.values())))
+        if hasattr(table, "items") and not hasattr(table, "shape")
+        else len(table)
+    )
+
+
+def _stack(rows, columns):
+    return np.column_stack([np.broadcast_to(column, rows) for column in columns])
+
+
+def _column(table, name, names):
+    """By name, or in an array by its place among `names`. In a wider array, x0 is the first column."""
+    keys = {str(key): key for key in getattr(table, "keys", list)()}
+    if name in keys:
+        column = table[keys[name]]
+        return np.array(column, dtype=object) if isinstance(column, list | tuple) else np.asarray(column)
+    if not any(isinstance(key, str) for key in keys.values()) and np.ndim(array := np.asarray(table)) == 2:
+        if array.shape[1] == len(names):
+            return array[:, names.index(name)]
+        if name[:1] == "x" and name[1:].isdigit() and len(names) < array.shape[1] > int(name[1:]):
+            return array[:, int(name[1:])]
+    raise KeyError(f"The model needs a column called {name!r}.")
+
+
+def _is_gap(cell):
+    if isinstance(cell, str):
+        return cell == ""
+    if isinstance(cell, float | np.floating):
+        return not np.isfinite(cell)
+    return cell is None or str(cell) in ("<NA>", "NaT")
+
+
+def _blank(column):
+    return np.array([_is_gap(cell) for cell in column], dtype=bool)
+
+
+def _to_number(cell):
+    if hasattr(cell, "total_seconds"):
+        return cell.total_seconds() / 86400
+    try:
+        return np.nan if isinstance(cell, str) and "_" in cell else float(cell)
+    except (TypeError, ValueError, OverflowError):
+        return np.nan
+
+
+def _number(column):
+    """NaN for a gap and for text that is no number. A duration is in days."""
+    if column.dtype.kind == "m":
+        return column / np.timedelta64(1, "D")
+    if column.dtype.kind in "biuf":
+        return column.astype(float)
+    return np.array([_to_number(cell) for cell in column], dtype=float)
+
+
+def _truth(column):
+    if column.dtype.kind in "biuf":
+        return column.astype(float)
+    words = {"true": 1.0, "false": 0.0}
+    return np.array([words.get(str(cell).lower(), _to_number(cell)) for cell in column], dtype=float)
+
+
+def _to_time(cell):
+    """A date, or ISO 8601 text, in UTC."""
+    text, ahead = str(getattr(cell, "start_time", cell)).strip().removesuffix("Z"), 0
+    try:
+        sign = max(text.rfind("+"), text.rfind("-"))
+        if sign > len("2024-03-31"):
+            zone = text[sign + 1 :].replace(":", "")
+            ahead = int(text[sign] + "1") * (60 * int(zone[:2]) + int(zone[2:4] or 0))
+            text = text[:sign].strip()
+        return np.datetime64(text if text.count("-") == 2 else "NaT", "us") - np.timedelta64(ahead, "m")
+    except ValueError:
+        return np.datetime64("NaT", "us")
+
+
+def _seconds(column):
+    """Since 1970, in UTC."""
+    times = column if column.dtype.kind == "M" else [_to_time(cell) for cell in column]
+    return (np.array(times, dtype="datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "s")
+
+
+def _code(column, levels):
+    """Each cell's position in `levels`, or -1. The cells 1, 1.0 and "1" are the same level."""
+    by_text = {level: k for k, level in enumerate(levels) if isinstance(level, str)}
+    by_number = {_to_number(level): k for k, level in enumerate(levels)}
+
+    def find(cell):
+        text = str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)
+        if by_text and (isinstance(cell, str) or text in by_text):
+            return by_text.get(text, -1)
+        return by_number.get(_to_number(cell), -1)
+
+    return np.array([-1 if _is_gap(cell) else find(cell) for cell in column], dtype=float)

@@ -1,0 +1,60 @@
+import sqlite3
+
+import duckdb
+import numpy as np
+import pandas as pd
+import pytest
+
+from feat.data.inputs import Input
+from feat.errors import InputError
+from feat.export.sql import to_sql
+from feat.program.expression import column
+from feat.program.parse import parse
+from tests.export.engines import run_duckdb, run_model, run_sql, run_sqlite
+from tests.programs import INPUTS, model_of
+
+LINE = model_of([column(0)], [2.0], 1.0)
+
+
+@pytest.mark.parametrize("run_in", [run_duckdb, run_sqlite])
+@pytest.mark.parametrize("name", ["select", 'my "best" rows; --', "step1", "source"])
+def test_a_tables_name_stays_text(run_in, name):
+    assert run_in(LINE, pd.DataFrame({"x0": [3.0]}), name)["prediction"] == [7.0]
+
+
+def test_a_table_in_a_schema():
+    with duckdb.connect() as connection:
+        connection.execute("CREATE SCHEMA sales; CREATE TABLE sales.houses AS SELECT 3 AS x0")
+        assert connection.execute(to_sql(LINE, "sales.houses", "duckdb")).fetchall() == [(7.0, 3.0)]
+
+
+def test_sqlite_reads_a_table_imported_from_csv_and_reports_a_missing_column():
+    connection = sqlite3.connect(":memory:")
+    connection.executescript("CREATE TABLE t (x0 TEXT); INSERT INTO t VALUES ('3'), (''), ('0'), ('1e1')")
+    assert [row[1] for row in connection.execute(to_sql(LINE, "t", "sqlite"))] == [3.0, 0.25, 0.0, 10.0]
+    with pytest.raises(sqlite3.OperationalError, match="x1"):
+        connection.execute(to_sql(model_of([column(1)]), "t", "sqlite"))
+    connection.close()
+
+
+def test_a_wide_model_stays_under_postgresqls_limit_on_columns(postgres):
+    texts = [f"sin(x0 + {k})*cos(x1 - {k})/((x2 + {k})*(x0 - {k}))" for k in range(1, 451)]
+    model = model_of([parse(text, INPUTS) for text in texts])
+    table = pd.DataFrame({"x0": [0.5], "x1": [1.5], "x2": [2.5]})
+    found = run_sql(postgres, model, table, "postgres")
+    np.testing.assert_allclose(found["prediction"], run_model(model, table)["prediction"], rtol=1e-12)
+
+
+@pytest.mark.parametrize(
+    ("model", "table", "dialect", "message"),
+    [
+        (LINE, "t", "postgress", "Did you mean 'postgres'"),
+        (LINE, "t", None, "Choose from duckdb, sqlite, postgres"),
+        (LINE, "", "sqlite", "not a table's name"),
+        (LINE, pd.DataFrame(), "sqlite", "not a table's name"),
+        (model_of([column(0)], inputs=[Input("a\0b")]), "t", "sqlite", "NUL character"),
+    ],
+)
+def test_what_cannot_be_written_is_refused(model, table, dialect, message):
+    with pytest.raises(InputError, match=message):
+        to_sql(model, table, dialect)

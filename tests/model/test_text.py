@@ -1,0 +1,57 @@
+from dataclasses import replace
+
+import numpy as np
+
+from feat.model.fitted import Link
+from feat.model.text import describe, equation
+from feat.program.evaluate import evaluate
+from feat.program.expression import column
+from feat.program.parse import parse
+from tests.programs import INPUTS, model_of, random_columns
+
+FORMULAS = [parse(text, INPUTS) for text in ("x0*x1", "1/x2", 'town == "Ayr"')]
+
+
+def test_noise_in_the_last_digits_is_not_printed():
+    model = model_of(FORMULAS, [1 + 1e-12, -2.5000000001, 0.123456789], 1e-13)
+    assert equation(model) == 'x0*x1 - 2.5/x2 + 0.123457*(town == "Ayr")'
+
+
+def test_a_large_feature_keeps_the_digits_that_it_needs():
+    rng = np.random.default_rng(0)
+    model = model_of([column(0)], [1 / 3], -1.7e9 / 3)
+    model = replace(model, features=(replace(model.features[0], low=1.7e9 - 3, high=1.7e9 + 3),))
+    columns = random_columns(rng, 10) + 1.7e9
+    printed = evaluate(parse(equation(model), INPUTS), columns, 10)
+    np.testing.assert_allclose(printed, model.linear(columns, 10)[:, 0], atol=3e-6)
+
+
+def test_several_outputs_and_a_constant():
+    assert equation(model_of([column(0)], [[-1], [0]], [0, 4.5], targets=("a", "b"))) == "-x0; 4.5"
+    assert describe(model_of([column(0)], [0], 4.5)) == "y = 4.5"
+
+
+def test_the_description_has_the_terms_the_guards_and_the_notes():
+    model = model_of(FORMULAS[1:], [2, -1], 3, link=Link.LOG, bounds=(-5, 5))
+    assert describe(model, ["Column 'id' was left out."]).splitlines() == [
+        "log(y) =",
+        "    2/x2",
+        '  - (town == "Ayr")',
+        "  + 3",
+        "",
+        'Clipped: 1/x2 to [-5, 5]; town == "Ayr" to [-5, 5].',
+        "Where not finite: 1/x2 counts as 0.125.",
+        "In a gap: x2 = 2.",
+        "A new or missing category matches no level.",
+        "",
+        "Column 'id' was left out.",
+    ]
+
+
+def test_a_classifier_names_its_classes():
+    assert describe(model_of([column(0)], link=Link.LOGIT, classes=(0, 1))).startswith(
+        "log_odds(y == 1) = x0"
+    )
+    text = describe(model_of([column(0)], [[1], [2], [3]], link=Link.SOFTMAX, classes=("elm", "oak", "yew")))
+    assert 'score(y == "yew") = 3*x0' in text
+    assert "softmax" in text

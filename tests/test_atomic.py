@@ -1,0 +1,25 @@
+import pytest
+
+from feat.atomic import replacing
+
+
+def test_the_target_changes_only_when_the_block_succeeds(tmp_path):
+    target = tmp_path / "out.csv"
+    target.write_text("old")
+    with pytest.raises(KeyboardInterrupt), replacing(target) as temporary:
+        temporary.write_text("half")
+        raise KeyboardInterrupt
+    assert target.read_text() == "old"
+    with replacing(target) as temporary:
+        assert temporary.suffix == ".csv"
+        temporary.write_text("new")
+    assert target.read_text() == "new"
+    assert list(tmp_path.iterdir()) == [target]
+
+
+def test_an_error_names_the_target(tmp_path):
+    with (
+        pytest.raises(FileNotFoundError, match=r"out\.csv"),
+        replacing(tmp_path / "no" / "out.csv") as temporary,
+    ):
+        temporary.write_text("new")
