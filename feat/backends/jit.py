@@ -10,16 +10,16 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numba
 from numba.extending import intrinsic
 
 from feat.backends.cache import cache_folder
 
-_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_njit: Any = partial(cast(Any, numba.njit), error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
 _lock = threading.Lock()
 _seconds_compiling = 0.0
 
@@ -36,12 +36,12 @@ def count_compiling(seconds: float) -> None:
 
 def inner(function: Callable[..., Any]) -> Any:
     """Compiles a function that only compiled code calls."""
-    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    return _njit(no_cpython_wrapper=True)(function)
 
 
 def inlined(function: Callable[..., Any]) -> Any:
     """Like `inner`, for a function on `Lanes`, which must stay in registers."""
-    return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+    return _njit(no_cpython_wrapper=True, forceinline=True)(function)
 
 
 def instruction(definition: Callable[..., Any]) -> Any:
@@ -67,7 +67,7 @@ def _load_or_compile(function: Callable[..., Any], arguments: tuple[Any, ...]) -
     folder = cache_folder() / "cpu" / _source_hash(function.__module__)
     numbas_own, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)  # type: ignore[attr-defined]
     try:
-        compiled = numba.njit(cache=True, nogil=True, **_OPTIONS)(function)
+        compiled = _njit(cache=True, nogil=True)(function)
     finally:
         numba.config.CACHE_DIR = numbas_own  # type: ignore[attr-defined]
     if not any(folder.glob("*/*.nbi")):

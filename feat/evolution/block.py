@@ -49,7 +49,7 @@ def merit(population: Population, task: Task) -> np.ndarray:
 
 def start(population: Population | None, task: Task, breeder: Breeder, evaluator: Evaluator) -> Population:
     """A population at the start of a round: rescored for this task, and joined by its seeds."""
-    genomes, size = encode(task.seeds), np.array([model_size(features) for features in task.seeds])
+    genomes, size = encode(task.seeds), np.array([model_size(features) for features in task.seeds], np.int64)
     cases = CASES * breeder.lexicase
     seeds = Population(
         genomes, size, evaluator.tune(genomes, task.batch, TUNING_STEPS, np.full(len(size), np.inf), cases)

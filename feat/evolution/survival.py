@@ -27,7 +27,7 @@ def survivors(population: Population, count: int) -> Population:
         rank,
         crowding,
         scratch,
-        np.zeros(size.max() + 1),
+        np.zeros(size.max(initial=0) + 1),
     )
     order = np.lexsort((-crowding, rank))[:count]
     return population.take(order[rank[order] < DISCARDED])
@@ -35,7 +35,7 @@ def survivors(population: Population, count: int) -> Population:
 
 def bars(population: Population, count: int, sizes: np.ndarray) -> np.ndarray:
     """The loss that an offspring of each size must beat to survive."""
-    if len(population.size) < count // 2:
+    if len(population.size) <= count // 2:
         return np.full(len(sizes), np.inf)
     tail = slice(-max(len(population.size) // TAIL, 1), None)
     lowest = np.full(max(sizes.max(), population.size.max()) + 1, np.inf)
