@@ -25,6 +25,7 @@ from feat.estimators.parameters import (
     starting_texts,
 )
 from feat.model.fitted import Result
+from feat.report.rows import training_sample
 from feat.settings import Settings
 
 
@@ -34,6 +35,7 @@ class FeatEstimator(Fitted):
         raise NotImplementedError
 
     def _keep(self, prepared: Prepared, result: Result) -> Self:
+        self._sample = training_sample(prepared)
         return self._adopt(prepared.schema, result)
 
     def __sklearn_tags__(self) -> Tags:

@@ -22,6 +22,7 @@ from feat.model.fitted import Model, Result
 from feat.model.text import describe, equation
 from feat.program.evaluate import Columns
 from feat.program.text import formula
+from feat.report.rows import Rows
 
 
 class Fitted(TransformerMixin, BaseEstimator):
@@ -29,6 +30,10 @@ class Fitted(TransformerMixin, BaseEstimator):
 
     _schema: Schema
     _result: Result
+    _sample: Rows | None = None  # a few training rows for the report; never saved or pickled
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in super().__getstate__().items() if name != "_sample"}
 
     def _adopt(self, schema: Schema, result: Result) -> Self:
         self._schema, self._result = schema, result
@@ -140,6 +145,7 @@ class Fitted(TransformerMixin, BaseEstimator):
         if not isinstance(i, Integral) or not -size <= i < size:
             raise InputError(f"The archive has rows 0 to {size - 1}, so there is no row {i!r} to select.")
         twin = copy.copy(self)
+        twin._sample = self._sample
         for name, value in self.__dict__.items():
             if isinstance(value, dict):  # such as the one that `set_output` changes in place
                 setattr(twin, name, dict(value))
@@ -178,6 +184,23 @@ class Fitted(TransformerMixin, BaseEstimator):
         from feat.export.onnx import to_onnx
 
         return to_onnx(self._fit.model)
+
+    def report(self, path: str | os.PathLike[str], X: Any = None, y: Any = None) -> None:
+        """Write one self-contained HTML page: on `X` and `y` if given, else on a sample of training rows."""
+        from feat.estimators.reporting import report
+
+        report(self, path, X, y)
+
+    def _repr_html_inner(self) -> str:
+        """In a notebook, the formula stands above scikit-learn's diagram."""
+        from feat.estimators.reporting import formula_html
+
+        formulas = formula_html(self._result.model) if self.__sklearn_is_fitted__() else ""
+        return formulas + super()._repr_html_inner()
+
+    def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
+        bundle = super()._repr_mimebundle_(**kwargs)
+        return bundle | ({"text/html": self._repr_html_inner()} if "text/html" in bundle else {})
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model and its archive as JSON, for `feat.load`. Python objects are not saved."""

@@ -1,0 +1,147 @@
+"""The report: one HTML page with no script and nothing to fetch."""
+
+import os
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from feat.atomic import replacing
+from feat.data.inputs import Input, View
+from feat.model.fitted import Link, Model, Result
+from feat.model.text import describe, output_names
+from feat.program.text import formula
+from feat.report import mathml
+from feat.report.canvas import Plot, plot_style
+from feat.report.effects import effect_plots
+from feat.report.evidence import Evidence
+from feat.report.plots import commonest_classes, fit_plots, search_plots
+from feat.report.rows import Rows
+from feat.report.scores import BASELINE_NAMES, SCORE_NAMES, show_score, verdict
+
+CARD_LETTERS = 36  # a longer formula gets a row of the page to itself
+MOST_CONFUSED = 12  # classes in the confusion matrix
+MOST_OUTPUTS = 12  # typeset; the exact text has them all
+
+STOP_REASONS = {
+    "gens": "it had run all its generations",
+    "max_stall": "it had stopped improving",
+    "max_time": "its time was up",
+    "exact": "the fit was exact",
+    "callback": "the callback asked it to",
+    "interrupted": "it was interrupted",
+}
+LINK_MEANINGS = {
+    Link.IDENTITY: "",
+    Link.LOG: "The prediction is the exponential of this sum.",
+    Link.LOGIT: "The probability is 1 / (1 + exp(\u2212log odds)): above 0, that class is the more likely.",
+    Link.SOFTMAX: "The class with the highest score is predicted. Probabilities are the scores' softmax.",
+}
+
+
+def write_report(
+    path: str | os.PathLike[str],
+    result: Result,
+    evidence: Evidence | None,
+    notes: Sequence[str],
+    settings: str,
+) -> None:
+    page = render(result, evidence, notes, settings)
+    with replacing(path) as draft:
+        draft.write_text(page, encoding="utf-8", errors="xmlcharrefreplace")
+
+
+def render(result: Result, evidence: Evidence | None, notes: Sequence[str], settings: str) -> str:
+    """`notes` say what was done to the data, and `settings` is the text that repeats the run."""
+    model = result.model
+    templates = Environment(
+        loader=PackageLoader("feat.report", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    with plot_style():
+        return templates.get_template("page.html").render(
+            model=model,
+            result=result,
+            equations=[mathml.equation(model, i) for i in range(len(model.intercept))[:MOST_OUTPUTS]],
+            link_meaning=LINK_MEANINGS[model.link],
+            exact=describe(model),
+            features=_features(model, evidence),
+            quality=None if evidence is None else _quality(model, evidence),
+            search_plots=search_plots(result),
+            stop_reason=STOP_REASONS.get(result.stop_reason, result.stop_reason),
+            inputs=[(model.inputs[i].column, _treatment(model.inputs[i])) for i in model.used],
+            notes=notes,
+            settings=settings,
+        )
+
+
+def _features(model: Model, evidence: Evidence | None) -> list[dict[str, Any]]:
+    """The most important first. A constant model has none."""
+    order = [int(i) for i in np.argsort([-each.importance for each in model.features], kind="stable")]
+    order = order if model.coef.any() else []
+    effects: Sequence[Plot | None]
+    effects = effect_plots(model, evidence.rows, order) if evidence else [None] * len(order)
+    return [_feature(model, number, effect) for number, effect in zip(order, effects, strict=True)]
+
+
+def _feature(model: Model, number: int, effect: Plot | None) -> dict[str, Any]:
+    feature = model.features[number]
+    math = mathml.feature(feature.expression, model.inputs)
+    return {
+        "name": f"feat{number}",
+        "math": math,
+        "is_long": len(math.striptags()) > CARD_LETTERS,
+        "text": formula(feature.expression, model.inputs),
+        "importance": feature.importance,
+        "bounds": feature.bounds,
+        "coefficients": list(zip(output_names(model), model.coef[:, number], strict=True))[:MOST_OUTPUTS],
+        "effect": effect,
+    }
+
+
+def _quality(model: Model, evidence: Evidence) -> dict[str, Any]:
+    predicted = evidence.rows.predicted_by(model)
+    contenders = {"this formula": evidence.scores}
+    contenders |= {BASELINE_NAMES[name]: scores for name, scores in evidence.baselines.items()}
+    return {
+        "rows": f"{len(evidence.rows):,} {evidence.kind} rows",
+        "caveat": evidence.caveat,
+        "verdict": verdict(evidence.scores, evidence.baselines),
+        "headings": [SCORE_NAMES[name] for name in evidence.scores],
+        "table": {who: [show_score(*item) for item in scores.items()] for who, scores in contenders.items()},
+        "plots": fit_plots(model, evidence.rows, predicted),
+        "confusion": _confusion(model, evidence.rows, predicted) if model.classes else None,
+    }
+
+
+def _confusion(model: Model, rows: Rows, probabilities: np.ndarray) -> dict[str, Any]:
+    """Counts of rows by actual and predicted class. Rare and unknown classes share a last one."""
+    everyone = len(model.classes) <= MOST_CONFUSED
+    shown = list(range(len(model.classes))) if everyone else commonest_classes(rows, MOST_CONFUSED)
+    position = np.full(len(model.classes) + 1, len(shown))  # the last entry is for class -1
+    position[shown] = range(len(shown))
+    counts = np.zeros((len(shown) + 1, len(shown) + 1), dtype=int)
+    np.add.at(counts, (position[rows.y], position[probabilities.argmax(axis=1)]), 1)
+    labels = [model.classes[number] for number in shown]
+    if counts[-1].any() or counts[:, -1].any():
+        labels.append("(any other)")
+    return {"labels": labels, "counts": counts[: len(labels), : len(labels)].tolist()}
+
+
+def _treatment(item: Input) -> str:
+    if item.view is View.CATEGORY:
+        return f"one of {len(item.levels)} categories; a new one or a gap matches none"
+    if item.view is View.MISSING:
+        return "whether it is missing"
+    reading = {
+        View.NUMBER: "a number",
+        View.BOOL: "true as 1, false as 0",
+        View.DAYS: "days since 1970-01-01",
+        View.WEEKDAY: "its weekday, with Monday as 0",
+        View.RECENT: "its most recent value",
+    }.get(item.view, f"its {item.view.value}")
+    return f"{reading}; a gap counts as {item.fill:.6g}"

@@ -1,0 +1,54 @@
+import re
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+
+from feat.data.inputs import Input
+from feat.program.evaluate import evaluate
+from feat.program.expression import column
+from feat.report import mathml
+from tests.programs import INPUTS, every_node, model_of, random_columns
+
+SIGNS = {"\u2212": "-", "⋅": "*", "\u00d7": "*", "≤": "<=", "≥": ">=", "=": "==", "xor": "!=", "[": "1.0*("}
+SIGNS |= {"]": ")", "then": ",", "else": ",", "if": "where"}
+FUNCTIONS = {name: getattr(np, name) for name in ["exp", "sin", "cos", "tanh", "sign", "log", "sqrt"]}
+FUNCTIONS |= {
+    "sigmoid": lambda a: 1 / (1 + np.exp(-a)),
+    "where": lambda condition, a, b: a if condition else b,
+    "code": lambda level: INPUTS[-1].levels.index(level) if level else -1,
+}
+
+
+def as_python(element):
+    """What a reader sees. An `mrow` is invisible, so it adds no brackets."""
+    parts = [as_python(child) for child in element]
+    if element.tag in ("mfrac", "msup"):
+        return f"(({parts[0]}){'/' if element.tag == 'mfrac' else '**'}({parts[1]}))"
+    if element.tag == "msqrt":
+        return f"sqrt({parts[0]})"
+    if parts[:1] == ["|"]:
+        return f"(abs({parts[1]}))"
+    return " ".join(parts) if parts else SIGNS.get(element.text, element.text)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_the_typeset_formula_is_the_formula(seed, monkeypatch):
+    monkeypatch.setattr(mathml, "DIGITS", 15)
+    rng = np.random.default_rng(seed)
+    columns = random_columns(rng, 5)
+    for expression in every_node(rng):
+        model = model_of([expression], [rng.choice([-1, 1, -0.5])], intercept=-2)
+        terms = [as_python(ElementTree.fromstring(term)) for term in mathml.equation(model, 0)[1:]]
+        expected = model.coef[0, 0] * evaluate(expression, columns, 5) - 2
+        for row, value in zip(columns.T, expected, strict=True):
+            names = dict(zip([item.column for item in INPUTS], row, strict=True))
+            names["town"] = (*INPUTS[-1].levels, "")[int(names["town"])]
+            if np.isfinite(value):
+                with np.errstate(all="ignore"):
+                    assert eval(" ".join(terms), FUNCTIONS | names) == pytest.approx(value), terms
+
+
+def test_rounding_keeps_a_large_shift_and_names_stay_text():
+    markup = mathml.feature(column(0, shift=-1_700_000_123.4), [Input("<b>t</b>")])
+    assert re.sub("<[^>]*>", "", markup) == "&lt;b&gt;t&lt;/b&gt;\u22121700000123"

@@ -1,0 +1,100 @@
+import base64
+import html
+import json
+import os
+import re
+import shutil
+import subprocess
+from dataclasses import replace
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+
+from feat.model.fitted import Link, Result
+from feat.program.expression import column
+from feat.report.evidence import on_new_rows
+from feat.report.page import render
+from feat.report.rows import Rows
+from tests.programs import INPUTS, every_node, model_of, random_columns
+
+HOSTILE = '</math><u id="x">$\\frac{a$ {{ 7*7 }} größe 重さ\x1b'
+HISTORY = tuple({"generation": g, "seconds": g / 10, "loss": 1 / g, "nodes": 9} for g in range(1, 30))
+MEASURE = """<!doctype html><meta charset="utf-8">{frames}<pre id="found"></pre><script>
+onload = () => found.textContent = JSON.stringify([...document.querySelectorAll("iframe")].map(frame => {{
+  const page = frame.contentDocument, fraction = page.querySelector("mfrac");
+  const [above, below] = [...fraction.children].map(part => part.getBoundingClientRect());
+  return {{
+    overflows: page.documentElement.scrollWidth > page.documentElement.clientWidth,
+    drawn: [...page.images].filter(image => image.naturalWidth > 0).length,
+    typeset: above.bottom <= below.top,
+    injected: page.querySelectorAll("u").length,
+    fetched: frame.contentWindow.performance.getEntriesByType("resource").length,
+  }};
+}}));</script>"""
+
+
+def page_of(model, y, baselines=False):
+    columns = random_columns(np.random.default_rng(0), len(y))
+    rows = Rows(columns, y, np.ones(len(y)))
+    evidence = on_new_rows(model, rows, rows if baselines else None, "test")
+    return render(Result((model,), 0, HISTORY, "gens", "cpu"), evidence, [HOSTILE], HOSTILE)
+
+
+@pytest.fixture(scope="module")
+def large():
+    """A classifier with every node, and markup wherever a user's text can go."""
+    inputs = [replace(item, column=HOSTILE + item.column) for item in INPUTS]
+    inputs[-1] = replace(inputs[-1], levels=(HOSTILE, "b", "c"))
+    features = every_node(np.random.default_rng(0), 1)
+    coef = np.random.default_rng(0).normal(size=(3, len(features)))
+    model = model_of(features, coef, 0, inputs, Link.SOFTMAX, (HOSTILE,), (HOSTILE, "_b", "c"), (-3, 3))
+    return model, page_of(model, np.arange(80) % 4 - 1)
+
+
+def test_every_feature_has_a_plot_and_users_text_stays_text(large):
+    model, page = large
+    images = re.findall(r'src="data:image/svg\+xml;base64,([^"]*)"', page)
+    assert len(images) == page.count("<img") == len(model.features) + 4
+    assert all(ElementTree.fromstring(base64.b64decode(image)).tag.endswith("svg") for image in images)
+    assert "<u " not in page and "{{ 7*7 }}" in page and "<script" not in page and "http:" not in page
+    assert all(part in page for part in ["ROC curve", "Calibration", "Confusion matrix", "(any other)"])
+
+
+def test_a_constant_model_says_that_it_has_learned_nothing():
+    page = page_of(model_of([column(0)], [0]), np.arange(30.0)[:, None], baselines=True)
+    assert "A constant" in page and "no better than a constant" in page and "The features" not in page
+    assert all(
+        part in page for part in ["Predicted against actual", "Residuals", "Boosting beats the formula"]
+    )
+
+
+def test_the_page_in_chromium_wide_and_narrow(large, tmp_path):
+    if not (chromium := shutil.which("chromium")):
+        assert not os.environ.get("CI"), "CI must have Chromium"
+        pytest.skip("Chromium is not installed")
+    model, page = large
+    frames = "".join(
+        f'<iframe width="{width}" srcdoc="{html.escape(page)}"></iframe>' for width in (1300, 360)
+    )
+    (tmp_path / "frames.html").write_text(MEASURE.format(frames=frames), encoding="utf-8")
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-sync"
+    flags += " disable-component-update dump-dom" + " no-sandbox" * (
+        hasattr(os, "geteuid") and not os.geteuid()
+    )
+    arguments = [*(f"--{flag}" for flag in flags.split()), f"--user-data-dir={tmp_path / 'profile'}"]
+    dom = subprocess.run(
+        [chromium, *arguments, (tmp_path / "frames.html").as_uri()],
+        capture_output=True,
+        check=True,
+        timeout=120,
+    ).stdout.decode()
+    found = json.loads(re.search(r'<pre id="found">(.*?)</pre>', dom)[1])
+    sound = {
+        "overflows": False,
+        "drawn": len(model.features) + 4,
+        "typeset": True,
+        "injected": 0,
+        "fetched": 0,
+    }
+    assert found == [sound, sound]
