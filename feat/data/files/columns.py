@@ -83,7 +83,7 @@ class ColumnReader:
         if is_bool_dtype(column) or is_datetime64_any_dtype(column) or column.dtype.kind == "m":
             return column
         if is_numeric_dtype(column):
-            return _whole_if_possible(self.numbers(column))
+            return whole_if_possible(self.numbers(column))
         if isinstance(column.dtype, pd.CategoricalDtype):
             return column
         cells = self._cells(column)
@@ -93,7 +93,7 @@ class ColumnReader:
             return truths.astype("boolean" if truths.hasnans else bool)
         is_number = self._parse_numbers(cells).notna()
         if is_number[filled].all():
-            return _whole_if_possible(self.numbers(column))
+            return whole_if_possible(self.numbers(column))
         if may_be_text:
             return self._categories(cells)
         if cells.mostly(cells.texts.map(DATE.fullmatch).notna(), filled):
@@ -228,7 +228,7 @@ def _are_labels(cells: Cells, odd: pd.Series, numeric: pd.Series) -> bool:
     return bool(grades or codes)
 
 
-def _whole_if_possible(values: pd.Series) -> pd.Series:
+def whole_if_possible(values: pd.Series) -> pd.Series:
     """So that 12.0 is the label 12, however the file wrote it."""
     is_whole = is_float_dtype(values) and (values.abs() < 2**53).all() and (values == values.round()).all()
     return values.astype(np.int64) if is_whole else values

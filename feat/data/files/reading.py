@@ -1,6 +1,7 @@
 """A table file, read whole to learn from or in pieces to predict on."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from feat.data.inputs import DATE_VIEWS, Input, View
 from feat.errors import InputError
 
 PIECE_CELLS = 1_000_000
+SAMPLE_CELLS = 50_000  # that decide the spelling of numbers and dates
 
 
 class TableFile:
@@ -26,7 +28,7 @@ class TableFile:
         self._options = options = options or ReadOptions()
         self._source = open_source(Path(path), options)
         self.columns = list(self._source.header.positions)
-        sample = [cell.strip() for _, cells in self._source.sample for cell in cells]
+        sample = [*islice((cell.strip() for _, cells in self._source.sample for cell in cells), SAMPLE_CELLS)]
         day_first = proven_day_first(sample) if options.day_first is None else options.day_first
         decimal = options.decimal or proven_decimal(sample)
         if decimal == "," == self._source.separator and not options.decimal:

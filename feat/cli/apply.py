@@ -1,0 +1,129 @@
+"""`feat predict` and `feat transform`: a saved model on a table of any length, a piece at a time."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from feat.cli.config import check_events, check_keys, read_config, section
+from feat.cli.estimator import Estimator
+from feat.cli.events import open_events, read_events, with_series
+from feat.cli.saved import load_model, model_file, refuse_overwrite
+from feat.cli.syntax import apply_changes
+from feat.cli.terminal import file_progress, note
+from feat.data.files import ReadOptions, TableFile, table_writer
+from feat.data.inputs import SERIES_VIEWS, Input, View
+from feat.errors import InputError
+from feat.estimators.classifier import FeatClassifier
+
+Compute = Callable[[Estimator, pd.DataFrame], pd.DataFrame]
+
+
+def predictions(estimator: Estimator, X: pd.DataFrame) -> pd.DataFrame:
+    model, predicted = estimator._result.model, estimator.predict(X)
+    if isinstance(estimator, FeatClassifier):
+        table = pd.DataFrame(estimator.predict_proba(X), columns=[f"probability_{c}" for c in model.classes])
+        table.insert(0, "prediction", predicted)
+        return table
+    names = [f"prediction_{name}" for name in model.targets] if len(model.targets) > 1 else ["prediction"]
+    return pd.DataFrame(predicted, columns=names)
+
+
+def features(estimator: Estimator, X: pd.DataFrame) -> pd.DataFrame:
+    return pd.DataFrame(estimator.transform(X), columns=estimator.get_feature_names_out())
+
+
+def apply_model(
+    compute: Compute,
+    model: Path,
+    row: int | None,
+    table: Path,
+    events: Path | None,
+    changes: Sequence[str],
+    output: Path | None,
+) -> None:
+    refuse_overwrite(output, model_file(model), table, events)
+    estimator = load_model(model, row)
+    settings = _inherited_settings(model_file(model).with_name("config.yaml"), table)
+    apply_changes(settings, changes)
+    check_keys(settings, ["read", "events"])
+    if events is not None:
+        settings["events"] = section(settings, "events") | {"data": str(events)}
+    options = ReadOptions.from_settings(section(settings, "read"))
+    file = TableFile(table, options)
+    rows = 0
+    # Rows on a terminal are their own progress.
+    with table_writer(output) as write, file_progress(bool(output) or not sys.stdout.isatty()) as show:
+        for X in _pieces(estimator, file, options, section(settings, "events")):
+            write(compute(estimator, X))
+            rows += len(X)
+            show(rows, file.share_read)
+        if rows == 0:
+            raise InputError(f"{file.name} has no rows under its header.")
+    if output is not None:
+        note(f"Wrote {rows:,} rows to {output}")
+
+
+def _inherited_settings(config: Path, table: Path) -> dict[str, Any]:
+    """From the run's config beside the model: everything for the run's own tables, and for any other what
+    belongs to the data and not to one file. A code such as -999 must not turn back into a number."""
+    saved = read_config(config) if config.is_file() else {}
+    read, events = section(saved, "read"), section(saved, "events")
+    if str(table.resolve()) in (saved.get("data"), saved.get("test_data")):
+        return {"read": read, "events": events}
+    return {"read": {"missing": read.get("missing")}, "events": events | {"data": None}}
+
+
+def _pieces(
+    estimator: Estimator, file: TableFile, options: ReadOptions, events: dict[str, Any]
+) -> Iterator[pd.DataFrame]:
+    model, schema = estimator._result.model, estimator._schema
+    used = {model.inputs[number].column for number in model.used}
+    series = {item.column for item in model.inputs if item.view in SERIES_VIEWS} & used
+    # A column's other inputs say how to read it where the model uses only its gaps.
+    inputs = [item for item in model.inputs if item.column in used - series]
+    width = len(model.features) + len(model.classes) + len(model.targets)
+    if series:
+        yield _with_events(file, inputs, schema.lenient, options, events, sorted(series))
+    elif schema.named:
+        yield from file.stream(inputs, schema.lenient, width)
+    else:
+        in_file = _by_position(schema.columns, used, file)
+        renamed = [replace(item, column=in_file[item.column]) for item in inputs]
+        for X in file.stream(renamed, [in_file[name] for name in used & {*schema.lenient}], width):
+            yield X.rename(columns={in_file[name]: name for name in used}).reindex(columns=schema.columns)
+
+
+def _by_position(columns: Sequence[str], used: set[str], file: TableFile) -> dict[str, str]:
+    """The file's name for each column of a model that was fitted on an array."""
+    if used <= set(file.columns):
+        return {name: name for name in used}
+    if len(file.columns) != len(columns):
+        raise InputError(
+            f"The model was fitted on {len(columns)} columns without names, but {file.name} has "
+            f"{len(file.columns)}. Give the same columns in the same order, or name them x0, x1..."
+        )
+    return dict(zip(columns, file.columns, strict=True))
+
+
+def _with_events(
+    file: TableFile,
+    inputs: list[Input],
+    lenient: Sequence[str],
+    options: ReadOptions,
+    settings: dict[str, Any],
+    series: list[str],
+) -> pd.DataFrame:
+    """Events come in any order, so both tables are read whole."""
+    if settings.get("data") is None:
+        raise InputError(
+            f"The model reads the series {series[0]!r}. Name the rows' events with --events FILE."
+        )
+    events = check_events(settings)
+    X = file.read_as([*inputs, Input(events.id, View.MISSING)], lenient)
+    table = read_events(open_events(events, options), events, series)
+    attached = with_series(X, X[events.id], table, events)
+    return attached.assign(**{events.id: X[events.id]})

@@ -1,0 +1,124 @@
+"""The commands and their options. Each imports its work only when it runs, so that `--help` is quick."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, Typer
+
+app = Typer(
+    help="Turn a table into a few short formulas.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+class Format(StrEnum):
+    PYTHON = "python"
+    SQL = "sql"
+    LATEX = "latex"
+    ONNX = "onnx"
+
+
+ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model.json, or the folder of a run.")]
+NewRows = Annotated[Path, Argument(metavar="TABLE", help="A CSV, TSV, Parquet or Excel file.")]
+Row = Annotated[int | None, Option(help="Use this row of the front, as `feat show` lists it.")]
+Output = Annotated[
+    Path | None, Option("--output", "-o", metavar="FILE", help="Write here instead of to standard output.")
+]
+Events = Annotated[
+    Path | None, Option(metavar="FILE", help="The rows' events, for a model that reads series.")
+]
+Reading = Annotated[
+    list[str] | None,
+    Option("--set", metavar="KEY=VALUE", help="How to read the files, such as read.encoding=cp1252."),
+]
+
+
+@app.command()
+def run(
+    source: Annotated[Path, Argument(metavar="CONFIG_OR_TABLE", help="A YAML config, or a table.")],
+    target: Annotated[
+        list[str] | None, Option(metavar="COLUMN", help="The column to predict. Repeat it for several.")
+    ] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FOLDER", help="By default runs/NAME, after the file.")
+    ] = None,
+    changes: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="Change a config key, such as model.max_time=60."),
+    ] = None,
+) -> None:
+    """Fit a model, test it beside baselines, and write a report."""
+    from feat.cli.config import load_config
+
+    config = load_config(source, target, output, changes or [])
+
+    from feat.cli.run import run_config
+
+    run_config(config)
+
+
+@app.command()
+def predict(
+    model: ModelFile,
+    table: NewRows,
+    output: Output = None,
+    row: Row = None,
+    events: Events = None,
+    changes: Reading = None,
+) -> None:
+    """Predict for each row of a table of any length."""
+    from feat.cli.apply import apply_model, predictions
+
+    apply_model(predictions, model, row, table, events, changes or [], output)
+
+
+@app.command()
+def transform(
+    model: ModelFile,
+    table: NewRows,
+    output: Output = None,
+    row: Row = None,
+    events: Events = None,
+    changes: Reading = None,
+) -> None:
+    """Compute the model's features for each row of a table."""
+    from feat.cli.apply import apply_model, features
+
+    apply_model(features, model, row, table, events, changes or [], output)
+
+
+@app.command()
+def show(model: ModelFile, row: Row = None) -> None:
+    """Print a model's formula, its features and its front."""
+    from feat.cli.saved import load_model, show_model
+
+    show_model(load_model(model, row))
+
+
+@app.command()
+def export(
+    model: ModelFile,
+    to: Annotated[Format, Option(case_sensitive=False, help="The format.")],
+    output: Output = None,
+    row: Row = None,
+    table: Annotated[str, Option(help="For SQL: the table to select from.")] = "data",
+    dialect: Annotated[str, Option(help="For SQL: sqlite, duckdb or postgres.")] = "sqlite",
+) -> None:
+    """Write a model as Python, SQL, LaTeX or ONNX."""
+    from feat.cli.saved import export_model, load_model, model_file, refuse_overwrite
+
+    refuse_overwrite(output, model_file(model))
+    export_model(load_model(model, row), to, output, table, dialect)
+
+
+@app.command()
+def doctor() -> None:
+    """Say which device a fit would use, and why not the GPU."""
+    from feat.cli.doctor import examine
+
+    examine()

@@ -1,0 +1,144 @@
+"""A run's config: what the file and the command line say, checked, and written back in full."""
+
+import os
+from collections.abc import Collection, Sequence
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+from typing import Any
+
+from feat.cli.syntax import apply_changes, read_settings, write_settings
+from feat.errors import InputError, did_you_mean
+
+CONFIG_SUFFIXES = (".yaml", ".yml")
+TASKS = ("auto", "regression", "classification")
+RESOLVED_HEADING = "# Written by `feat run`. To repeat the run: feat run config.yaml\n"
+
+
+@dataclass(frozen=True)
+class Events:
+    data: Path
+    id: str = "id"
+    time: str = "day"
+
+
+@dataclass(frozen=True)
+class Config:
+    data: Path
+    target: list[str]
+    task: str
+    drop: list[str]
+    weight: str | None
+    group: str | None
+    test_size: float
+    test_data: Path | None
+    read: dict[str, Any]
+    events: Events | None
+    output: Path
+    model: dict[str, Any]
+
+    def to_yaml(self) -> str:
+        """Its tables' paths are absolute, so the text works from anywhere."""
+        settings = _plain(asdict(self))
+        settings["target"] = self.target if len(self.target) > 1 else self.target[0]
+        del settings["test_size" if self.test_data else "test_data"]
+        return RESOLVED_HEADING + write_settings(settings)
+
+
+def load_config(
+    source: Path, target: list[str] | None, output: Path | None, changes: Sequence[str]
+) -> Config:
+    """`source` is a config or a table. Paths in a config are relative to it, except `output`."""
+    is_config = source.suffix.lower() in CONFIG_SUFFIXES
+    settings = read_config(source) if is_config else {"data": str(source)}
+    apply_changes(settings, changes)
+    check_keys(settings, [field.name for field in fields(Config)])
+    given = {key: value for key, value in settings.items() if value is not None}
+    if "data" not in given:
+        raise InputError(f"{source} does not name a table. Add a line such as 'data: table.csv'.")
+    if not (target := target or _names("target", given.get("target", []))):
+        advice = "Add a line such as 'target: price'" if is_config else "Add --target COLUMN"
+        raise InputError(f"There is no target for {source}. {advice}, for the column to predict.")
+    name = source.name.partition(".")[0] or "run"
+    return Config(
+        data=_path("data", given["data"]).absolute(),
+        target=target,
+        task=_task(given.get("task", "auto")),
+        drop=_names("drop", given.get("drop", [])),
+        weight=_name("weight", given["weight"]) if "weight" in given else None,
+        group=_name("group", given["group"]) if "group" in given else None,
+        test_size=_test_size(given.get("test_size", 0.25)),
+        test_data=_path("test_data", given["test_data"]).absolute() if "test_data" in given else None,
+        read=section(given, "read"),
+        events=None if "events" not in given else check_events(section(given, "events")),
+        output=output or _path("output", given.get("output", f"runs/{name}")),
+        model=section(given, "model"),
+    )
+
+
+def read_config(path: Path) -> dict[str, Any]:
+    """A config's settings, unchecked, with its tables' paths made independent of where it lies."""
+    settings = read_settings(path)
+    for place, key in ((settings, "data"), (settings, "test_data"), (settings.get("events"), "data")):
+        if isinstance(place, dict) and place.get(key) is not None:
+            place[key] = str((path.parent / _path(key, place[key])).resolve())
+    return settings
+
+
+def check_keys(settings: dict[Any, Any], valid: Collection[str], prefix: str = "") -> None:
+    for key in settings:
+        if key not in valid:
+            hint = did_you_mean(key, valid) or f" The settings are {', '.join(valid)}."
+            raise InputError(f"{prefix + str(key)!r} is not a setting.{hint}")
+
+
+def section(settings: dict[str, Any], key: str) -> dict[str, Any]:
+    value = {} if settings.get(key) is None else settings[key]
+    if not isinstance(value, dict):
+        raise InputError(f"{key} must hold settings, each as 'name: value', not {value!r}.")
+    return value
+
+
+def check_events(settings: dict[str, Any]) -> Events:
+    check_keys(settings, [field.name for field in fields(Events)], "events.")
+    if settings.get("data") is None:
+        raise InputError(
+            "events needs its table, as in 'events: {data: visits.csv, id: patient, time: day}'."
+        )
+    columns = {key: _name(f"events.{key}", value) for key, value in settings.items() if key != "data"}
+    return Events(_path("events.data", settings["data"]).absolute(), **columns)
+
+
+def _name(key: str, value: Any) -> str:
+    if not isinstance(value, str | int | float) or isinstance(value, bool):
+        raise InputError(f"{key} must be a column's name, not {value!r}. Put an odd name in quotes.")
+    return str(value)
+
+
+def _names(key: str, value: Any) -> list[str]:
+    return [_name(key, item) for item in (value if isinstance(value, list) else [value])]
+
+
+def _path(key: str, value: Any) -> Path:
+    if type(value) not in (str, int) or value == "" or "\0" in str(value):
+        raise InputError(f"{key} must be a path, not {value!r}.")
+    return Path(os.path.expanduser(str(value)))
+
+
+def _task(value: Any) -> str:
+    if value not in TASKS:
+        raise InputError(
+            f"task must be one of {', '.join(TASKS)}, not {value!r}.{did_you_mean(value, TASKS)}"
+        )
+    return value
+
+
+def _test_size(value: Any) -> float:
+    if type(value) not in (int, float) or not 0 <= value < 1:
+        raise InputError(f"test_size must be a share from 0 to under 1, such as 0.25, not {value!r}.")
+    return value
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    return str(value) if isinstance(value, Path) else value

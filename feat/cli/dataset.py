@@ -1,0 +1,175 @@
+"""The rows of a run: read as the config says, and parted into training and test rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_bool_dtype, is_datetime64_any_dtype, is_numeric_dtype
+
+from feat.cli.config import Config
+from feat.cli.events import open_events, read_events, with_series
+from feat.cli.split import split_rows
+from feat.data.files import ReadOptions, TableFile
+from feat.data.files.columns import whole_if_possible
+from feat.data.inputs import Input, View
+from feat.errors import InputError
+
+MOST_NUMBERED_CLASSES = 10
+ROWS_PER_CLASS = 5  # on average, for whole numbers to pass as classes
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    X: pd.DataFrame
+    y: pd.DataFrame | pd.Series
+    weights: pd.Series | None
+    groups: pd.Series | None
+
+    def __len__(self) -> int:
+        return len(self.X)
+
+    def take(self, rows: np.ndarray) -> "Part":
+        parts = (self.X, self.y, self.weights, self.groups)
+        return Part(*(None if each is None else each.iloc[rows] for each in parts))
+
+
+class Dataset:
+    """Making one reads only the files' first rows, and checks every name that the config uses."""
+
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.notes: list[str] = []
+        self.events: pd.DataFrame | None = None
+        self.options = ReadOptions.from_settings(config.read)
+        self.file = file = TableFile(config.data, self.options)
+        self.targets = [file.find(name) for name in config.target]
+        self.weight, self.group, self.key = (
+            None if name is None else file.find(name)
+            for name in (config.weight, config.group, config.events.id if config.events else None)
+        )
+        roles = [*self.targets, self.weight, *{self.group, self.key}]
+        if twice := [name for name in roles if name is not None and roles.count(name) > 1]:
+            raise InputError(f"Column {twice[0]!r} can be only one of a target, the weight and the group.")
+        self.events_file = open_events(config.events, self.options) if config.events else None
+        measured = self.events_file.columns if self.events_file else []
+        self.dropped = [
+            file.find(name) for name in config.drop if name in file.columns or name not in measured
+        ]
+        self.inputs = [name for name in file.columns if name not in {*roles, *self.dropped}]
+        if not self.inputs and not config.events:
+            raise InputError(
+                f"{file.name} has no column left to predict from. Check drop and read.separator."
+            )
+        self.names = [*self.inputs, *dict.fromkeys(name for name in roles if name is not None)]
+
+    def load(self, task: str | None) -> tuple[str, Part, Part | None]:
+        """The task, which the target decides if it is None, the training rows and any test rows."""
+        config, file = self.config, self.file
+        keys = [name for name in (self.group, self.key) if name is not None]
+        categorical = config.model.get("categorical_features")
+        labels = categorical if isinstance(categorical, list) else [categorical]
+        table = file.read(self.names, keys, [*labels, *self.targets * (task == "classification")])
+        self.notes += file.notes
+        if config.events and self.events_file:
+            measured = [name for name in self.events_file.columns if name not in config.drop]
+            self.events = read_events(self.events_file, config.events, measured)
+        if self.dropped:
+            self.notes.append(f"Dropped by the config: {', '.join(map(repr, self.dropped))}.")
+        table = self._usable(table, file)
+        task = task or self._guess_task(table[self.targets[0]])
+        self._check_targets(table, task)
+        if config.test_data is None:
+            return task, *self._split(self._part(table), task)
+        return task, self._part(table), self._part(self._test_table(table))
+
+    def _usable(self, table: pd.DataFrame, file: TableFile) -> pd.DataFrame:
+        """The rows that have a target, checked to have a weight and a group where they need one."""
+        unknown = (table[self.targets].isna() | table[self.targets].isin([np.inf, -np.inf])).any(axis=1)
+        if unknown.all():
+            raise InputError(
+                f"No row of {file.name} has a value for {' and '.join(map(repr, self.targets))}."
+            )
+        if unknown.any():
+            self.notes.append(f"Rows of {file.name} left out because they have no target: {unknown.sum():,}.")
+            table = table[~unknown]
+            # Gaps had made the labels 0 and 1 into floats.
+            table = table.assign(**{name: whole_if_possible(table[name]) for name in self.targets})
+        if self.weight is not None:
+            weights = file.reader.numbers(table[self.weight])
+            valid = is_numeric_dtype(weights) and weights.between(0, np.inf, inclusive="left")
+            if not np.all(valid):
+                place = file.place(table.index[np.argmin(valid)])
+                raise InputError(f"The weight {self.weight!r} on {place} must be a finite number, 0 or more.")
+            table = table.assign(**{self.weight: weights})
+        if self.group in table and (gaps := table[self.group].isna()).any():
+            raise InputError(
+                f"The group {self.group!r} is missing on {file.place(gaps.idxmax())}. Fill it in."
+            )
+        return table
+
+    def _guess_task(self, target: pd.Series) -> str:
+        if len(self.targets) > 1 or target.dtype.kind in "mM":
+            return "regression"
+        if is_bool_dtype(target) or not is_numeric_dtype(target):
+            return "classification"
+        count = target.nunique()
+        if (target % 1).any() or not 2 <= count <= min(MOST_NUMBERED_CLASSES, len(target) / ROWS_PER_CLASS):
+            return "regression"
+        self.notes.append(
+            f"The {count} whole numbers of {target.name!r} were taken as classes. "
+            "If they are amounts, set task to regression."
+        )
+        return "classification"
+
+    def _check_targets(self, table: pd.DataFrame, task: str) -> None:
+        if task == "classification" and len(self.targets) > 1:
+            raise InputError("Classification takes one target. Name one column, or set task to regression.")
+        for name, target in table[self.targets].items():
+            if is_datetime64_any_dtype(target):
+                raise InputError(
+                    f"The target {name!r} holds dates. Give it as a number, such as days elapsed."
+                )
+            if task == "regression":
+                try:
+                    table[name] = self.file.reader.numbers(target)
+                except InputError as error:
+                    raise InputError(f"{error} To predict labels, set task to classification.") from None
+
+    def _part(self, table: pd.DataFrame) -> Part:
+        # As categories, the columns that were read as text stay text for the estimator.
+        X = table[self.inputs].astype(
+            {name: "category" for name in self.inputs if table[name].dtype == object}
+        )
+        if self.config.events and self.events is not None:
+            X = with_series(X, table[self.key], self.events, self.config.events)
+        y = table[self.targets].squeeze(axis=1)
+        return Part(X, y, table.get(self.weight), table.get(self.group))
+
+    def _split(self, whole: Part, task: str) -> tuple[Part, Part | None]:
+        size, seed = self.config.test_size, self.config.model.get("random_state") or 0
+        if size == 0:
+            return whole, None
+        classes = whole.y if task == "classification" else None
+        train, test = split_rows(len(whole), size, seed, classes, whole.groups)
+        how = f"in whole groups of {self.group!r}" if self.group else "at random"
+        self.notes.append(f"Of {len(whole):,} rows, {len(test):,} were set aside {how}, to test on.")
+        return whole.take(train), whole.take(test)
+
+    def _test_table(self, train: pd.DataFrame) -> pd.DataFrame:
+        """The test file, typed as the training file was. It needs no groups."""
+        assert self.config.test_data is not None
+        file = TableFile(self.config.test_data, self.options)
+        names = [name for name in self.names if name != self.group or name == self.key]
+        table = self._usable(file.read_as([_reading(train[name]) for name in names]), file)
+        self.notes.append(f"The {len(table):,} test rows are those of {file.name}.")
+        return table
+
+
+def _reading(column: pd.Series) -> Input:
+    """An input that reads another file's column as this one was read."""
+    if is_datetime64_any_dtype(column):
+        return Input(column.name, View.DAYS)
+    levels = [] if is_numeric_dtype(column) else column.dropna().unique().tolist()
+    if levels and isinstance(levels[0], str):
+        return Input(column.name, View.CATEGORY, levels=tuple(levels))
+    return Input(column.name)

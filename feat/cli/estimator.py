@@ -1,0 +1,74 @@
+"""From a config's `model` section to an estimator."""
+
+from typing import Any
+
+from sklearn import linear_model
+
+from feat.cli.config import check_keys
+from feat.errors import InputError, did_you_mean
+from feat.estimators.classifier import FeatClassifier
+from feat.estimators.parameters import check_settings
+from feat.estimators.regressor import FeatRegressor
+from feat.program.function import Function
+
+Estimator = FeatRegressor | FeatClassifier
+
+ESTIMATORS: dict[str, type[Estimator]] = {"regression": FeatRegressor, "classification": FeatClassifier}
+RUN_DEFAULTS = {"random_state": 0, "verbosity": 1}  # a run is repeatable, and shows its progress
+
+
+def implied_task(model: dict[str, Any]) -> str | None:
+    """The task, if only one of the estimators has all these parameters."""
+    check_keys(model, sorted({name for task in ESTIMATORS for name in _defaults(task)}), "model.")
+    given = {name for name, value in model.items() if value is not None}
+    fitting = [task for task in ESTIMATORS if given <= _defaults(task).keys()]
+    return fitting[0] if len(fitting) == 1 else None
+
+
+def resolve_parameters(model: dict[str, Any], task: str) -> dict[str, Any]:
+    """Every parameter, as plain data. A null stands for the default."""
+    given, defaults = {name: value for name, value in model.items() if value is not None}, _defaults(task)
+    for name in given.keys() - defaults.keys():
+        raise InputError(f"model.{name} does not apply to {task}. Remove it, or set another task.")
+    return defaults | given
+
+
+def build_estimator(parameters: dict[str, Any], task: str) -> Estimator:
+    """With its parameters checked."""
+    objects = {"ml": _linear_model(parameters["ml"]), "functions": _functions(parameters["functions"])}
+    estimator = ESTIMATORS[task](**parameters | objects)
+    check_settings(estimator.get_params(deep=False))
+    return estimator
+
+
+def _defaults(task: str) -> dict[str, Any]:
+    defaults = ESTIMATORS[task]().get_params() | RUN_DEFAULTS
+    del defaults["callback"]  # a config holds no code
+    return defaults
+
+
+def _linear_model(ml: Any) -> Any:
+    """From `Lasso`, or `{Lasso: {alpha: 0.1}}`."""
+    if ml is None:
+        return None
+    name, arguments = next(iter(ml.items())) if isinstance(ml, dict) and len(ml) == 1 else (ml, {})
+    known = [each for each in linear_model.__all__ if each[0].isupper()]
+    if name not in known or not isinstance(arguments, dict):
+        raise InputError(
+            "model.ml must name a class of sklearn.linear_model, as in Lasso or {Lasso: {alpha: 0.1}}, "
+            f"not {ml!r}.{did_you_mean(name, known) if name not in known else ''}"
+        )
+    estimator = getattr(linear_model, name)()
+    check_keys(arguments, estimator.get_params(), f"model.ml.{name}.")
+    return estimator.set_params(**arguments)
+
+
+def _functions(functions: Any) -> Any:
+    """In a list, `hypot: sqrt(a**2 + b**2)` defines a function."""
+    if not isinstance(functions, list):
+        return functions
+    listed = []
+    for each in functions:
+        is_definition = isinstance(each, dict)
+        listed += [Function(name, str(text)) for name, text in each.items()] if is_definition else [each]
+    return listed

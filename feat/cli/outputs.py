@@ -1,0 +1,48 @@
+"""The files of a run. None replaces an earlier one until all are written."""
+
+import json
+import os
+from collections.abc import Sequence
+from contextlib import ExitStack
+from typing import Any
+
+from feat.atomic import replacing
+from feat.cli.config import RESOLVED_HEADING, Config
+from feat.cli.estimator import Estimator
+from feat.cli.saved import refuse_overwrite
+from feat.data.files import write_table
+from feat.errors import InputError
+from feat.report.evidence import Evidence
+
+FILES = ("model.json", "metrics.json", "archive.csv", "history.csv", "report.html", "config.yaml")
+
+
+def check_output(config: Config) -> None:
+    """Before the fit, so that no search is lost and no file of the user's is replaced."""
+    folder = config.output.absolute()
+    existing = next(path for path in (folder, *folder.parents) if path.exists())
+    if not existing.is_dir() or not os.access(existing, os.W_OK | os.X_OK):
+        raise InputError(f"{existing} is not a folder that can be written to. Choose another output.")
+    for path in (config.output / name for name in FILES):
+        refuse_overwrite(path, config.data, config.test_data, config.events.data if config.events else None)
+    earlier = config.output / "config.yaml"
+    if earlier.exists() and RESOLVED_HEADING not in earlier.read_text(encoding="utf-8", errors="replace"):
+        raise InputError(f"The run would replace {earlier}, which no run wrote. Choose another output.")
+
+
+def write_outputs(
+    config: Config, estimator: Estimator, metrics: dict[str, Any], evidence: Evidence, notes: Sequence[str]
+) -> None:
+    from feat.report.page import write_report  # matplotlib can wait until the search has begun
+
+    config.output.mkdir(parents=True, exist_ok=True)
+    settings = config.to_yaml()
+    with ExitStack() as files:
+        draft = {name: files.enter_context(replacing(config.output / name)) for name in FILES}
+        estimator.save(draft["model.json"])
+        draft["metrics.json"].write_text(json.dumps(metrics, indent=2, allow_nan=False) + "\n")
+        write_table(estimator.archive_, draft["archive.csv"])
+        write_table(estimator.history_, draft["history.csv"])
+        draft["config.yaml"].write_text(settings, encoding="utf-8")
+        notes = [*notes, *estimator._schema.notes]
+        write_report(draft["report.html"], estimator._result, evidence, notes, settings)

@@ -1,0 +1,100 @@
+"""`feat run`: read, fit, test beside the baselines, and write the results."""
+
+import time
+from dataclasses import replace
+from typing import Any
+
+from feat.cli.config import Config
+from feat.cli.dataset import Dataset, Part
+from feat.cli.estimator import Estimator, build_estimator, implied_task, resolve_parameters
+from feat.cli.outputs import check_output, write_outputs
+from feat.cli.terminal import note, print_table
+from feat.data.table import as_table
+from feat.model.text import describe
+from feat.report.evidence import Evidence, on_new_rows, on_training_rows
+from feat.report.rows import Rows, encode_rows
+from feat.report.scores import BASELINE_NAMES, SCORE_NAMES, Scores, score, show_score, verdict
+
+MOST_CROSS_VALIDATED = 20_000  # rows, where there is no test
+
+
+def run_config(config: Config) -> None:
+    check_output(config)
+    implied = implied_task(config.model)
+    task = implied if config.task == "auto" else config.task
+    _check_parameters(config.model, task)
+    dataset = Dataset(config)
+    task, train, test = dataset.load(task)
+    config = replace(config, task=task, model=resolve_parameters(config.model, task))
+    estimator = build_estimator(config.model, task)
+    for sentence in dataset.notes:
+        note(sentence)
+    note(f"{task.capitalize()} on {len(train):,} rows and {train.X.shape[1]:,} columns.")
+
+    started = time.perf_counter()
+    estimator.fit(train.X, train.y, sample_weight=train.weights, groups=train.groups)
+    seconds = time.perf_counter() - started
+
+    model = estimator._result.model
+    learned = _encoded(estimator, train)
+    on_train = score(learned, learned.predicted_by(model))
+    evidence = _evidence(estimator, learned, test)
+    metrics = {
+        "task": task,
+        "train": on_train,
+        "test": None if test is None else evidence.scores,
+        "baselines": evidence.baselines,
+        "rows": {"train": len(train), "test": 0 if test is None else len(test)},
+        **_facts(estimator, seconds),
+    }
+    write_outputs(config, estimator, metrics, evidence, dataset.notes)
+    print(describe(model, estimator._schema.notes), end="\n\n")
+    _print_scores(on_train, evidence)
+    print(f"\n{model.nodes} nodes, found in {seconds:.1f} s on {estimator.device_}.", end=" ")
+    print(f"The model and its report are in {config.output}")
+
+
+def _check_parameters(model: dict[str, Any], task: str | None) -> None:
+    """Before a large table is read. What `ml` suits depends on the task, so it may have to wait."""
+    known, task = (model, task) if task else (model | {"ml": None}, "regression")
+    build_estimator(resolve_parameters(known, task), task)
+
+
+def _encoded(estimator: Estimator, part: Part) -> Rows:
+    model, lenient = estimator._result.model, estimator._schema.lenient
+    return encode_rows(model, as_table(part.X), part.y, part.weights, lenient)
+
+
+def _evidence(estimator: Estimator, learned: Rows, test: Part | None) -> Evidence:
+    model = estimator._result.model
+    if test is None or (test.weights is not None and not test.weights.any()):
+        return on_training_rows(model, learned.sample(MOST_CROSS_VALIDATED))
+    loss = estimator.get_params().get("loss", "squared_error")
+    caveat = (
+        "" if loss == "squared_error" else f"The baselines minimise squared error; the formula, {loss} loss."
+    )
+    return on_new_rows(model, _encoded(estimator, test), learned, "test", caveat)
+
+
+def _facts(estimator: Estimator, seconds: float) -> dict[str, Any]:
+    model = estimator._result.model
+    return {
+        "nodes": model.nodes,
+        "features": len(model.features),
+        "seconds": round(seconds, 3),
+        "stop_reason": estimator.stop_reason_,
+        "device": estimator.device_,
+    }
+
+
+def _print_scores(on_train: Scores, evidence: Evidence) -> None:
+    rows = {"formula, training rows": on_train}
+    if evidence.kind == "test":
+        rows["formula, test rows"] = evidence.scores
+    where = "test rows" if evidence.kind == "test" else "cross-validated"
+    rows |= {f"{BASELINE_NAMES[name]}, {where}": scores for name, scores in evidence.baselines.items()}
+    print_table(
+        ["", *(SCORE_NAMES[name] for name in on_train)],
+        [[who, *(show_score(*item) for item in scores.items())] for who, scores in rows.items()],
+    )
+    print(f"\n{verdict(evidence.scores, evidence.baselines)} {evidence.caveat}".rstrip())

@@ -1,0 +1,73 @@
+"""Loading a saved model, and the commands that need nothing else: `feat show` and `feat export`."""
+
+from pathlib import Path
+
+from feat.atomic import replacing
+from feat.cli.estimator import Estimator
+from feat.cli.terminal import print_table
+from feat.errors import InputError
+from feat.estimators.loading import load
+
+FORMULA_WIDTH = 60  # in the list of the front
+
+
+def model_file(path: Path) -> Path:
+    return path / "model.json" if path.is_dir() else path
+
+
+def load_model(path: Path, row: int | None) -> Estimator:
+    estimator = load(model_file(path))
+    return estimator if row is None else estimator.select(row)
+
+
+def refuse_overwrite(output: Path | None, *inputs: Path | None) -> None:
+    if output is None or not output.exists():
+        return
+    if output.is_dir():
+        raise InputError(f"{output} is a folder, where a file is to be written. Choose another output.")
+    if any(path is not None and path.exists() and output.samefile(path) for path in inputs):
+        raise InputError(f"{output} is also an input, and would be lost. Choose another output.")
+
+
+def show_model(estimator: Estimator) -> None:
+    print(estimator.get_model(), end="\n\n")
+    features = estimator.features_.itertuples()
+    print_table(
+        ["feature", "importance", "formula"],
+        [[each.name, f"{each.importance:.1%}", each.formula] for each in features],
+        left=(0, 2),
+    )
+    print()
+    front = estimator.archive_.itertuples()
+    print_table(
+        ["", "row", "nodes", "loss", "formula"],
+        [["*" * m.chosen, str(m.Index), str(m.nodes), f"{m.loss:.5g}", _cut(m.formula)] for m in front],
+        left=(0, 4),
+    )
+    print("\n* marks the model above. To see another, add --row N.")
+
+
+def _cut(text: str) -> str:
+    return text if len(text) <= FORMULA_WIDTH else text[: FORMULA_WIDTH - 3] + "..."
+
+
+def export_model(estimator: Estimator, to: str, output: Path | None, table: str, dialect: str) -> None:
+    if to == "onnx":
+        if output is None:
+            raise InputError("ONNX is not text. Name a file for it, as in -o model.onnx.")
+        content = estimator.to_onnx().SerializeToString()
+    else:
+        content = _source(estimator, to, table, dialect).encode()
+    if output is None:
+        print(content.decode(), end="")
+        return
+    with replacing(output) as draft:
+        draft.write_bytes(content)
+
+
+def _source(estimator: Estimator, to: str, table: str, dialect: str) -> str:
+    if to == "latex":
+        source = estimator.to_latex()
+    else:
+        source = estimator.to_python() if to == "python" else estimator.to_sql(table, dialect)
+    return (source if isinstance(source, str) else "\n\n".join(source)).rstrip("\n") + "\n"

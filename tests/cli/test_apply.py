@@ -1,0 +1,83 @@
+from io import StringIO
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import feat
+from feat.cli.terminal import file_progress
+from feat.data.files import reading
+
+
+@pytest.fixture
+def small_pieces(monkeypatch):
+    monkeypatch.setattr(reading, "PIECE_CELLS", 300)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "parquet"])
+def test_pieces_give_the_values_of_one_piece(house_run, houses, command, small_pieces, suffix):
+    model = feat.load(house_run[0] / "model.json")
+    getattr(houses.iloc[:, ::-1].drop(columns="price"), f"to_{suffix}")(f"new.{suffix}", index=False)
+    for name, expected in [
+        ("predict", model.predict(houses)[:, None]),
+        ("transform", model.transform(houses)),
+    ]:
+        outcome = command(name, house_run[0], f"new.{suffix}", "-o", "out.parquet")
+        assert outcome.out == "" and "Wrote 200 rows" in outcome.err
+        np.testing.assert_array_equal(pd.read_parquet("out.parquet"), expected)
+    assert list(pd.read_parquet("out.parquet")) == list(model.features_["name"])
+
+
+def test_another_row_of_the_front(house_run, houses, command, refused):
+    folder, table = house_run[0], house_run[0].parent / "houses.csv"
+    predicted = pd.read_csv(StringIO(command("predict", folder / "model.json", table, "--row", 0).out))
+    np.testing.assert_allclose(
+        predicted.prediction, feat.load(folder / "model.json").select(0).predict(houses)
+    )
+    assert "no row 999" in refused("predict", folder, table, "--row", 999)
+
+
+def test_classes_come_with_their_probabilities(penguin_run, configs, command):
+    table = configs.parent / "examples/data/penguins.csv"
+    model, X = feat.load(penguin_run / "model.json"), pd.read_csv(table)
+    predicted = pd.read_csv(StringIO(command("predict", penguin_run, table).out))
+    assert predicted.pop("prediction").tolist() == model.predict(X).tolist()
+    assert list(predicted) == ["probability_Adelie", "probability_Chinstrap", "probability_Gentoo"]
+    np.testing.assert_allclose(predicted, model.predict_proba(X), atol=1e-15)
+
+
+def test_a_late_bad_cell_leaves_the_earlier_output(house_run, houses, refused, small_pieces):
+    houses.assign(**{"[bold]area": [*houses["[bold]area"][:-1], "big"]}).to_csv("new.csv", index=False)
+    Path("out.csv").write_text("earlier")
+    assert "Line 201 of new.csv: 'big'" in refused("predict", house_run[0], "new.csv", "-o", "out.csv")
+    assert Path("out.csv").read_text() == "earlier" and len(list(Path().iterdir())) == 2
+
+
+def test_faulty_arguments(house_run, houses, refused, command):
+    houses.to_csv("new.csv", index=False, encoding="utf-16")
+    assert "read.encoding" in refused("predict", house_run[0], "new.csv")
+    assert command("predict", house_run[0], "new.csv", "--set", "read.encoding=utf-16").out.count("\n") == 201
+    assert "also an input" in refused("predict", house_run[0], "new.csv", "-o", "new.csv")
+    assert "not a feat model" in refused("predict", "new.csv", "new.csv")
+    houses.drop(columns="[bold]area").to_csv("new.csv", index=False)
+    assert "'[bold]area' is not in new.csv" in refused("transform", house_run[0], "new.csv")
+
+
+def test_a_model_fitted_on_an_array_takes_columns_by_position(command, refused):
+    X = np.random.default_rng(0).normal(size=(50, 3))
+    model = feat.FeatRegressor(gens=2, pop_size=32, n_jobs=1, random_state=0).fit(X, X[:, 2] * 3)
+    model.save("m.json")
+    pd.DataFrame(X, columns=list("abc")).to_csv("t.csv", index=False)
+    predicted = pd.read_csv(StringIO(command("predict", "m.json", "t.csv").out))
+    np.testing.assert_allclose(predicted.prediction, model.predict(X))
+    pd.DataFrame(X[:, :2], columns=list("ab")).to_csv("t.csv", index=False)
+    assert "3 columns without names" in refused("predict", "m.json", "t.csv")
+
+
+def test_a_log_gets_a_line_of_progress_for_each_tenth(capsys):
+    with file_progress(bar=True) as show:
+        for rows in range(1, 1001):
+            show(rows, rows / 1000)
+    lines = capsys.readouterr().err.splitlines()
+    assert len(lines) == 9 and lines[4] == " 50%  500 rows"
