@@ -4,12 +4,15 @@ import time
 from dataclasses import replace
 from typing import Any
 
+from threadpoolctl import threadpool_limits
+
 from feat.cli.config import Config
 from feat.cli.dataset import Dataset, Part
 from feat.cli.estimator import Estimator, build_estimator, implied_task, resolve_parameters
 from feat.cli.outputs import check_output, write_outputs
 from feat.cli.terminal import note, print_table
 from feat.data.table import as_table
+from feat.estimators.parameters import check_settings
 from feat.model.text import describe
 from feat.report.evidence import Evidence, on_new_rows, on_training_rows
 from feat.report.rows import Rows, encode_rows
@@ -38,7 +41,8 @@ def run_config(config: Config) -> None:
     model = estimator._result.model
     learned = _encoded(estimator, train)
     on_train = score(learned, learned.predicted_by(model))
-    evidence = _evidence(estimator, learned, test)
+    with threadpool_limits(check_settings(estimator.get_params(deep=False)).threads):
+        evidence = _evidence(estimator, learned, test)
     metrics = {
         "task": task,
         "train": on_train,

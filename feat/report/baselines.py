@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.model_selection import KFold
+from threadpoolctl import threadpool_limits
 
 from feat.data.inputs import Input, Kind
 from feat.model.fitted import Model
@@ -16,6 +17,7 @@ from feat.report.rows import Rows
 MAX_ROWS = 200_000
 MAX_CELLS = 2**25  # of the one-hot table that the linear baseline learns from
 BATCH_CELLS = 2**22
+THREADED_CELLS = 2**20  # on less, threads gain little, and on a busy machine they wait for each other
 MAX_TREES = 2000  # boosting grows a tree for each class in each round
 ROUNDS = 100  # scikit-learn's default
 ALPHAS = np.logspace(-3, 4, 15)
@@ -34,8 +36,9 @@ def baseline_predictions(model: Model, train: Rows, test: Rows) -> dict[str, np.
     train = train.sample(row_limit(model.inputs))
     train = Rows(train.columns, train.y, train.weights / train.weights.mean())
     batches = np.array_split(test.columns, 1 + len(test) * _width(model.inputs) // BATCH_CELLS, axis=1)
+    threads = 1 if train.columns.size < THREADED_CELLS else None
     # A baseline that has not converged is still a fair one, and the user can do nothing about it.
-    with warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings(action="ignore"), threadpool_limits(threads):
         fitted = {"logistic" if model.classes else "ridge": _linear(model, train)}
         fitted["boosting"] = _boosting(model, train)
         return {name: np.vstack([predict(batch) for batch in batches]) for name, predict in fitted.items()}
