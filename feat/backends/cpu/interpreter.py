@@ -126,9 +126,12 @@ def run_tile(
             _backward(genes, plan, start, end, rows, tape)
         start = end
     for output in range(plan.outputs):
+        fitted = False
+        for term in range(residuals):
+            fitted |= plan.coef[output, term] != 0
         for r in range(0, rows, WIDE):
             residual = load(data.targets, output, offset + r)
-            if plan.coef[output, 0] != 0:
+            if fitted:
                 for term in range(residuals):
                     residual = residual - plan.coef[output, term] * load(tape, term, r)
             store(tape, residuals + output, r, residual)
