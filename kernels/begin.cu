@@ -2,7 +2,7 @@
 #include "interpreter.cuh"
 #include "plan.cuh"
 
-WARP_KERNEL begin(const float* columns, const float* goals, long long pitch, int count, const Gene* genes,
+WARP_KERNEL begin(const float* columns, const float* goals, int pitch, int count, const Gene* genes,
                   const Request* requests, SavedIndividual* states, int outputs) {
   __shared__ Warp warp;
   const long long who = blockIdx.x;

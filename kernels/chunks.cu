@@ -1,7 +1,7 @@
 // The Gram matrix of each individual on each chunk of rows: a warp to a pair.
 #include "gram.cuh"
 
-WARP_KERNEL chunks(const float* columns, const float* goals, long long pitch, int count,
+WARP_KERNEL chunks(const float* columns, const float* goals, int pitch, int count,
                    const SavedIndividual* states, Triangle* partials, int individuals, int chunk_rows, int derive) {
   __shared__ Warp warp;
   // Neighbouring warps read the same rows, which the cache then serves.

@@ -1,7 +1,7 @@
 // Ends tuning on many chunks.
 #include "report.cuh"
 
-WARP_KERNEL finish(const float* columns, const float* goals, long long pitch, int count,
+WARP_KERNEL finish(const float* columns, const float* goals, int pitch, int count,
                    const SavedIndividual* states, Gene* genes, Result* results, int cases) {
   __shared__ Warp warp;
   const long long who = blockIdx.x;

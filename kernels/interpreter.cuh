@@ -50,7 +50,7 @@ struct Tile {
   // Past the last row, a lane repeats the first rows, which can make no valid program invalid.
   __device__ __forceinline__ Values<R> fetch(const float* table, int column) const {
     Values<R> values;
-    const float* start = table + column * rows.pitch;
+    const float* start = table + (long long)column * rows.pitch;
     UNROLL for (int p = 0; p < PACKETS; p++) unpack(start + (inside(p) ? offset + position(p) : 0), p, values);
     return values;
   }
@@ -118,6 +118,9 @@ struct Interpreter {
   }
 
   __device__ __forceinline__ void dispatch(const Instruction& node, bool live, Local& local) {
+    // The switch compiles to a tree of branches, which the commonest node skips.
+    if (__builtin_expect(node.op == OP_COLUMN, 1))
+      return run<OP_COLUMN, 0, SHOWS, column_value, column_slopes>(node, live, local);
 #define NODE_CASE(OP, name, children, hiding) \
   case OP_##OP:                               \
     return run<OP_##OP, children, hiding, name##_value, name##_slopes>(node, live, local);

@@ -13,7 +13,8 @@ struct Slopes {
 };
 
 #define VALUE(name) __device__ __forceinline__ float name##_value(Operands x)
-#define SLOPES(name) __device__ __forceinline__ Slopes name##_slopes([[maybe_unused]] Operands x, [[maybe_unused]] float v)
+#define SLOPES(name) \
+  __device__ __forceinline__ Slopes name##_slopes([[maybe_unused]] Operands x, [[maybe_unused]] float v)
 #define NO_SLOPES(name) SLOPES(name) { return {0, 0}; }
 
 // The hardware's sine is good to 4e-7 on [-pi, pi] only. Two pi is split into a float and the rest.
@@ -24,6 +25,8 @@ __device__ __forceinline__ float within_pi(float x) {
 __device__ __forceinline__ float sine(float x) { return __sinf(within_pi(x)); }
 __device__ __forceinline__ float cosine(float x) { return __cosf(within_pi(x)); }
 __device__ __forceinline__ float log_abs(float x) { return __logf(fabsf(x)); }
+// Two instructions where `/` takes seven. It is 0 for a denominator above 8e37.
+__device__ __forceinline__ float ratio(float x, float y) { return __fdividef(x, y); }
 
 VALUE(column) { return x.a + x.b; }
 SLOPES(column) { return {1, 1}; }
@@ -49,8 +52,8 @@ SLOPES(sub) { return {1, -1}; }
 VALUE(mul) { return x.a * x.b; }
 SLOPES(mul) { return {x.b, x.a}; }
 
-VALUE(div) { return x.a / x.b; }
-SLOPES(div) { return {1 / x.b, -v / x.b}; }
+VALUE(div) { return ratio(x.a, x.b); }
+SLOPES(div) { return {ratio(1, x.b), ratio(-v, x.b)}; }
 
 VALUE(exp) { return __expf(x.a); }
 SLOPES(exp) { return {v, 0}; }
@@ -68,10 +71,10 @@ VALUE(relu) { return fmaxf(x.a, 0.f); }
 SLOPES(relu) { return {float(x.a > 0), 0}; }
 
 VALUE(log) { return log_abs(x.a); }
-SLOPES(log) { return {1 / x.a, 0}; }
+SLOPES(log) { return {ratio(1, x.a), 0}; }
 
 VALUE(sqrt) { return sqrtf(fabsf(x.a)); }
-SLOPES(sqrt) { return {v / (2 * x.a + (x.a == 0)), 0}; }
+SLOPES(sqrt) { return {ratio(v, 2 * x.a + (x.a == 0)), 0}; }
 
 VALUE(square) { return x.a * x.a; }
 SLOPES(square) { return {2 * x.a, 0}; }
@@ -82,10 +85,10 @@ SLOPES(cube) { return {3 * x.a * x.a, 0}; }
 VALUE(pow) { return __expf(x.b == 0 ? 0.f : x.b * log_abs(x.a)); }
 SLOPES(pow) {
   const float base = x.a + (x.a == 0);
-  return {x.b * v / base, v * log_abs(base)};
+  return {ratio(x.b * v, base), v * log_abs(base)};
 }
 
-VALUE(logit) { return 1 / (1 + __expf(-x.a)); }
+VALUE(logit) { return ratio(1, 1 + __expf(-x.a)); }
 SLOPES(logit) { return {v * (1 - v), 0}; }
 
 VALUE(gauss) { return __expf((x.a - x.b) * (x.b - x.a)); }

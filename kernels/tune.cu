@@ -4,7 +4,7 @@
 #include "plan.cuh"
 #include "report.cuh"
 
-WARP_KERNEL tune(const float* columns, const float* goals, long long pitch, int count, Gene* genes,
+WARP_KERNEL tune(const float* columns, const float* goals, int pitch, int count, Gene* genes,
                  const Request* requests, Normal* normals, Result* results, int outputs, int steps, int cases) {
   __shared__ Warp warp;
   const long long who = blockIdx.x;

@@ -35,7 +35,7 @@ struct Result {  // `RESULT` of the launcher
 struct Rows {
   const float* columns;
   const float* goals;  // the roots of the row weights, then each target times them
-  long long pitch;     // from one column to the next
+  int pitch;           // from one column to the next
   int count;
 };
 

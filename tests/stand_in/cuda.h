@@ -29,10 +29,11 @@ inline int max(int a, int b) { return a > b ? a : b; }
 inline double __dmul_rn(double a, double b) { return a * b; }
 inline double __longlong_as_double(long long bits) { return __builtin_bit_cast(double, bits); }
 
-// The hardware scales its argument in float32 first, so these lose accuracy where it does.
+// These take the same float32 steps as the hardware, so they lose accuracy and range where it does.
 inline float turns(float x) { return x * 0.15915494f; }
 #define __sinf(x) float(sin(2 * M_PI * turns(x)))
 #define __cosf(x) float(cos(2 * M_PI * turns(x)))
+#define __fdividef(x, y) ((x) * (fabsf(y) > 0x1p126f ? 0.f : 1 / (y)))
 #define __expf(x) exp2f((x) * 1.442695f)
 #define __logf(x) (log2f(x) * 0.6931472f)
 

@@ -50,8 +50,8 @@ def _installation_problem() -> str | None:
     if driver is None:
         return (
             "No NVIDIA driver was found. On a machine with an NVIDIA GPU, install the driver "
-            f"({FIRST_DRIVER[OLDEST_CUDA]} or newer); in a container, pass the GPU in (docker run --gpus all, "
-            f"apptainer --nv). feat also needs CuPy. {_install(OLDEST_CUDA)}"
+            f"({FIRST_DRIVER[OLDEST_CUDA]} or newer); in a container, pass the GPU in "
+            f"(docker run --gpus all, apptainer --nv). feat also needs CuPy. {_install(OLDEST_CUDA)}"
         )
     major = driver // 1000
     if major < OLDEST_CUDA:

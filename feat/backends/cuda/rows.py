@@ -22,7 +22,7 @@ class Rows(NamedTuple):
 
     columns: Address
     goals: Address
-    pitch: np.int64
+    pitch: int
     length: int
 
 
@@ -62,7 +62,7 @@ class RowStore:
             self._upload(goals, self._goals, self._loaded.start)
             self._goals_are_loaded = True
         skip = 4 * (start - self._loaded.start)
-        return Rows(self._address + skip, goals + skip, np.int64(self.capacity), stop - start)
+        return Rows(self._address + skip, goals + skip, self.capacity, stop - start)
 
     def _upload(self, address: Address, table: np.ndarray, first: int) -> None:
         if self.capacity == table.shape[1]:
