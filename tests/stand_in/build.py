@@ -30,14 +30,12 @@ CHECKS = ("-fsanitize=thread,bounds-strict,alignment", "--param=tsan-instrument-
 KERNEL = re.compile(r"^(?:\w+_KERNEL|extern \"C\" __global__ void) (\w+)\(", re.MULTILINE)
 
 
-def product_sources():
-    return tuple(path.read_text() for path in sorted(kernel_folder().glob("*.cu")))
-
-
 @cache
-def library(extra_sources=()):
-    """The product's kernels and these others, in one library because they share the card's memory."""
-    unit = "\n".join(('#include "cuda.h"', *product_sources(), *extra_sources))
+def library():
+    """The product's kernels, the benchmark's and the faulty one, which all share the cards' memory."""
+    folders = (kernel_folder(), HERE.parents[1] / "benchmarks", HERE)
+    sources = [path.read_text() for folder in folders for path in sorted(folder.glob("*.cu"))]
+    unit = "\n".join(('#include "cuda.h"', *sources))
     unit += "".join(f"\nEXPORT_KERNEL({name})" for name in KERNEL.findall(unit))
     files = [*sorted(kernel_folder().glob("*.cuh")), HERE / "cuda.h", HERE / "scheduler.cpp", Path(__file__)]
     recipe = "".join((unit, *definitions(), *(path.read_text() for path in files)))

@@ -101,9 +101,9 @@ class Kernel:
 
 
 class StandInCupy:
-    def __init__(self, cards=1, memory=2**30, reverse=False, extra_sources=()):
+    def __init__(self, cards=1, memory=2**30, reverse=False):
         """`reverse` runs lanes and blocks from last to first."""
-        self.compiled = library(extra_sources)
+        self.compiled = library()
         self.reverse = reverse
         self.launches = []
         runtime = Runtime(self.compiled, cards, memory)
