@@ -50,7 +50,14 @@ def lower(model: Model, export: str) -> Lowered:
         dict(zip(names, predictions, strict=True)),
         {f"probability_{label}": value for label, value in zip(model.classes, probabilities, strict=True)},
         {f"feat{i}": value for i, value in enumerate(features)},
+        _labels(model.classes),
     )
+
+
+def _labels(classes: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Labels of other types, such as the intervals of `pandas.cut`, are given as their text."""
+    types = set(map(type, classes))
+    return classes if types <= {bool} or types <= {int, float} else tuple(map(str, classes))
 
 
 def _needed(values: list[Value], outputs: list[Value]) -> list[Value]:

@@ -24,7 +24,7 @@ def to_onnx(model: Model) -> Any:
     for value in lowered.values:
         graph.names[value] = graph.define(value)
     for name, value in lowered.outputs.items():
-        graph.output(name, value, model.classes if name in lowered.predictions else ())
+        graph.output(name, value, lowered.labels if name in lowered.predictions else ())
     return helper.make_model(
         helper.make_graph(graph.nodes, "feat", list(graph.inputs.values()), graph.outputs, graph.constants),
         producer_name="feat",
@@ -98,8 +98,7 @@ class _Graph:
     def output(self, name: str, value: Value, classes: tuple[Any, ...]) -> None:
         result, kind = self.names[value], TensorProto.DOUBLE
         if classes:
-            labels = np.array(classes)
-            labels = labels if labels.dtype.kind in "bif" else np.array(list(map(str, classes)), dtype=object)
+            labels = np.array(classes, dtype=object if isinstance(classes[0], str) else None)
             number = self.node("Cast", result, to=TensorProto.INT64)
             result = self.node("Gather", self.constant(labels, labels.dtype), number)
             kind = helper.np_dtype_to_tensor_dtype(labels.dtype)

@@ -32,6 +32,7 @@ class Lowered:
     predictions: dict[str, Value]  # by output name; a classifier's one prediction is its class number
     probabilities: dict[str, Value]
     features: dict[str, Value]
+    labels: tuple[Any, ...]  # by class number: all bools, all numbers or all text
 
     @property
     def outputs(self) -> dict[str, Value]:

@@ -57,7 +57,7 @@ def to_python(model: Model) -> str:
     columns = list(dict.fromkeys(item.column for item in model.inputs))
     constants = [f"COLUMNS = {columns!r}", "FEATURES = {", *_formulas(model, lowered), "}"]
     if model.classes:
-        constants.append(f"CLASSES = np.array({list(model.classes)!r})")
+        constants.append(f"CLASSES = np.array({list(lowered.labels)!r})")
         about, prediction = "The likeliest class of each row.", f"CLASSES[{prediction}.astype(int)]"
     elif len(model.targets) > 1:
         constants.append(f"TARGETS = {list(model.targets)!r}")

@@ -32,7 +32,7 @@ def to_sql(model: Model, table: str = "data", dialect: str = "sqlite") -> str:
     parts = table.split(".") if isinstance(table, str) else []
     if not (0 < len(parts) <= 3 and all(parts)):
         raise InputError(f"{table!r} is not a table's name. Give it unquoted, as 'houses' or 'sales.houses'.")
-    text = _Query(lower(model, "SQL"), name, model.classes).text(parts)
+    text = _Query(lower(model, "SQL"), name).text(parts)
     if "\0" in text:
         raise InputError(
             "A name or a level has a NUL character, which SQL cannot hold. Remove it and fit again."
@@ -43,8 +43,8 @@ def to_sql(model: Model, table: str = "data", dialect: str = "sqlite") -> str:
 class _Query:
     """A chain of common table expressions. Each step names the values that later ones read more than once."""
 
-    def __init__(self, lowered: Lowered, dialect: str, classes: tuple[Any, ...]) -> None:
-        self.lowered, self.dialect, self.classes = lowered, dialect, classes
+    def __init__(self, lowered: Lowered, dialect: str) -> None:
+        self.lowered, self.dialect, self.classes = lowered, dialect, lowered.labels
         self.templates = {value: template_for(value, dialect) for value in lowered.values}
         inlined = lowered.inlined(self._repeated(), deepest=5)
         named = [value for value in lowered.values if value not in inlined]
@@ -179,6 +179,4 @@ def _literal(value: str | float) -> Any:
 
 
 def _label(label: Any) -> Any:
-    if isinstance(label, bool | int):
-        return exp.convert(label)
-    return _literal(label if isinstance(label, float) else str(label))
+    return exp.convert(label) if isinstance(label, int) else _literal(label)

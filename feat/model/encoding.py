@@ -8,7 +8,6 @@ import numpy as np
 
 from feat.data.inputs import Input, View
 from feat.data.schema import Schema
-from feat.errors import InputError
 from feat.model.fitted import Feature, Link, Model, Result
 from feat.program.encoding import check, expression_from_json, expression_to_json, finite, typed
 
@@ -91,12 +90,7 @@ def _params_to_json(params: dict[str, Any]) -> dict[str, Any]:
 def _label_to_json(label: Any) -> Any:
     if isinstance(label, bytes):
         return {"bytes": label.decode("latin-1")}
-    try:
-        return _plain(label)
-    except TypeError:
-        raise InputError(
-            f"Class label {label!r} cannot be saved. Fit with text or numbers as labels."
-        ) from None
+    return _plain(label) if isinstance(label, (*_SCALARS, np.number, np.bool_)) else str(label)
 
 
 def _measure_to_json(value: Any) -> Any:

@@ -91,6 +91,12 @@ def test_every_link(run, link, targets, classes):
     assert_same(run, model, random_table(rng, 60, [1e5, -1e5, 1e300, -1e-300, 700.0]))
 
 
+@pytest.mark.parametrize("classes", [(1, "b"), (pd.Interval(0, 1), pd.Interval(1, 2))])
+def test_labels_of_mixed_or_other_types_come_out_as_text(run, classes):
+    found = run(model_of([column(0)], link=Link.LOGIT, classes=classes), pd.DataFrame({"x0": [-1.0, 1.0]}))
+    assert found["prediction"].tolist() == [str(label) for label in classes]
+
+
 @pytest.mark.parametrize("formula", [column(0), constant(2.0), apply(Op.EXP, constant(1e3))])
 def test_a_constant_model_has_a_row_for_each_row(run, formula):
     assert_same(run, model_of([formula], [0.0], 4.5), pd.DataFrame({"x0": [1.0, np.nan, 3.0]}))

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from feat.data.schema import Schema
@@ -48,6 +49,14 @@ def test_every_node_comes_back_exactly(path):
 def test_labels_come_back_as_given(path, classes):
     write(stored_of(model_of([column(0)], link=Link.LOGIT, classes=classes)), path)
     assert repr(read(path).result.model.classes) == repr(classes)
+
+
+def test_other_labels_come_back_as_text(path):
+    write(
+        stored_of(model_of([column(0)], link=Link.LOGIT, classes=(pd.Interval(0, 1), pd.Interval(1, 2)))),
+        path,
+    )
+    assert read(path).result.model.classes == ("(0, 1]", "(1, 2]")
 
 
 def test_parameters_that_are_objects_are_dropped(path):

@@ -1,0 +1,33 @@
+"""The exports of a real fit, against the estimator's own methods."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import feat
+
+
+@pytest.fixture(scope="module")
+def fit():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {
+            "dose (mg/kg)": np.where(rng.random(200) < 0.1, np.nan, rng.uniform(1, 4, 200)),
+            "lambda": rng.choice(["it's", "größe", None], 200),
+            "day": pd.to_datetime(rng.integers(1.6e9, 1.7e9, 200), unit="s"),
+        }
+    )
+    y = 3 / X["dose (mg/kg)"].fillna(0.5) + 2 * (X["lambda"] == "it's") + X["day"].dt.month / 4
+    model = feat.FeatRegressor(gens=3, pop_size=32, n_jobs=1, random_state=0).fit(X, y)
+    X.loc[:3, "dose (mg/kg)"] = [0.0, -2.0, 1e6, np.inf]
+    X.loc[4, ["lambda", "day"]] = ["new", pd.NaT]
+    return model, X, y.std()
+
+
+def test_an_export_equals_predict_and_transform(run, fit):
+    model, X, spread = fit
+    found = run(model._fit.model, X)
+    assert len(model.features_) >= 3
+    np.testing.assert_allclose(found["prediction"], model.predict(X), rtol=0, atol=1e-9 * spread)
+    features = np.column_stack([found[name] for name in model.get_feature_names_out()])
+    np.testing.assert_allclose(features, model.transform(X), rtol=1e-10)
