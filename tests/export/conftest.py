@@ -18,7 +18,7 @@ def program(name, *folders):
     """Where the program is. Without it a test skips, except in CI."""
     found = shutil.which(name, path=os.pathsep.join([*folders, os.environ["PATH"]]))
     if found is None:
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{name} is not installed")
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
     return Path(found)
 
 
