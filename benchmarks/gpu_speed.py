@@ -1,0 +1,175 @@
+"""The GPU's speed, each figure beside the CPU backend's on every core of the same machine.
+
+    python -m benchmarks.gpu_speed [nodes] [tuning] [fit] [rows] [profile] [--toy]
+
+Times are wall-clock and include every copy to and from the card. Compilation is left out.
+"""
+
+import argparse
+import statistics
+import sys
+import time
+from contextlib import closing
+
+import numpy as np
+from joblib import cpu_count
+
+from benchmarks.gpu_baseline import LaunchPerNode
+from feat import FeatRegressor
+from feat.backends import diagnose, open_evaluator
+from feat.backends.evaluator import Batch, padded_length
+from feat.backends.threads import Threads
+from feat.evolution.block import TUNING_STEPS
+from feat.program.evaluate import evaluate
+from feat.program.expression import apply, column
+from feat.program.genome import Genomes, decode, encode
+from feat.program.nodes import Op
+
+GPU, CPU = "cuda:0", "cpu"
+COLUMNS = 20
+FEATURES = 6
+BINARY, UNARY = (Op.ADD, Op.SUB, Op.MUL), (Op.SIN, Op.COS, Op.TANH, Op.SQUARE, Op.SQRT, Op.LOGIT)
+
+
+def table(rows):
+    """Friedman's first function, beside 15 columns of noise."""
+    rng = np.random.default_rng(0)
+    x = rng.random((rows, COLUMNS))
+    y = 10 * np.sin(np.pi * x[:, 0] * x[:, 1]) + 20 * (x[:, 2] - 0.5) ** 2 + 10 * x[:, 3] + 5 * x[:, 4]
+    return x, y + rng.normal(size=rows)
+
+
+def random_feature(rng, nodes):
+    """Finite on every row, so that no backend saves time on an invalid program."""
+    if nodes == 1:
+        return column(int(rng.integers(COLUMNS)))
+    if nodes == 2 or rng.random() < 0.3:
+        return apply(UNARY[rng.integers(len(UNARY))], random_feature(rng, nodes - 1))
+    left = int(rng.integers(1, nodes - 1))
+    children = random_feature(rng, left), random_feature(rng, nodes - 1 - left)
+    return apply(BINARY[rng.integers(len(BINARY))], *children)
+
+
+def programs(count):
+    """Six features of five nodes each."""
+    rng = np.random.default_rng(count)
+    return encode([[random_feature(rng, 5) for _ in range(FEATURES)] for _ in range(count)])
+
+
+def median_seconds(run, repeats):
+    """After one run to warm up. Also gives the last run's result."""
+    seconds = []
+    for _ in range(1 + repeats):
+        began = time.perf_counter()
+        result = run()
+        seconds.append(time.perf_counter() - began)
+    return statistics.median(seconds[1:] or seconds), result
+
+
+def time_evaluator(device, x, y, genomes, steps, repeats):
+    """Seconds for a call to `tune` on a fresh copy of the genomes, and the losses."""
+    batch, bar = Batch(0, padded_length(len(y))), np.full(len(genomes.length), np.inf)
+    with closing(Threads(cpu_count())) as threads, closing(open_evaluator(device, x.T, threads)) as evaluator:
+        evaluator.aim(((y - y.mean()) / y.std())[:, None], np.ones(len(y)))
+        copies = [Genomes(genomes.genes.copy(), genomes.length) for _ in range(1 + repeats)]
+        return median_seconds(lambda: evaluator.tune(copies.pop(), batch, steps, bar).loss, repeats)
+
+
+def nodes(toy):
+    """Node-rows a second with the linear fit, and without it for the baseline."""
+    for count, rows in [(3, 96)] if toy else [(8192, 750), (8192, 10_000), (1024, 262_144), (16, 10_000_000)]:
+        (x, y), genomes, repeats = table(rows), programs(count), 1 if toy else 3
+        gpu, gpu_loss = time_evaluator(GPU, x, y, genomes, 0, repeats)
+        cpu, cpu_loss = time_evaluator(CPU, x, y, genomes, 0, repeats)
+        with closing(LaunchPerNode(x.T, genomes)) as baseline:
+            per_node, values = median_seconds(baseline.run, repeats)
+        # A speed means nothing unless the results agree. Near copies may be dropped by one side only.
+        assert np.median(abs(gpu_loss / cpu_loss - 1)) < 1e-4
+        np.testing.assert_allclose(values, evaluate(decode(genomes, -1)[0], x[:32].T, 32), atol=1e-3)
+        work = int(genomes.length.sum()) * rows
+        yield (
+            f"node-rows a second, {count:,} programs on {rows:,} rows",
+            work / gpu,
+            work / cpu,
+            work / per_node,
+        )
+
+
+def fit_once(device, x, y, **parameters):
+    began = time.perf_counter()
+    model = FeatRegressor(device=device, random_state=0, verbosity=0, **parameters).fit(x, y)
+    return time.perf_counter() - began, model
+
+
+def warm_up(toy):
+    """Compiles every kernel and loop that a fit uses."""
+    for device in (GPU, CPU):
+        for rows in (64,) if toy else (750, 10_000):
+            fit_once(device, *table(rows), pop_size=8, gens=1)
+
+
+def tuning(toy):
+    """Tuned individuals a second: in the evaluator alone, then over whole generations of a search."""
+    rows, count, gens = (64, 8, 3) if toy else (750, 16_384, 30)
+    x, y = table(rows)
+    alone = [time_evaluator(device, x, y, programs(count), TUNING_STEPS, 3)[0] for device in (GPU, CPU)]
+    yield f"tuned individuals a second on {rows:,} rows, evaluator alone", *(count / each for each in alone)
+    warm_up(toy)
+    rates = []
+    for device in (GPU, CPU):
+        seconds = fit_once(device, x, y, pop_size=count, gens=gens)[1].history_["seconds"].to_numpy()
+        rates.append(count * (len(seconds) - 1) / (seconds[-1] - seconds[0]))
+    yield f"tuned individuals a second on {rows:,} rows, whole generations", *rates
+
+
+def fit(toy):
+    """The same work on both devices: the defaults would give the CPU smaller batches."""
+    rows, count, gens = (64, 8, 2) if toy else (10_000, 8192, 24)
+    warm_up(toy)
+    x, y = table(rows)
+    fits = [fit_once(device, x, y, pop_size=count, gens=gens, batch_size=rows) for device in (GPU, CPU)]
+    yield f"seconds for {gens} generations of {count:,} on {rows:,} rows", *(seconds for seconds, _ in fits)
+    yield "  training R2", *(model.score(x, y) for _, model in fits)
+
+
+def rows(toy):
+    """Default settings, and a tenth of the rows to show how the time grows."""
+    warm_up(toy)
+    effort = {"pop_size": 8, "gens": 1} if toy else {}
+    for count in (64,) if toy else (1_000_000, 10_000_000):
+        x, y = table(count)
+        seconds, model = fit_once(GPU, x, y, **effort)
+        yield f"seconds for a fit on {count:,} x {COLUMNS}", seconds
+        yield "  training R2", model.score(x[:100_000], y[:100_000])
+
+
+def profile(toy):
+    """One call of each shape, for a profiler to watch."""
+    for count, length, steps in ((8192, 750, 0), (8192, 750, TUNING_STEPS), (1024, 262_144, 0)):
+        count, length = (2, min(length, 2100)) if toy else (count, length)
+        seconds, _ = time_evaluator(GPU, *table(length), programs(count), steps, 0)
+        yield f"seconds for {count:,} programs, {length:,} rows and {steps} steps, not warmed up", seconds
+
+
+PARTS = {part.__name__: part for part in (nodes, tuning, fit, rows, profile)}
+
+
+def main(arguments=None):
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("parts", nargs="*", help=f"any of: {', '.join(PARTS)}; by default, all but profile")
+    parser.add_argument("--toy", action="store_true", help="tiny sizes, to check that the script runs")
+    options = parser.parse_args(arguments)
+    if unknown := set(options.parts) - set(PARTS):
+        parser.error(f"there is no part named {min(unknown)!r}")
+    found = diagnose()
+    if found.problem:
+        sys.exit(found.problem)
+    print(f"{found.name}, and {cpu_count()} cores\n")
+    print(f"{'':72}{'GPU':>10}{'CPU':>10}{'per node':>10}")
+    for name in options.parts or ("nodes", "tuning", "fit", "rows"):
+        for label, *figures in PARTS[name](options.toy):
+            print(f"{label:72}" + "".join(f"{figure:10.3g}" for figure in figures), flush=True)
+
+
+if __name__ == "__main__":
+    main()
