@@ -22,6 +22,7 @@ MAX_TREES = 2000  # boosting grows a tree for each class in each round
 ROUNDS = 100  # scikit-learn's default
 ALPHAS = np.logspace(-3, 4, 15)
 FOLDS = 3
+RARE_SHARE = 0.01
 
 Predict = Callable[[np.ndarray], np.ndarray]  # from columns (inputs, rows) to (rows, targets or classes)
 
@@ -86,8 +87,13 @@ def _boosting(model: Model, train: Rows) -> Predict:
     settings = {"max_iter": rounds, "categorical_features": np.array(levelled), "random_state": 0}
     if model.classes:
         # Stopping early takes a stratified split, which a class of one row makes impossible.
-        stopping = "auto" if 1 not in np.bincount(train.y) else False
-        classifier = HistGradientBoostingClassifier(**settings, early_stopping=stopping)
+        rarest = np.unique(train.y, return_counts=True)[1].min()
+        stopping = "auto" if rarest > 1 else False
+        # With no penalty it can diverge on a rare class, and would be no fair rival.
+        penalty = float(rarest < RARE_SHARE * len(train))
+        classifier = HistGradientBoostingClassifier(
+            **settings, early_stopping=stopping, l2_regularization=penalty
+        )
         return _classifier(classifier, np.transpose, train, len(model.classes))
     # Its gradients are float32, so it is given a target of ordinary size.
     centre, scale = train.y.mean(axis=0), np.where(train.y.std(axis=0) > 0, train.y.std(axis=0), 1)

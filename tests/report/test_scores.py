@@ -50,3 +50,15 @@ def test_cross_validated_baselines_claim_no_skill_on_noise_and_bear_a_class_of_o
     model = model_of([column(0)], np.ones((3, 1)), link=Link.SOFTMAX, classes=("a", "b", "c"))
     rows = Rows(COLUMNS, np.append(RNG.integers(2, size=299), 2), np.ones(300))
     assert max(score(rows, each)["accuracy"] for each in held_out_predictions(model, rows).values()) < 0.62
+
+
+def test_boosting_does_not_diverge_on_a_rare_class():
+    columns = random_columns(np.random.default_rng(1), 3000)
+    y = np.digitize(columns[0], [-1, 1])
+    y[:4] = 3
+    rows = Rows(columns, y, np.ones(3000))
+    model = model_of([column(0)], np.ones((4, 1)), link=Link.SOFTMAX, classes=tuple("abcd"))
+    test = rows.take(np.r_[2000:3000])
+    assert (
+        score(test, baseline_predictions(model, rows.take(np.r_[:2000]), test)["boosting"])["log_loss"] < 0.1
+    )
