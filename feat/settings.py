@@ -2,10 +2,37 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from enum import Enum, auto
+from pathlib import Path
 from typing import Any
 
+from feat.data.inputs import Input
 from feat.program.expression import Expr
 from feat.program.nodes import Op
+
+
+class Resume(Enum):
+    IF_FOUND = auto()  # from this search's checkpoint, leaving those of other searches alone
+    STRICTLY = auto()  # likewise, but it is an error to find only those of other searches
+    NEVER = auto()
+
+
+@dataclass(frozen=True)
+class CheckpointFolder:
+    path: Path
+    resume: Resume = Resume.IF_FOUND
+    announce: Callable[[int | None], None] = lambda generation: None  # is told what was found
+
+
+@dataclass
+class Memory:
+    """What a fit leaves for a warm start. It is plain data, so unpickling it needs no engine."""
+
+    seed: int
+    name: str = ""  # the fingerprint of the search
+    state: bytes = b""  # as in a checkpoint
+    inputs: tuple[Input, ...] = ()
+    features: tuple[Expr, ...] = ()  # of the chosen model, over `inputs`: a start for any other search
 
 
 @dataclass(frozen=True)
@@ -35,3 +62,6 @@ class Settings:
     callback: Callable[[dict[str, Any]], Any] | None = None
     device: str = "auto"
     threads: int = 1
+    cluster: str | None = None  # "local", or a Dask scheduler's address
+    checkpoint: CheckpointFolder | None = None
+    memory: Memory | None = None  # the search goes on from it if it can, and leaves its own state there

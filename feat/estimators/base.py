@@ -2,6 +2,7 @@
 
 import copy
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -11,6 +12,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import Tags
 
+from feat import interrupts
 from feat.data.prepare import Examples, Prepared, prepare
 from feat.data.rows import MAX_ROWS
 from feat.data.table import Table, as_table
@@ -24,12 +26,15 @@ from feat.estimators.parameters import (
     starting_expressions,
     starting_texts,
 )
+from feat.estimators.resuming import with_history
 from feat.model.fitted import Result
 from feat.report.rows import training_sample
-from feat.settings import Settings
+from feat.settings import Memory, Settings
 
 
 class FeatEstimator(Fitted):
+    _memory: Memory | None = None
+
     def _examples(self, table: Table, y: Any, weights: np.ndarray | None) -> Examples:
         """The table with its checked target."""
         raise NotImplementedError
@@ -68,6 +73,7 @@ class FeatEstimator(Fitted):
         starts = starting_texts(params["starting_features"])
         examples = self._check_data(X, y, sample_weight, groups)
         holds_out = scorer is not None or groups is not None
+        settings = with_history(settings, params, self._memory, getattr(self, "_result", None))
 
         # Only a fit may import the engine: loading and predicting do without Numba.
         importing = time.perf_counter()
@@ -87,7 +93,10 @@ class FeatEstimator(Fitted):
         )
         expressions = starting_expressions(starts, prepared.training.inputs, params["functions"])
         settings = replace(settings, starting_features=expressions)
-        with _showing_progress(settings, bool(params["verbosity"])) as settings:
+        with (
+            interrupts.during_fit(settings.checkpoint is not None),
+            _showing_progress(settings, bool(params["verbosity"])) as settings,
+        ):
             if not holds_out:
                 result = fit_front(prepared.training, settings, spent=time.perf_counter() - started)
             else:
@@ -95,7 +104,11 @@ class FeatEstimator(Fitted):
                 result, note = fit_with_holdout(prepared, settings, judge, started)
                 schema = replace(prepared.schema, notes=(*prepared.schema.notes, note))
                 prepared = replace(prepared, schema=schema)
-        return self._keep(prepared, result)
+        self._memory = settings.memory
+        self._keep(prepared, result)
+        if result.stop_reason == "interrupted" and not interrupts.received():  # the command says so itself
+            warnings.warn("The fit was interrupted. The model is the best found so far.", stacklevel=2)
+        return self
 
     def _check_data(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Examples:
         if y is None:

@@ -38,12 +38,21 @@ PARAMETERS = """functions : list or str, default=None
         Hold each non-linear feature near the range it had in training. "auto" does, unless the fit is exact.
     starting_features : list of str, default=None
         Formulas that the search starts from, such as "weight / height**2". Odd names go in backticks.
+    warm_start : bool, default=False
+        Go on from the last `fit`, up to `gens` in all. On other data or settings, start from its features.
+    checkpoint : str or path-like, default=None
+        A folder for the search's state. A fit on the same data and settings resumes from it exactly.
     callback : callable, default=None
         Called each generation with that row of the history. A true result stops the search.
     device : str, default="auto"
         "auto", "cpu", "cuda", or one GPU such as "cuda:1".
     n_jobs : int, default=None
         CPU threads. None is every core that the process may use, within joblib's limits.
+    islands : int, default=None
+        Populations of `pop_size` each, which exchange their best. None is 1, or 8 on a cluster.
+    cluster : str, default=None
+        Where the islands run: in this process, on "local" workers (one per GPU, else per core), or on the
+        Dask scheduler at this address. For the same `islands`, the result is the same.
     random_state : int, RandomState or None, default=None
         With an int, the same data gives the same model, unless `max_time` ends the search.
     verbosity : int, default=0
@@ -56,7 +65,7 @@ ATTRIBUTES = """features_ : DataFrame
     archive_ : DataFrame
         The accuracy/size front, smallest first: `nodes`, `loss`, `formula` and `chosen`. See `select`.
     history_ : DataFrame
-        A row for each generation: `generation`, `seconds`, `loss` and `nodes`.
+        A row for each generation: `generation`, `seconds`, `loss` and `nodes`; on a cluster, `worker` too.
     stop_reason_ : str
         "gens", "max_stall", "max_time", "exact", "callback" or "interrupted".
     device_ : str

@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Integral, Real
+from pathlib import Path
 from typing import Any
 
 import joblib
@@ -18,10 +19,12 @@ from feat.program.expression import Expr
 from feat.program.function import Function
 from feat.program.nodes import FUNCTIONS, NODES, Op
 from feat.program.parse import parse
-from feat.settings import Settings
+from feat.settings import CheckpointFolder, Settings
 
 LOSSES = ("squared_error", "huber", "poisson", "quantile")
 SELECTIONS = ("tournament", "lexicase")
+CLUSTER_ISLANDS = 8  # not the number of workers, on which no result may depend
+MAX_ISLANDS = 1024
 
 # The least and the most that each whole-number parameter may be. None is always allowed.
 COUNTS = {
@@ -44,7 +47,9 @@ def check_settings(params: Mapping[str, Any]) -> Settings:
     _count("verbosity", params["verbosity"], 0, math.inf)
     functions, templates = _functions(params["functions"])
     counts: dict[str, Any] = {name: _count(name, params[name], *limits) for name, limits in COUNTS.items()}
-    max_time = params["max_time"]
+    max_time, cluster = params["max_time"], _cluster(params["cluster"])
+    if not isinstance(params["warm_start"], bool | np.bool_):
+        raise InputError(f"warm_start must be True or False, not {params['warm_start']!r}.")
     return Settings(
         seed=_seed(params["random_state"]),
         loss=loss,
@@ -60,6 +65,9 @@ def check_settings(params: Mapping[str, Any]) -> Settings:
         callback=_callback(params["callback"]),
         device=_device(params["device"]),
         threads=_threads(params["n_jobs"]),
+        islands=_count("islands", params["islands"], 1, MAX_ISLANDS) or (CLUSTER_ISLANDS if cluster else 1),
+        cluster=cluster,
+        checkpoint=_checkpoint(params["checkpoint"]),
         **counts,
     )
 
@@ -180,6 +188,23 @@ def _device(device: Any) -> str:
     if not isinstance(device, str) or not re.fullmatch(r"auto|cpu|cuda(:[0-9]+)?", device):
         raise InputError(f"device must be 'auto', 'cpu', 'cuda' or one GPU such as 'cuda:1', not {device!r}.")
     return device
+
+
+def _cluster(cluster: Any) -> str | None:
+    if cluster is None or (isinstance(cluster, str) and re.fullmatch(r"local|\S+:[0-9]+", cluster)):
+        return cluster
+    raise InputError(
+        f"cluster must be None, 'local' or a Dask scheduler's address such as 'tls://node1:8786', "
+        f"not {cluster!r}."
+    )
+
+
+def _checkpoint(folder: Any) -> CheckpointFolder | None:
+    if folder is None or isinstance(folder, CheckpointFolder):
+        return folder
+    if not isinstance(folder, str | os.PathLike) or not os.fspath(folder):
+        raise InputError(f"checkpoint must be the path of a folder, or None, not {folder!r}.")
+    return CheckpointFolder(Path(folder).expanduser().absolute())
 
 
 def _threads(n_jobs: Any) -> int:

@@ -59,9 +59,13 @@ class FeatRegressor(RegressorMixin, FeatEstimator):
         categorical_features: Any = None,
         clip: bool | str = "auto",
         starting_features: Any = None,
+        warm_start: bool = False,
+        checkpoint: Any = None,
         callback: Callable[[dict[str, Any]], Any] | None = None,
         device: str = "auto",
         n_jobs: int | None = None,
+        islands: int | None = None,
+        cluster: str | None = None,
         random_state: Any = None,
         verbosity: int = 0,
     ) -> None:
@@ -84,9 +88,13 @@ class FeatRegressor(RegressorMixin, FeatEstimator):
         self.categorical_features = categorical_features
         self.clip = clip
         self.starting_features = starting_features
+        self.warm_start = warm_start
+        self.checkpoint = checkpoint
         self.callback = callback
         self.device = device
         self.n_jobs = n_jobs
+        self.islands = islands
+        self.cluster = cluster
         self.random_state = random_state
         self.verbosity = verbosity
 

@@ -33,10 +33,13 @@ class Search:
         """Searches until there is a reason to stop, and returns it. `watch` sees each row of the history,
         and may give a reason of its own."""
         while not (reason := self._reason_to_stop()):
-            known = len(self.state.history)
-            self._advance()
-            for row in self.state.history[known:]:
+            before = self.state, self._task
+            self._advance(self._islands.stride)
+            for row in self.state.history[len(before[0].history) :]:
                 if reason := watch(self.state, row):
+                    if row["generation"] < self.state.generation:  # a cluster ran ahead: end where asked to
+                        self.state, self._task = before
+                        self._advance(row["generation"] - self.state.generation)
                     return reason
         return reason
 
@@ -47,11 +50,9 @@ class Search:
             state = close_round(state, self._task, self._context)
         return state, [features for population in state.wholes for _, features in block.front(population)]
 
-    def _advance(self) -> None:
+    def _advance(self, stride: int) -> None:
         state, context, task = self.state, self._context, self._task
-        stop = min(
-            state.generation + self._islands.stride, state.round.end, context.rules.gens or state.round.end
-        )
+        stop = min(state.generation + stride, state.round.end, context.rules.gens or state.round.end)
         generations = range(state.generation, stop)
         populations = state.populations or [None] * context.rules.islands
         populations = self._islands.advance(
@@ -69,7 +70,13 @@ class Search:
 
     def _row(self, state: SearchState, generation: int) -> dict[str, Any]:
         best, seconds = state.archive[-1], self._earlier_seconds + self._clock.elapsed
-        return {"generation": generation, "seconds": seconds, "loss": best.reported_loss, "nodes": best.size}
+        row = {
+            "generation": generation,
+            "seconds": seconds,
+            "loss": float(best.reported_loss),
+            "nodes": int(best.size),
+        }
+        return row | self._islands.notes
 
     def _reason_to_stop(self) -> str | None:
         state, rules = self.state, self._context.rules

@@ -1,0 +1,187 @@
+"""Islands on Dask workers. An island's work depends only on what it is sent, so any worker can redo it."""
+
+import pickle
+import time
+import warnings
+from collections import Counter
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, closing, suppress
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+
+from feat import interrupts
+from feat.backends.jit import count_compiling
+from feat.errors import InputError
+from feat.evolution.block import Task, merit
+from feat.evolution.clock import Clock
+from feat.evolution.context import Context
+from feat.evolution.islands import Islands
+from feat.evolution.population import Population
+from feat.extras import require
+from feat.settings import Settings
+
+distributed = require("distributed", "cluster")
+
+import dask  # noqa: E402
+
+from feat.evolution.cluster_local import LocalWorkers, local_cards  # noqa: E402
+from feat.evolution.cluster_worker import Report, Station, evolve_island  # noqa: E402
+
+TRIP_SECONDS = 2.0  # of work between reports, which is the most that an interrupt loses
+TRIP_SHARE = 0.125  # of the time that is left, at most: the next round's generations may be much slower
+WORKER_WAIT = 120.0  # seconds that a cluster may be without workers
+POLL = 0.5
+PREFIX = "feat-"
+LOST = (OSError, CancelledError, distributed.KilledWorker, distributed.client.ClosedClientError)
+
+
+class ClusterIslands:
+    """If the cluster is lost, the search goes on with `fallback`'s islands, to the same result."""
+
+    def __init__(
+        self, context: Context, settings: Settings, device: str, clock: Clock, fallback: Callable[[], Islands]
+    ) -> None:
+        self._context, self._settings, self._device = context, settings, device
+        self._clock, self._fallback = clock, fallback
+        self._stack = ExitStack()
+        self._client: Any = None
+        self._local: LocalWorkers | None = None
+        self._instead: Islands | None = None
+        self._task: tuple[Task, Any] | None = None  # and its future
+        self._generation_seconds = 0.0
+        self.stride = 1
+        self.notes: dict[str, Any] = {}
+
+    def advance(
+        self, populations: Sequence[Population | None], task: Task, generations: range, opening: bool
+    ) -> tuple[Population, ...]:
+        if self._client is None:
+            self._connect()
+        if self._instead is None:
+            try:
+                with interrupts.abruptly():
+                    reports = self._trip(populations, task, generations, opening)
+                self._take_stock(reports, task, len(generations))
+                return tuple(report.population for report in reports)
+            except LOST as error:
+                interrupts.check()  # a job's SIGTERM also reaches its workers
+                cause = str(error).split(". ")[0].rstrip(".") or type(error).__name__
+                warnings.warn(
+                    f"The cluster was lost ({cause}). The search goes on in this process.", stacklevel=1
+                )
+                self.close()
+                self._instead, self.stride, self.notes = self._fallback(), 1, {"worker": "none"}
+        return self._instead.advance(populations, task, generations, opening)
+
+    def close(self) -> None:
+        self._task = None
+        self._stack.close()
+
+    def _connect(self) -> None:
+        interrupts.check()
+        settings, address = self._settings, self._settings.cluster
+        if address == "local":
+            cards = local_cards(settings.device, self._device, settings.threads)[: settings.islands]
+            self._local = self._stack.enter_context(closing(LocalWorkers(cards, settings.threads)))
+            address = self._local.address
+        device = "cpu" if self._device == "cpu" else "cuda" if self._local else self._device
+        station = Station(self._context.problem.columns.astype(np.float32), self._context.breeder, device)
+        try:
+            with interrupts.abruptly():
+                self._client = distributed.Client(address, set_as_default=False)
+                self._stack.callback(self._disconnect)
+                self._workers()
+                self._remove_orphans()
+                self._client.register_plugin(station, name=PREFIX + self._client.id)
+        except (*LOST, ImportError, TypeError, ValueError, RuntimeError) as error:
+            raise InputError(
+                f"cluster={settings.cluster!r} cannot be used: {error}. Check that a scheduler and its "
+                "workers run there, with this version of feat-gpu, and that any TLS certificates are set."
+            ) from error
+
+    def _disconnect(self) -> None:
+        if self._local is not None:
+            self._local.kill()
+        elif self._client.status == "running":
+            with suppress(Exception):  # if this fails, the next search on the cluster removes the station
+                self._client.sync(
+                    self._client.scheduler.unregister_worker_plugin,
+                    name=PREFIX + self._client.id,
+                    callback_timeout=2,
+                )
+        with suppress(OSError):
+            self._client.close(timeout=2)
+
+    def _remove_orphans(self) -> None:
+        """A search that was killed leaves its columns on the workers."""
+
+        def orphans(dask_scheduler: Any) -> list[str]:
+            wanted = {PREFIX + client for client in dask_scheduler.clients}
+            return [
+                n
+                for n in dask_scheduler.worker_plugins
+                if n.startswith(PREFIX + "Client-") and n not in wanted
+            ]
+
+        for name in self._client.run_on_scheduler(orphans):
+            with suppress(ValueError):  # another search has just removed it
+                self._client.unregister_worker_plugin(name)
+
+    def _workers(self) -> list[str]:
+        """Their addresses, once there is one; on a local cluster, once all that live have joined."""
+        deadline = time.monotonic() + WORKER_WAIT
+        while len(workers := sorted(self._client.nthreads())) < max(
+            self._local.alive if self._local else 1, 1
+        ):
+            if time.monotonic() > deadline or (self._local and not self._local.alive):
+                if workers:
+                    break
+                raise ConnectionError("it has no workers")
+            time.sleep(POLL / 10)
+        return workers
+
+    def _trip(
+        self, populations: Sequence[Population | None], task: Task, generations: range, opening: bool
+    ) -> list[Report]:
+        client, workers = self._client, self._workers()
+        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
+            # Submitted, not scattered: the scheduler can make it again if the workers that hold it die.
+            if self._task is None or self._task[0] is not task:
+                self._task = task, client.submit(bytes, pickle.dumps(task), pure=False)
+            futures = [
+                client.submit(
+                    evolve_island,
+                    PREFIX + client.id,
+                    self._task[1],
+                    pickle.dumps((population, island, generations, opening)),
+                    workers=[worker],
+                    allow_other_workers=True,
+                    pure=False,
+                )
+                for (island, population), worker in zip(enumerate(populations), cycle(workers))
+            ]
+        return [self._result(future) for future in futures]
+
+    def _result(self, future: Any) -> Report:
+        while True:
+            try:
+                return future.result(timeout=POLL)
+            except TimeoutError:
+                self._workers()
+
+    def _take_stock(self, reports: list[Report], task: Task, generations: int) -> None:
+        """Sets the next stride by how long the busiest worker took, and names the best island's worker."""
+        working, compiling = Counter[str](), Counter[str]()
+        for report in reports:
+            working.update({report.worker: report.seconds})
+            compiling.update({report.worker: report.compiling})
+        count_compiling(max(compiling.values()))
+        self._generation_seconds = max(
+            max(working.values()) / generations, 0.8 * self._generation_seconds, 1e-6
+        )
+        self.stride = max(int(min(TRIP_SECONDS, TRIP_SHARE * self._clock.left) / self._generation_seconds), 1)
+        leader = min(reports, key=lambda report: merit(report.population, task).min(initial=np.inf))
+        self.notes = {"worker": leader.worker}
