@@ -79,8 +79,15 @@ class Dataset:
         task = task or self._guess_task(table[self.targets[0]])
         self._check_targets(table, task)
         if config.test_data is None:
-            return task, *self._split(self._part(table), task)
-        return task, self._part(table), self._part(self._test_table(table))
+            train, test = self._split(self._part(table), task)
+        else:
+            train, test = self._part(table), self._part(self._test_table(table))
+        if task == "classification" and test is not None and set(test.y).isdisjoint(train.y):
+            raise InputError(
+                f"No class of {self.targets[0]!r} is in both the training and the test rows. "
+                "Check that it is the column to predict, and not an identifier."
+            )
+        return task, train, test
 
     def _usable(self, table: pd.DataFrame, file: TableFile) -> pd.DataFrame:
         """The rows that have a target, checked to have a weight and a group where they need one."""
@@ -96,9 +103,8 @@ class Dataset:
             table = table.assign(**{name: whole_if_possible(table[name]) for name in self.targets})
         if self.weight is not None:
             weights = file.reader.numbers(table[self.weight])
-            valid = is_numeric_dtype(weights) and weights.between(0, np.inf, inclusive="left")
-            if not np.all(valid):
-                place = file.place(table.index[np.argmin(valid)])
+            if not (valid := weights.between(0, np.inf, inclusive="left")).all():
+                place = file.place(valid.idxmin())
                 raise InputError(f"The weight {self.weight!r} on {place} must be a finite number, 0 or more.")
             table = table.assign(**{self.weight: weights})
         if self.group in table and (gaps := table[self.group].isna()).any():
@@ -108,7 +114,7 @@ class Dataset:
         return table
 
     def _guess_task(self, target: pd.Series) -> str:
-        if len(self.targets) > 1 or target.dtype.kind in "mM":
+        if len(self.targets) > 1 or is_datetime64_any_dtype(target):
             return "regression"
         if is_bool_dtype(target) or not is_numeric_dtype(target):
             return "classification"

@@ -1,3 +1,4 @@
+import os
 from io import StringIO
 from pathlib import Path
 
@@ -59,6 +60,10 @@ def test_faulty_arguments(house_run, houses, refused, command):
     assert "read.encoding" in refused("predict", house_run[0], "new.csv")
     assert command("predict", house_run[0], "new.csv", "--set", "read.encoding=utf-16").out.count("\n") == 201
     assert "also an input" in refused("predict", house_run[0], "new.csv", "-o", "new.csv")
+    os.mkfifo("pipe")
+    assert (
+        "not a file" in refused("predict", house_run[0], "new.csv", "-o", "pipe") and Path("pipe").is_fifo()
+    )
     assert "not a feat model" in refused("predict", "new.csv", "new.csv")
     houses.drop(columns="[bold]area").to_csv("new.csv", index=False)
     assert "'[bold]area' is not in new.csv" in refused("transform", house_run[0], "new.csv")

@@ -75,3 +75,8 @@ def test_a_test_file_is_typed_as_the_training_file():
 def test_faulty_roles_are_named(table, change, message):
     with pytest.raises(InputError, match=message):
         load(table, change, task="regression")
+
+
+def test_a_target_of_identifiers_is_refused_before_the_fit():
+    with pytest.raises(InputError, match="not an identifier"):
+        load({"y": [f"k{row}" for row in ROWS]})

@@ -80,9 +80,9 @@ class ColumnReader:
 
     def infer(self, column: pd.Series, may_be_text: bool = False) -> pd.Series:
         """The column as what most of it is. With `may_be_text`, a mixed column is text and no error."""
-        if is_bool_dtype(column) or is_datetime64_any_dtype(column) or column.dtype.kind == "m":
+        if is_bool_dtype(column) or is_datetime64_any_dtype(column):
             return column
-        if is_numeric_dtype(column):
+        if is_numeric_dtype(column) or column.dtype.kind == "m":
             return whole_if_possible(self.numbers(column))
         if isinstance(column.dtype, pd.CategoricalDtype):
             return column
@@ -111,8 +111,8 @@ class ColumnReader:
 
     def numbers(self, column: pd.Series, lenient: bool = False) -> pd.Series:
         """Floats, with true and false as 1 and 0. If `lenient`, any other text is a gap and no error."""
-        if column.dtype.kind == "m":
-            return column
+        if column.dtype.kind == "m":  # a duration is in days, as for the estimators
+            return column / pd.Timedelta(days=1)
         if is_numeric_dtype(column):
             return self._without_gap_codes(column.astype(float))
         cells = self._cells(column)

@@ -28,7 +28,7 @@ def tidy(text: str) -> str:
 def find_header(sample: list[Record], file: str, unit: str) -> Header:
     """The first row, if it names the columns below it. `unit` is the file's word for a line."""
     if not sample:
-        raise InputError(f"{file} is empty.")
+        raise InputError(f"{file} is empty, or read.skip_rows skips all of it.")
     line, cells = sample[0]
     if len(cells) > MAX_COLUMNS:
         raise InputError(f"{file} has {len(cells):,} columns, and the limit is {MAX_COLUMNS:,}.")

@@ -1,5 +1,6 @@
 import gzip
 import unicodedata
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -233,3 +234,16 @@ def test_seeded_noise_is_read_or_refused_but_never_crashes(opened):
         except InputError:
             outcomes.add("refused")
     assert {("a", "b"), "refused"} <= outcomes
+
+
+def test_parquets_own_types(tmp_path):
+    stored = {
+        "decimal": [Decimal("1.25"), None],
+        "duration": pd.to_timedelta([36, None], "h"),
+        "count": pd.array([3, None], dtype="Int64"),
+        "digits": ["2.5", None],
+    }
+    pd.DataFrame(stored).to_parquet(tmp_path / "t.parquet")
+    file = TableFile(tmp_path / "t.parquet")
+    for table in (file.read(), file.read_as([Input(name) for name in stored])):
+        np.testing.assert_array_equal(table, [[1.25, 1.5, 3, 2.5], [np.nan] * 4])
