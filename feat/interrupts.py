@@ -62,6 +62,7 @@ def abruptly() -> Iterator[None]:
         yield
     finally:
         _abrupt = earlier
+        check()  # some libraries swallow the exception, or turn it into one of their own
 
 
 @contextmanager

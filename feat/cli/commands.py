@@ -51,15 +51,23 @@ def run(
         list[str] | None,
         Option("--set", metavar="KEY=VALUE", help="Change a config key, such as model.max_time=60."),
     ] = None,
+    resume: Annotated[
+        bool, Option("--resume", help="Go on from the run's checkpoint, if it has one.")
+    ] = False,
 ) -> None:
     """Fit a model, test it beside baselines, and write a report."""
-    from feat.cli.config import load_config
+    from feat.cli.stopping import exiting_on_signals
+    from feat.interrupts import abruptly
 
-    config = load_config(source, target, output, changes or [])
+    with exiting_on_signals():
+        with abruptly():
+            from feat.cli.config import load_config
 
-    from feat.cli.run import run_config
+            config = load_config(source, target, output, changes or [])
 
-    run_config(config)
+            from feat.cli.run import run_config
+
+        run_config(config, resume)
 
 
 @app.command()

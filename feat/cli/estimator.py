@@ -1,15 +1,18 @@
 """From a config's `model` section to an estimator."""
 
+from pathlib import Path
 from typing import Any
 
 from sklearn import linear_model
 
 from feat.cli.config import check_keys
+from feat.cli.terminal import note
 from feat.errors import InputError, did_you_mean
 from feat.estimators.classifier import FeatClassifier
 from feat.estimators.parameters import check_settings
 from feat.estimators.regressor import FeatRegressor
 from feat.program.function import Function
+from feat.settings import CheckpointFolder, Resume
 
 Estimator = FeatRegressor | FeatClassifier
 
@@ -39,6 +42,19 @@ def build_estimator(parameters: dict[str, Any], task: str) -> Estimator:
     estimator = ESTIMATORS[task](**parameters | objects)
     check_settings(estimator.get_params(deep=False))
     return estimator
+
+
+def checkpoint_folder(output: Path, given: Any, resume: bool) -> CheckpointFolder:
+    """`checkpoint/` among the results, unless the config names another folder."""
+    path = (Path(given).expanduser() if given else output / "checkpoint").absolute()
+
+    def announce(generation: int | None) -> None:
+        if generation is None:  # no error, so that a job script can always pass --resume
+            note(f"There is no checkpoint in {path} yet, so the search starts afresh.")
+        else:
+            note(f"Resuming at generation {generation}")
+
+    return CheckpointFolder(path, Resume.STRICTLY if resume else Resume.NEVER, announce)
 
 
 def _defaults(task: str) -> dict[str, Any]:

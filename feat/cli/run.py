@@ -2,14 +2,16 @@
 
 import time
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeGuard
 
 from threadpoolctl import threadpool_limits
 
+from feat import interrupts
 from feat.cli.config import Config
 from feat.cli.dataset import Dataset, Part
-from feat.cli.estimator import Estimator, build_estimator, implied_task, resolve_parameters
+from feat.cli.estimator import Estimator, build_estimator, checkpoint_folder, implied_task, resolve_parameters
 from feat.cli.outputs import check_output, write_outputs
+from feat.cli.stopping import plain_warnings
 from feat.cli.terminal import note, print_table
 from feat.data.table import as_table
 from feat.estimators.parameters import check_settings
@@ -21,28 +23,31 @@ from feat.report.scores import BASELINE_NAMES, SCORE_NAMES, Scores, score, show_
 MOST_CROSS_VALIDATED = 20_000  # rows, where there is no test
 
 
-def run_config(config: Config) -> None:
+def run_config(config: Config, resume: bool = False) -> None:
     check_output(config)
     implied = implied_task(config.model)
     task = implied if config.task == "auto" else config.task
     _check_parameters(config.model, task)
-    dataset = Dataset(config)
-    task, train, test = dataset.load(task)
+    with interrupts.abruptly():
+        dataset = Dataset(config)
+        task, train, test = dataset.load(task)
     config = replace(config, task=task, model=resolve_parameters(config.model, task))
     estimator = build_estimator(config.model, task)
+    estimator.set_params(checkpoint=checkpoint_folder(config.output, config.model["checkpoint"], resume))
     for sentence in dataset.notes:
         note(sentence)
     note(f"{task.capitalize()} on {len(train):,} rows and {train.X.shape[1]:,} columns.")
 
     started = time.perf_counter()
-    estimator.fit(train.X, train.y, sample_weight=train.weights, groups=train.groups)
+    with plain_warnings():
+        estimator.fit(train.X, train.y, sample_weight=train.weights, groups=train.groups)
     seconds = time.perf_counter() - started
 
     model = estimator._result.model
     learned = _encoded(estimator, train)
     on_train = score(learned, learned.predicted_by(model))
     with threadpool_limits(check_settings(estimator.get_params(deep=False)).threads):
-        evidence = _evidence(estimator, learned, test)
+        evidence = _evidence_unless_interrupted(estimator, learned, test)
     metrics = {
         "task": task,
         "train": on_train,
@@ -69,9 +74,24 @@ def _encoded(estimator: Estimator, part: Part) -> Rows:
     return encode_rows(model, as_table(part.X), part.y, part.weights, lenient)
 
 
+def _evidence_unless_interrupted(estimator: Estimator, learned: Rows, test: Part | None) -> Evidence:
+    """The baselines can take longer than a job is given to stop in."""
+    try:
+        with interrupts.abruptly():
+            return _evidence(estimator, learned, test)
+    except KeyboardInterrupt:
+        rows, kind = (_encoded(estimator, test), "test") if _is_test(test) else (learned, "training")
+        caveat = "The run was interrupted, so the baselines are left out."
+        return on_new_rows(estimator._result.model, rows, None, kind, caveat)
+
+
+def _is_test(test: Part | None) -> TypeGuard[Part]:
+    return test is not None and (test.weights is None or bool(test.weights.any()))
+
+
 def _evidence(estimator: Estimator, learned: Rows, test: Part | None) -> Evidence:
     model = estimator._result.model
-    if test is None or (test.weights is not None and not test.weights.any()):
+    if not _is_test(test):
         return on_training_rows(model, learned.sample(MOST_CROSS_VALIDATED))
     loss = estimator.get_params().get("loss", "squared_error")
     caveat = (
@@ -101,4 +121,4 @@ def _print_scores(on_train: Scores, evidence: Evidence) -> None:
         ["", *(SCORE_NAMES[name] for name in on_train)],
         [[who, *(show_score(*item) for item in scores.items())] for who, scores in rows.items()],
     )
-    print(f"\n{verdict(evidence.scores, evidence.baselines)} {evidence.caveat}".rstrip())
+    print("\n" + f"{verdict(evidence.scores, evidence.baselines)} {evidence.caveat}".strip())

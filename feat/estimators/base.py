@@ -31,6 +31,8 @@ from feat.model.fitted import Result
 from feat.report.rows import training_sample
 from feat.settings import Memory, Settings
 
+INTERRUPTED = "The search was interrupted. This model is the best that it had found."
+
 
 class FeatEstimator(Fitted):
     _memory: Memory | None = None
@@ -102,12 +104,13 @@ class FeatEstimator(Fitted):
             else:
                 judge = None if scorer is None else partial(self._judge, scorer, examples.table, prepared)
                 result, note = fit_with_holdout(prepared, settings, judge, started)
-                schema = replace(prepared.schema, notes=(*prepared.schema.notes, note))
-                prepared = replace(prepared, schema=schema)
+                prepared = _noted(prepared, note)
         self._memory = settings.memory
-        self._keep(prepared, result)
-        if result.stop_reason == "interrupted" and not interrupts.received():  # the command says so itself
-            warnings.warn("The fit was interrupted. The model is the best found so far.", stacklevel=2)
+        if result.stop_reason != "interrupted":
+            return self._keep(prepared, result)
+        self._keep(_noted(prepared, INTERRUPTED), result)
+        if not interrupts.received():  # one that is still pending is the command's, which says so itself
+            warnings.warn(INTERRUPTED, stacklevel=2)
         return self
 
     def _check_data(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Examples:
@@ -124,6 +127,10 @@ class FeatEstimator(Fitted):
     ) -> float:
         """The scorer's view of a result's chosen model, on some training rows as the user gave them."""
         return score_rows(scorer, copy.copy(self)._keep(prepared, result), table, prepared, rows)
+
+
+def _noted(prepared: Prepared, note: str) -> Prepared:
+    return replace(prepared, schema=replace(prepared.schema, notes=(*prepared.schema.notes, note)))
 
 
 @contextmanager

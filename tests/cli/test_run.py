@@ -21,7 +21,7 @@ def metrics_of(folder):
 def test_a_run_prints_its_formula_and_writes_scores_that_can_be_recomputed(house_run, houses):
     folder, outcome = house_run
     model, metrics = feat.load(folder / "model.json"), metrics_of(folder)
-    assert sorted(path.name for path in folder.iterdir()) == sorted(FILES)
+    assert sorted(path.name for path in folder.iterdir()) == sorted([*FILES, "checkpoint"])
     assert model.get_model() in outcome.out and "[bold]area" in outcome.out
     assert "generation" in outcome.err and "\x1b" not in outcome.out + outcome.err
     for name, rows in zip(["train", "test"], train_test_split(houses, random_state=0), strict=True):
@@ -59,10 +59,10 @@ def test_a_late_failure_leaves_the_earlier_outputs_whole(house_run, refused, mon
         raise InputError("no room")
 
     folder = Path(shutil.copytree(house_run[0], "run"))
-    before = {path.name: path.read_bytes() for path in folder.iterdir()}
+    before = {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()}
     monkeypatch.setattr("feat.report.page.write_report", fail)
     assert "no room" in refused("run", folder / "config.yaml", "-o", folder, "--set", "model.random_state=1")
-    assert {path.name: path.read_bytes() for path in folder.iterdir()} == before
+    assert {path.name: path.read_bytes() for path in folder.iterdir() if path.is_file()} == before
 
 
 def test_a_run_never_replaces_the_users_own_files(refused):
