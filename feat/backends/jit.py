@@ -71,10 +71,7 @@ def _load_or_compile(function: Callable[..., Any], arguments: tuple[Any, ...]) -
     finally:
         numba.config.CACHE_DIR = numbas_own  # type: ignore[attr-defined]
     if not any(folder.glob("*/*.nbi")):
-        print(
-            "feat is compiling its inner loops. This happens once, and takes about half a minute.",
-            file=sys.stderr,
-        )
+        _announce()
     began = time.perf_counter()
     compiled.compile(tuple(numba.typeof(argument) for argument in arguments))
     if compiled.stats.cache_misses:

@@ -95,12 +95,12 @@ def best(population: Population, task: Task, count: int) -> list[tuple[Expr, ...
     ]
 
 
-def front(population: Population) -> list[tuple[float, tuple[Expr, ...]]]:
-    """The loss and the features of each individual that no other beats on both loss and size."""
+def front(population: Population) -> list[tuple[Expr, ...]]:
+    """The individuals that no other beats on both loss and size."""
     order = np.lexsort((population.scores.loss, population.size))
     loss = population.scores.loss[order]
     leads = loss < np.minimum.accumulate(np.r_[np.inf, loss[:-1]])
-    return [(population.scores.loss[index], _features(population, index)) for index in order[leads]]
+    return [_features(population, index) for index in order[leads]]
 
 
 def _features(population: Population, index: int) -> tuple[Expr, ...]:

@@ -51,7 +51,7 @@ def load(content: bytes, name: object) -> Snapshot:
             document = json.loads(archive.read(DOCUMENT))
             if (document["format"], document["version"]) == (FORMAT, VERSION):
                 snapshot: Snapshot = _from_json(document["content"], Snapshot, archive)
-                for population in (*snapshot.state.wholes, *snapshot.state.blocks):
+                for population in (*snapshot.state.wholes, *snapshot.state.others):
                     _check_programs(population, snapshot.inputs)
                 return snapshot
     except Exception as error:  # zipfile, json and NumPy each have several errors for a damaged file

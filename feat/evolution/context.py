@@ -1,6 +1,7 @@
 """What stays the same through one search."""
 
 from dataclasses import dataclass
+from enum import IntEnum
 
 import numpy as np
 
@@ -15,6 +16,12 @@ from feat.model.problem import Problem
 from feat.program.expression import Expr
 
 
+class Purpose(IntEnum):
+    REOPENING = 0
+    BATCH = 1
+    SCAN = 2
+
+
 @dataclass(frozen=True, eq=False)
 class Context:
     problem: Problem  # over scaled columns
@@ -25,7 +32,7 @@ class Context:
     scan: Scan
     threads: Threads
 
-    def random(self, round_number: int, purpose: int) -> np.random.Generator:
+    def random(self, round_number: int, purpose: Purpose) -> np.random.Generator:
         """A stream that depends only on the seed and its place, so that a resumed search repeats it."""
         return np.random.default_rng([self.rules.seed, round_number, purpose])
 

@@ -1,6 +1,6 @@
 """Closes a round: the model takes in what the populations and the scan found, and all of it is retuned."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,9 +8,11 @@ import numpy as np
 from feat.data.inputs import Kind
 from feat.evolution import block
 from feat.evolution.block import Task
-from feat.evolution.context import Context
-from feat.evolution.state import Lineage, Round, SearchState, archived
-from feat.evolution.tasks import FIRST_ROUNDS, reopened
+from feat.evolution.context import Context, Purpose
+from feat.evolution.schedule import first_round
+from feat.evolution.state import Lineage, SearchState, Work, archived
+from feat.evolution.tasks import reopened, round_warp
+from feat.evolution.warps import unwarped
 from feat.model.fit import Fit, fit_features
 from feat.model.polish import polish
 from feat.model.stepwise import Stepwise
@@ -23,11 +25,8 @@ SCAN_COLUMNS = 6
 SCANNED = 60
 LARGEST_PARENT = 20
 MOST_ADDED = 8
-NOTICEABLE = (
-    2.0,
-    1e-3,
-)  # an improvement counts against `max_stall` from this much deviance, and this much a row
-PARENTS = 2
+NOTICEABLE = 2.0  # the deviance from which an improvement counts against `max_stall`
+NOTICEABLE_PER_ROW = 1e-3
 
 
 def first_state(context: Context) -> SearchState:
@@ -38,83 +37,83 @@ def first_state(context: Context) -> SearchState:
     pool = [*context.starting_features, *(plain_feature(i, kind) for i, kind in enumerate(context.kinds))]
     linear = constant.linear(problem)
     stepwise = Stepwise(problem, problem.linearise(linear), [f for f in pool if limits.allow([f])])
-    fits = [fit_features(problem, stepwise.improve(limits, added), linear) for added in (1, 2, len(pool))]
-    archive = archived((constant,), *filter(None, fits))
-    model = min(archive, key=lambda fit: fit.score)
-    first = Round(0, 0, FIRST_ROUNDS[0], True)
-    return SearchState(0, first, model, 0, archive, Lineage(np.inf, 0, 0, 0), (), (), ())
-
-
-def close_round(state: SearchState, task: Task, context: Context) -> SearchState:
-    problem, model = context.problem, state.model
-    linear = model.linear(problem)
-    leaders = [each for population in state.populations for each in block.best(population, task, LEADERS)]
-    rival: Fit | None
-    if state.round.whole:
-        proposals = [fit_features(problem, features, linear) for features in leaders[:: LEADERS // 2]]
-        rival = min(filter(None, proposals), key=lambda fit: fit.score, default=state.archive[0])
-        rival = polish(problem, rival, 3 if rival.loss > 1e-8 else 12)
-        state = replace(state, lineage=_lineage(state, rival, context))
-    else:
-        opened = reopened(state, context)
-        kept = [feature for index, feature in enumerate(model.features) if index not in opened]
-        rival = fit_features(problem, list(dict.fromkeys([*kept, *leaders[0]])), linear) if leaders else None
-    found = [fit for fit in (model, rival) if fit and context.rules.limits.allow(fit.features)]
-    if not state.round.whole or state.round.number % 3 == 0:
-        base = rival if rival and rival.score < model.score else model
-        offered = [*model.features, *(feature for features in leaders for feature in features)]
-        found.append(_grow(base, offered, state.round.number, context) or model)
-    best = min(found, key=lambda fit: fit.score)
-    if not state.round.whole or best is not rival:
-        best = polish(problem, best, 1 if best is model else 2, 1e-2)
-    noticeable = _noticeable(model.score - best.score, context)
-    return replace(
-        state,
-        model=best if context.rules.limits.allow(best.features) else model,
-        improved_at=state.generation if noticeable else state.improved_at,
-        archive=archived(state.archive, *found),
-        blocks=(),
+    fits = [
+        constant,
+        *_fitted((stepwise.improve(limits, added) for added in (1, 2, len(pool))), constant, context),
+    ]
+    return SearchState(
+        0, first_round(), _best(fits), 0, archived((), *fits), Lineage(np.inf, 0, 0), (), (), ()
     )
 
 
-def _noticeable(gain: float, context: Context) -> bool:
-    return gain > max(NOTICEABLE[0], NOTICEABLE[1] * context.problem.effective_rows)
+def close_round(state: SearchState, task: Task, context: Context) -> SearchState:
+    problem, model, work = context.problem, state.model, state.round.work
+    leaders = [each for population in state.populations for each in block.best(population, task, LEADERS)]
+    rivals = _fitted(_proposals(state, leaders, context), model, context)
+    if rivals and work is not Work.BLOCK:
+        rivals.append(polish(problem, _best(rivals), 3))
+    found = [model, *rivals]
+    if work is Work.BLOCK or (work is Work.WHOLE and state.round.number % 3 == 0):
+        offered = [*model.features, *(feature for features in leaders for feature in features)]
+        found += _fitted([_grown(_best(found), offered, state.round.number, context)], model, context)
+        found.append(polish(problem, _best(found), 1 if _best(found) is model else 2, 1e-2))
+    found = [fit for fit in found if context.rules.limits.allow(fit.features)]
+    best = _best(found)
+    noticeable = model.score - best.score > max(NOTICEABLE, NOTICEABLE_PER_ROW * problem.effective_rows)
+    return replace(
+        state,
+        model=best,
+        improved_at=state.generation if noticeable else state.improved_at,
+        archive=archived(state.archive, *found),
+        lineage=state.lineage.after(work, min((fit.score for fit in rivals), default=np.inf)),
+        others=(),
+    )
 
 
-def _lineage(state: SearchState, best: Fit, context: Context) -> Lineage:
-    old, generations = state.lineage, state.generation - state.round.start
-    gain = min(max(old.score - best.score, 0), 1e300)
-    stall = 0 if _noticeable(gain, context) else old.stall + generations
-    return Lineage(min(old.score, best.score), gain, old.age + generations, stall)
+def _best(fits: Iterable[Fit]) -> Fit:
+    return min(fits, key=lambda fit: fit.score)
 
 
-def _grow(base: Fit, offered: Sequence[Expr], round_number: int, context: Context) -> Fit | None:
+def _fitted(models: Iterable[Sequence[Expr]], near: Fit, context: Context) -> list[Fit]:
+    linear = None if context.problem.loss.quadratic else near.linear(context.problem)
+    return [fit for features in models if (fit := fit_features(context.problem, features, linear))]
+
+
+def _proposals(
+    state: SearchState, leaders: list[tuple[Expr, ...]], context: Context
+) -> list[tuple[Expr, ...]]:
+    """The whole models that the best individuals stand for."""
+    if state.round.work is Work.BLOCK:
+        opened = reopened(state, context)
+        kept = [feature for index, feature in enumerate(state.model.features) if index not in opened]
+        return [tuple(dict.fromkeys([*kept, *features])) for features in leaders[::LEADERS]]
+    chosen = leaders[:: LEADERS // 2]
+    if warp := round_warp(state, context):
+        return [model for features in chosen for model in unwarped(warp, context.problem, features)]
+    return chosen
+
+
+def _grown(base: Fit, offered: Sequence[Expr], round_number: int, context: Context) -> list[Expr]:
     """`base` with what pays among the offered features and the scan's, and without what no longer does."""
     problem, limits = context.problem, context.rules.limits
-    linear = base.linear(problem)
-    local, random = problem.linearise(linear), context.random(round_number, PARENTS)
+    local, random = problem.linearise(base.linear(problem)), context.random(round_number, Purpose.SCAN)
     parents = _scan_parents(base, random, context)
     residual = local.residual[random.integers(problem.outputs)]
     scanned = context.scan.candidates([None, *parents], residual, local.weights, SCANNED, context.threads)
     pool = [feature for feature in (*offered, *parents, *scanned) if limits.allow([feature])]
     stepwise = Stepwise(problem, local, [*base.features, *pool])
     stepwise.start_from(base.features)
-    return fit_features(problem, stepwise.improve(limits, MOST_ADDED), linear)
+    return stepwise.improve(limits, MOST_ADDED)
 
 
 def _scan_parents(model: Fit, random: np.random.Generator, context: Context) -> list[Expr]:
-    """Some of the model's features and their factors, and some plain columns."""
+    """Some of the model's features and their factors, and some centred columns."""
     parts = [part for feature in model.features for part in _factors(feature) if part.size <= LARGEST_PARENT]
     parts = list(dict.fromkeys(parts))
     chosen = [parts[index] for index in random.permutation(len(parts))[:SCAN_PARENTS]]
-    centre = context.problem.columns[:, :256].mean(axis=1)
     for index in random.permutation(len(context.kinds))[:SCAN_COLUMNS].tolist():
-        is_float = context.kinds[index] == Kind.FLOAT
-        chosen.append(
-            column(index, shift=-float(centre[index]))
-            if is_float
-            else plain_feature(index, context.kinds[index])
-        )
+        kind, mean = context.kinds[index], float(context.problem.columns[index].mean())
+        chosen.append(column(index, shift=-mean) if kind == Kind.FLOAT else plain_feature(index, kind))
     return chosen
 
 

@@ -10,8 +10,9 @@ from feat.evolution.clock import Clock
 from feat.evolution.context import Context
 from feat.evolution.growth import close_round
 from feat.evolution.islands import Islands
+from feat.evolution.schedule import next_round
 from feat.evolution.state import SearchState
-from feat.evolution.tasks import make_task, next_round
+from feat.evolution.tasks import make_task
 from feat.program.expression import Expr
 
 EXACT = 1e-20  # the relative loss at which a fit is exact
@@ -48,7 +49,7 @@ class Search:
         state = self.state
         if state.generation > state.round.start:
             state = close_round(state, self._task, self._context)
-        return state, [features for population in state.wholes for _, features in block.front(population)]
+        return state, [features for population in state.wholes for features in block.front(population)]
 
     def _advance(self, stride: int) -> None:
         state, context, task = self.state, self._context, self._task
@@ -63,7 +64,7 @@ class Search:
         if stop == state.round.end:
             began = self._clock.elapsed
             state = close_round(state, task, context)
-            state = replace(state, round=next_round(state, context))
+            state = replace(state, round=next_round(state, context.problem))
             task, rows[-1] = make_task(state, context), self._row(state, stop)
             self._closing_seconds = max(self._clock.elapsed - began, 0.9 * self._closing_seconds)
         self.state, self._task = replace(state, history=(*state.history, *rows)), task

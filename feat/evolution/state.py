@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from enum import IntEnum
 from typing import Any, NamedTuple
 
 from feat.evolution.population import Population
@@ -10,22 +11,36 @@ from feat.model.fit import Fit
 SIZE_STEP = 1.06  # the archive keeps one model for each step of this ratio in size
 
 
+class Work(IntEnum):
+    """What a round's individuals are."""
+
+    WHOLE = 0  # whole models, from populations that last through the search
+    BLOCK = 1  # a few features, which stand beside the rest of the model
+    FRESH = 2  # whole models, from new populations: a way out of a local optimum
+
+
 class Round(NamedTuple):
     """A run of generations on one task, after which the model takes in what they found."""
 
     number: int
     start: int  # in generations
     end: int
-    whole: bool  # individuals are whole models; otherwise they are blocks, which stand beside the model
+    work: Work
 
 
 class Lineage(NamedTuple):
-    """How the populations of whole models are doing."""
+    """How the search for a model that fits in one individual is going."""
 
-    score: float  # of their best
+    score: float  # the best from the lasting populations
     gain: float  # in their last round
-    age: int  # in their own generations
-    stall: int
+    restarts: int  # rounds of fresh populations so far
+
+    def after(self, work: Work, score: float) -> "Lineage":
+        if work is Work.WHOLE:
+            return Lineage(
+                min(self.score, score), self.score - score if score < self.score else 0.0, self.restarts
+            )
+        return self._replace(restarts=self.restarts + (work is Work.FRESH))
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,17 +52,17 @@ class SearchState:
     archive: tuple[Fit, ...]  # the least loss at each size
     lineage: Lineage
     wholes: tuple[Population, ...]  # for each island; they last from round to round
-    blocks: tuple[Population, ...]  # for each island, during a round of blocks
+    others: tuple[Population, ...]  # for each island, during a round of another kind
     history: tuple[dict[str, Any], ...]
 
     @property
     def populations(self) -> tuple[Population, ...]:
-        return self.wholes if self.round.whole else self.blocks
+        return self.wholes if self.round.work is Work.WHOLE else self.others
 
     def advanced(self, generation: int, populations: tuple[Population, ...]) -> "SearchState":
-        if self.round.whole:
+        if self.round.work is Work.WHOLE:
             return replace(self, generation=generation, wholes=populations)
-        return replace(self, generation=generation, blocks=populations)
+        return replace(self, generation=generation, others=populations)
 
 
 def archived(archive: tuple[Fit, ...], *fits: Fit) -> tuple[Fit, ...]:

@@ -1,46 +1,63 @@
-"""Opens a round: what kind it is, how long it lasts, and the task that its populations get."""
+"""Opens a round: the task that its populations get."""
 
 import numpy as np
 
 from feat.backends.evaluator import ROW_MULTIPLE, Batch, padded_length
 from feat.evolution import block
 from feat.evolution.block import Task
-from feat.evolution.context import Context
-from feat.evolution.state import Round, SearchState
+from feat.evolution.context import Context, Purpose
+from feat.evolution.schedule import is_noiseless
+from feat.evolution.state import SearchState, Work
+from feat.evolution.warps import Warp, choose_warp, warped
 from feat.model.problem import Linearised
 from feat.model.stepwise import Limits
 from feat.program.expression import Expr, model_size, plain_feature
 from feat.program.genome import MAX_GENES, MAX_OUTPUTS, fits
 
-FIRST_ROUNDS = (4, 8, 16, 24)  # short, so that a loss other than squared error is soon linearised anew
-WHOLE_ROUND = 32
-BLOCK_ROUND = 12
-CLOSE = 0.05  # whole individuals compete with the grown model while within this much of its score per row
-NOISELESS = 1e-3  # at a loss this low the table is probably a law, which one short formula will fit
 MOST_REOPENED = 5
 MIGRANTS = 4
-REOPENING, BATCH = range(2)
+LAW_SIZE = 36  # the largest individual in a fresh search for a law
+LAW_ROWS = 256  # without noise, a few rows tell a good formula from a bad one
+LAW_PRICE = 0.1  # of a node, in log(loss)
+
+Seeds = list[tuple[Expr, ...]]
 
 
-def next_round(state: SearchState, context: Context) -> Round:
-    number, problem = state.round.number + 1, context.problem
-    if number < len(FIRST_ROUNDS):
-        return Round(number, state.generation, state.generation + FIRST_ROUNDS[number], True)
-    behind = state.lineage.score - state.model.score
-    competes = (
-        behind < max(CLOSE * problem.effective_rows, 3 * state.lineage.gain) or state.model.loss < NOISELESS
-    )
-    whole = not state.model.features or (number % 4 != 3 if competes else number % 8 == 0)
-    return Round(number, state.generation, state.generation + (WHOLE_ROUND if whole else BLOCK_ROUND), whole)
+def make_task(state: SearchState, context: Context) -> Task:
+    if warp := round_warp(state, context):
+        return _law_task(warp, state, context)
+    problem, rules, model = context.problem, context.rules, state.model
+    local, limits = problem.linearise(model.linear(problem)), rules.limits
+    if state.round.work is Work.BLOCK:
+        opened = reopened(state, context)
+        features = tuple(model.features[index] for index in opened)
+        explained = (model.coef[:, 1:][:, opened] * local.stretch) @ problem.values(features)
+        used = model.size - model_size(features)
+        seeds = [features, *((feature,) for feature in features)] if features else _plain_columns(context)
+        # The model may overfill for a moment: what pays least is then dropped.
+        limits = limits._replace(features=max(limits.features - len(model.features), 1) + len(opened))
+        batch = _batch(rules.block_batch, state, context)
+    else:
+        explained, used, batch = local.predicted, 0, _batch(rules.whole_batch, state, context)
+        seeds = _whole_seeds(state, context) if state.round.work is Work.WHOLE else _plain_columns(context)
+    targets = _leading_directions(explained + local.residual, local.weights)
+    price = _price(context, local, used, batch)
+    return Task(targets, local.weights, batch, limits, price, _usable(seeds, limits), rules.pop_size)
+
+
+def round_warp(state: SearchState, context: Context) -> Warp | None:
+    """The function of the target that this round fits, if it is a fresh search for a law."""
+    problem = context.problem
+    if state.round.work is Work.FRESH and is_noiseless(state, problem) and problem.outputs == 1:
+        return choose_warp(state.lineage.restarts, problem, context.rules.functions)
+    return None
 
 
 def reopened(state: SearchState, context: Context) -> list[int]:
     """The model's features that a round of blocks may replace: a few, mostly on shared columns."""
-    features, random = state.model.features, context.random(state.round.number, REOPENING)
+    features, random = state.model.features, context.random(state.round.number, Purpose.REOPENING)
     first = features[random.integers(len(features))]
-    odds = np.array(
-        [0.1 + len(first.columns & feature.columns) + 1e6 * (feature is first) for feature in features]
-    )
+    odds = np.array([0.1 + len(first.columns & other.columns) + 1e6 * (other is first) for other in features])
     count = min(int(random.integers(1, MOST_REOPENED + 1)), len(features))
     chosen = random.choice(len(features), count, replace=False, p=odds / odds.sum()).tolist()
     while chosen and not fits([features[index] for index in chosen]):
@@ -48,75 +65,58 @@ def reopened(state: SearchState, context: Context) -> list[int]:
     return chosen
 
 
-def make_task(state: SearchState, context: Context) -> Task:
-    problem, rules, model = context.problem, context.rules, state.model
-    local = problem.linearise(model.linear(problem))
-    if state.round.whole:
-        explained, kept, seeds = local.predicted, [], _whole_seeds(state, context)
-    else:
-        opened = reopened(state, context)
-        features = tuple(model.features[index] for index in opened)
-        explained = (model.coef[:, 1:][:, opened] * local.stretch) @ problem.values(features)
-        kept = [feature for index, feature in enumerate(model.features) if index not in opened]
-        seeds = [features, *((feature,) for feature in features)] if features else _plain_columns(context)
-    targets = _leading_directions(explained + local.residual, local)
-    batch = _batch(rules.whole_batch if state.round.whole else rules.block_batch, state.round.number, context)
-    limits = rules.limits
-    if kept:  # the model may overfill for a moment: what pays least is then dropped
-        limits = Limits(max(limits.features - len(kept), len(opened) + 1), limits.depth, limits.size)
+def _law_task(warp: Warp, state: SearchState, context: Context) -> Task:
+    rules = context.rules
+    target, weights = warped(warp, context.problem)
+    limits = rules.limits._replace(size=min(rules.limits.size, LAW_SIZE))
+    batch = _batch(min(rules.whole_batch, LAW_ROWS), state, context)
+    seeds, price = _usable(_plain_columns(context), limits), LAW_PRICE * np.arange(LAW_SIZE + 1)
     return Task(
-        targets=targets,
-        weights=local.weights,
-        batch=batch,
-        limits=limits,
-        price=_price(context, local, kept, batch),
-        seeds=tuple(seed for seed in seeds if fits(seed) and limits.allow(seed)),
-        pop_size=rules.pop_size,
+        _leading_directions(target[None], weights), weights, batch, limits, price, seeds, rules.pop_size
     )
 
 
-def _whole_seeds(state: SearchState, context: Context) -> list[tuple[Expr, ...]]:
-    seeds = [state.model.features]
-    if state.lineage.age == 0:
+def _whole_seeds(state: SearchState, context: Context) -> Seeds:
+    seeds = [state.model.features, *(fit.features for fit in state.archive)]
+    if not state.wholes:
         seeds += [*_plain_columns(context), context.starting_features]
         seeds += [(feature,) for feature in context.starting_features]
-        seeds += [fit.features for fit in state.archive]
     if len(state.wholes) > 1:  # migration: every island's best join all the others
         for population in state.wholes:
             leaders = block.front(population)
-            seeds += [features for _, features in leaders[:: max(len(leaders) // MIGRANTS, 1)]]
+            seeds += leaders[:: max(len(leaders) // MIGRANTS, 1)]
     return seeds
 
 
-def _plain_columns(context: Context) -> list[tuple[Expr, ...]]:
+def _plain_columns(context: Context) -> Seeds:
     return [(plain_feature(index, kind),) for index, kind in enumerate(context.kinds)]
 
 
-def _leading_directions(targets: np.ndarray, local: Linearised) -> np.ndarray:
+def _usable(seeds: Seeds, limits: Limits) -> tuple[tuple[Expr, ...], ...]:
+    return tuple(seed for seed in seeds if fits(seed) and limits.allow(seed))
+
+
+def _leading_directions(targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """The targets as a device takes them: centred, at most MAX_OUTPUTS, with a total variance of 1."""
-    targets = targets - (targets @ local.weights / len(local.weights))[:, None]
+    targets = targets - (targets @ weights / len(weights))[:, None]
     if len(targets) > MAX_OUTPUTS:
-        targets = np.linalg.eigh((targets * local.weights) @ targets.T)[1][:, -MAX_OUTPUTS:].T @ targets
-    variance = (targets**2).sum(axis=0) @ local.weights / len(local.weights) or 1.0
+        targets = np.linalg.eigh((targets * weights) @ targets.T)[1][:, -MAX_OUTPUTS:].T @ targets
+    variance = (targets**2).sum(axis=0) @ weights / len(weights) or 1.0
     return targets.T / np.sqrt(variance)
 
 
-def _batch(size: int, round_number: int, context: Context) -> Batch:
+def _batch(size: int, state: SearchState, context: Context) -> Batch:
     rows, size = padded_length(context.problem.rows), padded_length(size)
     if rows <= size:
         return Batch(0, rows)
-    start = ROW_MULTIPLE * int(
-        context.random(round_number, BATCH).integers((rows - size) // ROW_MULTIPLE + 1)
-    )
+    random = context.random(state.round.number, Purpose.BATCH)
+    start = ROW_MULTIPLE * int(random.integers((rows - size) // ROW_MULTIPLE + 1))
     return Batch(start, start + size)
 
 
-def _price(context: Context, local: Linearised, kept: list[Expr], batch: Batch) -> np.ndarray:
-    """The price of each size, as a share of the working loss."""
+def _price(context: Context, local: Linearised, used: int, batch: Batch) -> np.ndarray:
+    """The price of each size on top of `used` nodes, in log(loss). A batch's noise calls for a higher one."""
     problem = context.problem
-    rows = problem.effective_rows * min((batch.stop - batch.start) / problem.rows, 1) ** 0.5
-    worth = rows * min(problem.outputs, MAX_OUTPUTS)
-    if problem.loss.known_dispersion:
-        worth *= np.mean(local.residual**2 @ local.weights) / problem.rows / local.noise
-    used = model_size(kept)
-    return (problem.penalty(used + np.arange(4 * MAX_GENES)) - problem.penalty(used)) / max(worth, 1e-9)
+    squares = np.mean(local.residual**2 @ local.weights) * min(problem.outputs, MAX_OUTPUTS)
+    worth = max(squares / local.noise, 1.0) * min((batch.stop - batch.start) / problem.rows, 1) ** 0.5
+    return (problem.penalty(used + np.arange(4 * MAX_GENES)) - problem.penalty(used)) / worth

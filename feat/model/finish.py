@@ -61,7 +61,7 @@ class Finish:
         if not (fit := fit and _without_near_copies(self.raw, fit, self.limits)):
             return None
         if chosen and self.in_time():
-            fit = polish(self.raw, fit, 4 if fit.loss > 1e-8 else 12, 1e-4)
+            fit = polish(self.raw, fit, 4, 1e-4)
             fit = snap_weights(self.raw, remove_numbers(self.raw, fit, self.in_time))
         fit = round_numbers(self.raw, fit)
         if fit.size > (self.settings.max_size or math.inf):

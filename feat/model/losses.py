@@ -14,6 +14,8 @@ from feat.model.fitted import Link
 from feat.settings import Settings
 
 EXACT = 1e-22  # a relative squared error that only rounding leaves
+PRECISE = 1e-4
+FEW_ROWS = 30
 HUBER_WIDTH = 0.25  # of the target's robust spread
 LEAST_CURVATURE = 2e-3  # keeps the working response of a confidently wrong row bounded
 MOST_SEPARATE_OUTPUTS = 12  # beyond this many classes, all share one Gram matrix
@@ -47,8 +49,17 @@ class Loss(ABC):
         """The downhill slope, (outputs, rows), and the curvature, (outputs or 1, rows)."""
 
     def deviance(self, mean: float, rows: float) -> float:
-        """Minus twice the log likelihood, up to a constant."""
-        return 2 / self.power * rows * len(self.y) * np.log(mean + EXACT ** (self.power / 2))
+        """Minus twice the log likelihood, up to a constant, down to a loss of about PRECISE.
+
+        Below that only a few rows count. Without noise any clutter would otherwise pay for itself.
+        """
+        squared, few = mean ** (2 / self.power), min(rows, FEW_ROWS)
+        return len(self.y) * ((rows - few) * np.log(squared + PRECISE) + few * np.log(squared + EXACT))
+
+    def counted_rows(self, mean: float, rows: float) -> float:
+        """The rows that `deviance` counts at this loss."""
+        squared, few = mean ** (2 / self.power), min(rows, FEW_ROWS)
+        return few + (rows - few) * squared / (squared + PRECISE)
 
     def in_target_units(self, means: np.ndarray) -> float:
         """The loss that users see, from each output's mean loss."""

@@ -10,6 +10,8 @@ from feat.model.problem import Problem
 from feat.program.derive import derivatives, free_weights, with_weights
 from feat.program.expression import Expr
 
+NEARLY_EXACT = 1e-9
+STEPS_TO_EXACT = 8
 SETTLED = 0.3  # polishing ends when a step could save less deviance than this
 
 
@@ -55,11 +57,16 @@ def bowl(problem: Problem, fit: Fit, linear: np.ndarray) -> Bowl:
 
 
 def polish(problem: Problem, fit: Fit, steps: int, damping: float = 1e-3) -> Fit:
-    """The model after up to `steps` trial steps; each is kept only if it improves the score."""
+    """The model after up to `steps` trial steps; each is kept only if it improves the score.
+
+    A model that is nearly exact gets more steps, to take it the rest of the way.
+    """
     if not any(map(free_weights, fit.features)):
         return fit
     near = None
-    for _ in range(steps):
+    for step_number in range(steps + STEPS_TO_EXACT):
+        if step_number >= steps and fit.loss > NEARLY_EXACT:
+            break
         if near is None:
             linear = fit.linear(problem)
             near = bowl(problem, fit, linear)

@@ -57,16 +57,12 @@ class Problem:
         by_row = (curvature / by_output).mean(axis=0)
         stretch = np.broadcast_to(np.sqrt(by_output / by_output.mean()), (self.outputs, 1))
         residual, weights = slope / (by_output * by_row) * stretch, self.weights * by_row
-        noise = (
-            1 / by_output.mean() if self.loss.known_dispersion else np.mean(residual**2 @ weights) / self.rows
-        )
-        return Linearised(
-            linear * stretch,
-            residual,
-            weights,
-            stretch,
-            (noise + NOISE_FLOOR) * self.rows / self.effective_rows,
-        )
+        if self.loss.known_dispersion:
+            noise = self.rows / self.effective_rows / by_output.mean()
+        else:
+            counted = self.loss.counted_rows(self.mean_losses(linear).mean(), self.effective_rows)
+            noise = (np.mean(residual**2 @ weights) + NOISE_FLOOR * self.rows) / counted
+        return Linearised(linear * stretch, residual, weights, stretch, noise)
 
 
 NOISE_FLOOR = 1e-22

@@ -1,12 +1,12 @@
 """Chooses features from a pool, adding and dropping one at a time by what each saves for its size."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from feat.model.fit import standardise
-from feat.model.problem import Linearised, Problem
+from feat.model.problem import NOISE_FLOOR, Linearised, Problem
 from feat.program.expression import NUMBER_SIZE, Expr, model_size
 
 NEW_SHARE = 2.5e-3  # the least share of a feature that the others may leave unexplained: 1 - 0.999² and more
@@ -14,8 +14,7 @@ OVERSHOOT = 1.12  # a full model may grow by this much before it is cut back, so
 HETERO = 0.7
 
 
-@dataclass(frozen=True)
-class Limits:
+class Limits(NamedTuple):
     features: int
     depth: int
     size: int
@@ -39,7 +38,8 @@ class Stepwise:
         self._design[count:] = target - (target @ local.weights / problem.rows)[:, None]
         self._design *= roots
         self._matrix = self._design @ self._design.T
-        self._fixed_noise = local.noise / problem.rows if problem.loss.known_dispersion else None
+        self._noise = local.noise / problem.rows
+        self._at_start = (local.residual**2 @ local.weights).sum() / problem.rows + NOISE_FLOOR
         self._cost = np.array([problem.cost([feature]) for feature in self.pool])
         self._size = np.array([feature.size + NUMBER_SIZE for feature in self.pool])
         self._inside = np.zeros(count, bool)
@@ -98,12 +98,12 @@ class Stepwise:
         count, problem = len(self.pool), self.problem
         diagonal = self._matrix.diagonal()
         saving = (self._matrix[:count, count:] ** 2).sum(axis=1) / np.maximum(abs(diagonal[:count]), 1e-12)
-        if self._fixed_noise:
-            deviance = saving / self._fixed_noise
+        if problem.loss.known_dispersion:
+            deviance = saving / self._noise
         else:
             error = max(diagonal[count:].sum(), 0)
             with_it = np.where(self._inside, error, np.maximum(error - saving, 0)) + 1e-13
-            deviance = problem.effective_rows * problem.outputs * np.log1p(saving / with_it)
+            deviance = self._at_start / self._noise * np.log1p(saving / with_it)
         without = self._cost[self._inside].sum() - self._cost * self._inside
         return deviance / (problem.penalty(without + self._cost) - problem.penalty(without))
 
