@@ -38,11 +38,21 @@ def show_model(estimator: Estimator) -> None:
         left=(0, 2),
     )
     print()
-    front = estimator.archive_.itertuples()
+    front = estimator.archive_
+    measures = [name for name in ("loss", "unfairness", "gap") if name in front]
     print_table(
-        ["", "row", "nodes", "loss", "formula"],
-        [["*" * m.chosen, str(m.Index), str(m.nodes), f"{m.loss:.5g}", _cut(m.formula)] for m in front],
-        left=(0, 4),
+        ["", "row", "nodes", *measures, "formula"],
+        [
+            [
+                "*" * m.chosen,
+                str(row),
+                str(m.nodes),
+                *(f"{m[name]:.5g}" for name in measures),
+                _cut(m.formula),
+            ]
+            for row, m in front.iterrows()
+        ],
+        left=(0, 3 + len(measures)),
     )
     print("\n* marks the model above. To see another, add --row N.")
 

@@ -23,6 +23,7 @@ from feat.estimators.holdout import check_scorer, fit_with_holdout, score_rows
 from feat.estimators.parameters import (
     categorical_columns,
     check_settings,
+    protected_columns,
     starting_expressions,
     starting_texts,
 )
@@ -74,12 +75,14 @@ class FeatEstimator(Fitted):
         scorer = check_scorer(params["scorer"])
         starts = starting_texts(params["starting_features"])
         examples = self._check_data(X, y, sample_weight, groups)
+        protected = protected_columns(params["protected_groups"], examples.table)
         holds_out = scorer is not None or groups is not None
         settings = with_history(settings, params, self._memory, getattr(self, "_result", None))
 
         # Only a fit may import the engine: loading and predicting do without Numba.
         importing = time.perf_counter()
         from feat.backends import array_kernels
+        from feat.fair_fitting import FairFit
         from feat.fitting import fit_front
 
         arrays = array_kernels(settings.device)
@@ -90,20 +93,29 @@ class FeatEstimator(Fitted):
             seed=settings.seed,
             max_rows=max(MAX_ROWS, settings.batch_size or 0),
             categorical=categorical_columns(params["categorical_features"], examples.table),
-            wanted={name for text in starts for name in examples.table.names if name in text},
+            wanted={name for text in starts for name in examples.table.names if name in text} | {*protected},
             repeat=not holds_out,  # copies of a row would fall on both sides of the split
         )
         expressions = starting_expressions(starts, prepared.training.inputs, params["functions"])
         settings = replace(settings, starting_features=expressions)
+        fair = (
+            FairFit(prepared.training, protected, settings, time.perf_counter() - started)
+            if protected
+            else None
+        )
         with (
             interrupts.during_fit(settings.checkpoint is not None),
             _showing_progress(settings, bool(params["verbosity"])) as settings,
         ):
+            settings = fair.for_search(settings) if fair else settings
             if not holds_out:
                 result = fit_front(prepared.training, settings, spent=time.perf_counter() - started)
             else:
                 judge = None if scorer is None else partial(self._judge, scorer, examples.table, prepared)
                 result, note = fit_with_holdout(prepared, settings, judge, started)
+                prepared = _noted(prepared, note)
+            if fair:
+                result, note = fair.extend(result)
                 prepared = _noted(prepared, note)
         self._memory = settings.memory
         if result.stop_reason != "interrupted":

@@ -38,6 +38,9 @@ PARAMETERS = """functions : list or str, default=None
         Hold each non-linear feature near the range it had in training. "auto" does, unless the fit is exact.
     starting_features : list of str, default=None
         Formulas that the search starts from, such as "weight / height**2". Odd names go in backticks.
+    protected_groups : list of str, int or bool, default=None
+        Up to 4 columns, as names, positions or a mask, between whose groups and intersections the errors
+        should be even. The archive gains fairer models, and the fairest that costs little loss is picked.
     warm_start : bool, default=False
         Go on from the last `fit`, up to `gens` in all. On other data or settings, start from its features.
     checkpoint : str or path-like, default=None
@@ -64,6 +67,7 @@ ATTRIBUTES = """features_ : DataFrame
         The linear model over `transform(X)`.
     archive_ : DataFrame
         The accuracy/size front, smallest first: `nodes`, `loss`, `formula` and `chosen`. See `select`.
+        With `protected_groups` it also has `unfairness`, a third objective, and the `gap` between groups.
     history_ : DataFrame
         A row for each generation: `generation`, `seconds`, `loss` and `nodes`; on a cluster, `worker` too.
     stop_reason_ : str

@@ -116,11 +116,12 @@ class Fitted(TransformerMixin, BaseEstimator):
 
     @property
     def archive_(self) -> pd.DataFrame:
-        front = self._fit.front
+        front, fairness = self._fit.front, self._fit.fairness
         return pd.DataFrame(
             {
                 "nodes": [model.nodes for model in front],
                 "loss": [model.loss for model in front],
+                **({} if fairness is None else fairness.measures),
                 "formula": [equation(model) for model in front],
                 "chosen": np.arange(len(front)) == self._fit.chosen,
             }

@@ -13,6 +13,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from feat.data.inputs import Input
+from feat.data.subgroups import MAX_PROTECTED
 from feat.data.table import Table
 from feat.errors import InputError, did_you_mean
 from feat.program.expression import Expr
@@ -86,24 +87,36 @@ def starting_expressions(texts: Sequence[str], inputs: Sequence[Input], function
 
 
 def categorical_columns(categorical_features: Any, table: Table) -> set[str]:
-    """From names, positions or a mask."""
-    given = _listed("categorical_features", categorical_features)
+    return set(_columns("categorical_features", categorical_features, table))
+
+
+def protected_columns(protected_groups: Any, table: Table) -> list[str]:
+    names = _columns("protected_groups", protected_groups, table)
+    if len(names) > MAX_PROTECTED:
+        raise InputError(
+            f"protected_groups names {len(names)} columns, and the limit is {MAX_PROTECTED}: the "
+            "intersections of more hold too few rows to measure. Protect fewer."
+        )
+    return names
+
+
+def _columns(parameter: str, value: Any, table: Table) -> list[str]:
+    """From names, positions or a mask; in the table's order."""
+    given = _listed(parameter, value)
     if given and all(isinstance(flag, bool | np.bool_) for flag in given):
         if len(given) != len(table.names):
-            raise InputError(
-                f"categorical_features is a mask of {len(given)}, but X has {len(table.names)} columns."
-            )
-        return {name for name, flag in zip(table.names, given, strict=True) if flag}
-    return {_column(key, table) for key in given}
+            raise InputError(f"{parameter} is a mask of {len(given)}, but X has {len(table.names)} columns.")
+        return [name for name, flag in zip(table.names, given, strict=True) if flag]
+    return sorted({_column(parameter, key, table) for key in given}, key=lambda name: table.positions[name])
 
 
-def _column(key: Any, table: Table) -> str:
+def _column(parameter: str, key: Any, table: Table) -> str:
     if str(key) in table.positions:
         return str(key)
     if isinstance(key, Integral) and 0 <= int(key) < len(table.names):
         return table.names[int(key)]
     hint = did_you_mean(key, table.names) or f" Give names, or positions from 0 to {len(table.names) - 1}."
-    raise InputError(f"categorical_features names {key!r}, which is not a column of X.{hint}")
+    raise InputError(f"{parameter} names {key!r}, which is not a column of X.{hint}")
 
 
 def _listed(name: str, value: Any) -> list[Any]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from feat.data.inputs import Input, View
 from feat.data.schema import Schema
+from feat.model.fairness_encoding import fairness_from_json, fairness_to_json
 from feat.model.fitted import Feature, Link, Model, Result
 from feat.program.encoding import check, expression_from_json, expression_to_json, finite, typed
 
@@ -39,6 +40,7 @@ def stored_to_json(stored: Stored) -> dict[str, Any]:
         "history": [{key: _measure_to_json(value) for key, value in row.items()} for row in result.history],
         "stop_reason": result.stop_reason,
         "device": result.device,
+        **({} if result.fairness is None else {"fairness": fairness_to_json(result.fairness)}),
     }
 
 
@@ -109,8 +111,14 @@ def stored_from_json(data: Any) -> Stored:
     front = tuple(model_from_json(item, inputs, targets, classes) for item in _items(data, "front", dict))
     check(_field(data, "chosen", int) in range(len(front)), "'chosen' is not a row of the front")
     history = tuple(_history_row(row) for row in _items(data, "history", dict))
+    fairness = fairness_from_json(data["fairness"], front) if "fairness" in data else None
     result = Result(
-        front, data["chosen"], history, _field(data, "stop_reason", str), _field(data, "device", str)
+        front,
+        data["chosen"],
+        history,
+        _field(data, "stop_reason", str),
+        _field(data, "device", str),
+        fairness,
     )
     params = {name: _param(value) for name, value in _field(data, "params", dict).items()}
     return Stored(data["estimator"], params, schema, result)

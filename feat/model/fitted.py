@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from feat.data.inputs import Input
+from feat.model.fairness import Fairness
 from feat.program.evaluate import Columns, evaluate
 from feat.program.expression import Expr
 
@@ -91,6 +92,7 @@ class Result:
     history: tuple[dict[str, Any], ...]  # a row for each generation
     stop_reason: str  # "gens", "max_stall", "max_time", "exact", "callback" or "interrupted"
     device: str
+    fairness: Fairness | None = None  # with protected groups, whose unfairness is then a third objective
 
     @property
     def model(self) -> Model:

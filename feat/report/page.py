@@ -16,6 +16,7 @@ from feat.report import mathml
 from feat.report.canvas import Plot, plot_style
 from feat.report.effects import effect_plots
 from feat.report.evidence import Evidence
+from feat.report.fairness import fairness_section
 from feat.report.plots import commonest_classes, fit_plots, search_plots
 from feat.report.rows import Rows
 from feat.report.scores import BASELINE_NAMES, SCORE_NAMES, show_score, verdict
@@ -71,6 +72,7 @@ def render(result: Result, evidence: Evidence | None, notes: Sequence[str], sett
             exact=describe(model),
             features=_features(model, evidence),
             quality=None if evidence is None else _quality(model, evidence),
+            fairness=fairness_section(result, evidence),
             search_plots=search_plots(result),
             stop_reason=STOP_REASONS.get(result.stop_reason, result.stop_reason),
             inputs=[(model.inputs[i].column, _treatment(model.inputs[i])) for i in model.used],

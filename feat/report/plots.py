@@ -36,7 +36,8 @@ def fit_plots(model: Model, rows: Rows, predicted: np.ndarray) -> list[Plot]:
 def _front(result: Result) -> Plot:
     axes = new_axes("size in nodes", "training loss")
     nodes, losses = [each.nodes for each in result.front], [each.loss for each in result.front]
-    axes.plot(nodes, losses, "o-", color=BLUE, markersize=4, drawstyle="steps-post")
+    axes.plot(nodes, np.minimum.accumulate(losses), color=BLUE, drawstyle="steps-post")
+    axes.plot(nodes, losses, "o", color=BLUE, markersize=4)  # one above the line is there for its fairness
     axes.plot(result.model.nodes, result.model.loss, "*", color=ORANGE, markersize=16, label="chosen")
     axes.legend(loc="upper right")
     _count_against_loss(axes)
