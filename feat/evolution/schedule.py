@@ -1,13 +1,13 @@
 """Which kind of round comes next. The choice depends on the state alone, never on the clock or on `gens`."""
 
 from feat.evolution.state import Round, SearchState, Work
+from feat.model.fit import NOISELESS
 from feat.model.problem import Problem
 
 FIRST_ROUNDS = (4, 8, 16, 24)  # short, so that a loss other than squared error is soon linearised anew
 LENGTH = {Work.WHOLE: 32, Work.BLOCK: 12, Work.FRESH: 60}
 CLOSE = 0.05  # whole individuals compete with the grown model while within this much of its score per row
 CATCHING_UP = 3  # or while they would reach it in this many rounds
-NOISELESS = 3e-3  # at a relative loss this low the table is probably a law, which one short formula fits
 
 W, B, F = Work.WHOLE, Work.BLOCK, Work.FRESH
 FOR_LAWS = (W, F, F, B, F, F, F)

@@ -21,8 +21,14 @@ UNCLIPPED = (Op.COLUMN, Op.B2F, Op.STEP, Op.SIGN)
 
 
 def final_model(
-    expressions: Sequence[Expr], training: Training, loss: Loss, settings: Settings, clip: bool
+    expressions: Sequence[Expr],
+    training: Training,
+    loss: Loss,
+    settings: Settings,
+    clip: bool,
+    shrunk: np.ndarray | None = None,
 ) -> Model:
+    """`shrunk` takes the place of the standardised target in the default linear model's fit."""
     shown = expressions or [plain_feature(0, training.inputs[0].kind)]
     features = [_guarded(expression, training, clip) for expression in shown]
     values = np.array([feature.values(training.columns, len(training)) for feature in features])
@@ -31,7 +37,8 @@ def final_model(
         coef, intercept = fit_ml(settings.ml, values.T, training.y, training.weights)
     else:
         link = loss.link
-        coef, intercept = _default_fit(values * bool(expressions), training, loss, settings)
+        y = training.y if training.classes else (loss.y if shrunk is None else shrunk).T
+        coef, intercept = _default_fit(values * bool(expressions), y, training, loss, settings)
     linear = intercept[:, None] + coef @ values
     standard = ((np.exp(linear) if link is not loss.link else linear) - loss.centre) / loss.scale
     effect = np.linalg.norm(coef / loss.scale, axis=0) * standardise(values, training.weights)[1]
@@ -63,7 +70,7 @@ def _guarded(expression: Expr, training: Training, clip: bool) -> Feature:
 
 
 def _default_fit(
-    values: np.ndarray, training: Training, loss: Loss, settings: Settings
+    values: np.ndarray, y: np.ndarray, training: Training, loss: Loss, settings: Settings
 ) -> tuple[np.ndarray, np.ndarray]:
     """Fits on decorrelated features and a standardised target, where every solver is quick and exact."""
     mean, scale = standardise(values, training.weights)
@@ -73,9 +80,7 @@ def _default_fit(
     )
     ml = default_ml(settings.loss, settings.quantile, loss.ridge, len(training))
     fit = fit_quantiles if settings.loss == "quantile" else fit_ml
-    coef, intercept = fit(
-        ml, (whiten @ values).T, training.y if training.classes else loss.y.T, training.weights
-    )
+    coef, intercept = fit(ml, (whiten @ values).T, y, training.weights)
     coef = coef @ whiten / np.where(scale > 0, scale, np.inf)
     intercept = (intercept - coef @ mean) * loss.scale[:, 0] + loss.centre[:, 0]
     return coef * loss.scale, np.where(

@@ -7,15 +7,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from feat.data.training import Training
+from feat.model import shrink
 from feat.model.final import final_model
-from feat.model.fit import Fit, fit_features, standardise
+from feat.model.fit import NOISELESS, Fit, fit_features, standardise
 from feat.model.fitted import Model
 from feat.model.losses import Loss
 from feat.model.polish import polish
 from feat.model.problem import Problem
 from feat.model.snap import remove_numbers, round_numbers, snap_weights
 from feat.model.stepwise import Limits, Stepwise
-from feat.program.expression import Expr, apply, model_size
+from feat.program.expression import Expr, apply, model_size, plain_feature
 from feat.program.nodes import Op
 from feat.program.units import Units
 from feat.settings import Settings
@@ -47,14 +48,17 @@ class Finish:
         best_at_step: dict[int, Fit] = {}
         for fit in by_score:
             best_at_step.setdefault(_step(fit.size), fit)
+        ranked = list(best_at_step.values())
         models: list[Model] = []
-        for fit in best_at_step.values():
-            if (self.in_time() or not models or not fit.features) and (model := self._model(fit, not models)):
-                models.append(model)
+        for fit in ranked:
+            if models and fit.features and not self.in_time():
+                continue
+            if raw := self._in_raw_units(fit, chosen=not models):
+                models.append(self._model(raw) if models else self._chosen(raw, ranked[: shrink.AVERAGED]))
         front = undominated(models, models[0])
         return front, front.index(models[0])
 
-    def _model(self, scaled: Fit, chosen: bool) -> Model | None:
+    def _in_raw_units(self, scaled: Fit, chosen: bool) -> Fit | None:
         """None if the model is invalid, or too large, once its columns are in their own units."""
         features = [self.units.to_raw(feature)[0] for feature in scaled.features]
         fit = fit_features(self.raw, features, scaled.linear(self.scaled))
@@ -64,10 +68,21 @@ class Finish:
             fit = polish(self.raw, fit, 4, 1e-4)
             fit = snap_weights(self.raw, remove_numbers(self.raw, fit, self.in_time))
         fit = round_numbers(self.raw, fit)
-        if fit.size > (self.settings.max_size or math.inf):
-            return None
+        return fit if fit.size <= (self.settings.max_size or math.inf) else None
+
+    def _chosen(self, fit: Fit, leaders: Sequence[Fit]) -> Model:
+        small = len(self.training) <= shrink.MOST_ROWS and self.loss.quadratic and self.settings.ml is None
+        if not small or fit.loss < NOISELESS:
+            return self._model(fit)
+        plain = (plain_feature(index, each.kind) for index, each in enumerate(self.training.inputs))
+        columns = [feature for feature in plain if self.limits.allow([feature])]
+        predictions = [leader.linear(self.scaled) for leader in leaders]
+        return self._model(fit, shrink.shrink(self.raw, fit, leaders, predictions, columns, self.limits))
+
+    def _model(self, fit: Fit, shrunk: shrink.Shrunk | None = None) -> Model:
         clip = fit.loss > NEARLY_EXACT if self.settings.clip == "auto" else bool(self.settings.clip)
-        return final_model(fit.features, self.training, self.loss, self.settings, clip)
+        features, target = shrunk or (fit.features, None)
+        return final_model(features, self.training, self.loss, self.settings, clip, target)
 
 
 def undominated(models: Iterable[Model], chosen: Model) -> list[Model]:

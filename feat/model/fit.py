@@ -14,6 +14,8 @@ NEWTON_STEPS = 12
 SETTLED = 0.2  # Newton steps end when one saves less deviance than this
 FLAT = 1e-9  # a feature that varies by less than this share of its size is a constant
 MOST_LEVERAGE = 0.98
+LONE_ROW = 0.7  # the leverage from which a row stands alone
+NOISELESS = 3e-3  # at a relative loss this low the table is probably a law, which one short formula fits
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +25,7 @@ class Fit:
     features: tuple[Expr, ...]
     coef: np.ndarray  # (outputs, 1 + features): the intercept comes first
     loss: float
+    unseen_loss: float  # leave-one-out
     reported_loss: float  # in the target's units
     score: float  # description length: leave-one-out deviance plus the price of the nodes; lower is better
     size: int
@@ -54,14 +57,17 @@ def fit_features(problem: Problem, features: Sequence[Expr], near: np.ndarray | 
         return None
     coef, linear, left_out = _newton(problem, design, near)
     losses = problem.mean_losses(linear)
-    deviance = problem.loss.deviance(problem.mean_losses(left_out).mean(), problem.effective_rows)
+    unseen = problem.mean_losses(left_out).mean()
     coef[:, 1:] /= scale
     coef[:, 0] -= coef[:, 1:] @ mean
-    score = float(deviance + problem.penalty(problem.cost(features)))
+    score = float(
+        problem.loss.deviance(unseen, problem.effective_rows) + problem.penalty(problem.cost(features))
+    )
     return Fit(
         tuple(features),
         coef,
         losses.mean(),
+        unseen,
         problem.loss.in_target_units(losses),
         score,
         model_size(features),
@@ -99,7 +105,12 @@ def _newton(
         start = linear
     slope, curvature = loss.newton(linear)
     reach = np.array([_squared_lengths(factor, design) for factor in factors]) * weights
-    return coef, linear, linear - slope * reach / (1 - np.minimum(reach * curvature, MOST_LEVERAGE))
+    leverage = np.minimum(reach * curvature, MOST_LEVERAGE)
+    left_out = linear - slope * reach / (1 - leverage)
+    if problem.mean_losses(linear).mean() > NOISELESS:
+        # Tuned weights can thread a spike through a lone row, so such a row's fit earns no credit.
+        left_out *= np.minimum((1 - leverage) / (1 - LONE_ROW), 1)
+    return coef, linear, left_out
 
 
 def _deviance(problem: Problem, linear: np.ndarray) -> float:

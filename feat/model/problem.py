@@ -12,6 +12,12 @@ from feat.program.expression import NUMBER_SIZE, Expr
 
 CACHED_BYTES = 100_000_000
 MOST_CACHED = 400
+NOISE_FLOOR = 1e-22
+# The deviance that a node must save. The more inputs there are, the more formulas can fit by chance.
+BASE_PRICE = 1.2
+PRICE_PER_LOG_INPUT = 0.4
+EXTRA_OUTPUT = 0.8  # in nodes, for each further coefficient of a feature
+CROWDING = 0.5  # the rows that a node uses up
 
 
 class Linearised(NamedTuple):
@@ -29,7 +35,8 @@ class Problem:
         self.columns, self.weights, self.loss = columns, weights / weights.mean(), loss
         self.rows, self.outputs = len(weights), len(loss.y)
         self.effective_rows = self.rows / np.mean(self.weights**2)
-        self.price = parsimony * node_price(self.effective_rows, len(columns))
+        self.parsimony = parsimony
+        self.price = parsimony * (BASE_PRICE + PRICE_PER_LOG_INPUT * np.log(len(columns) + 1))
         entries = min(MOST_CACHED, CACHED_BYTES // (8 * self.rows))
         self.feature = lru_cache(entries)(partial(evaluate, columns=columns, rows=self.rows))
 
@@ -63,13 +70,3 @@ class Problem:
             counted = self.loss.counted_rows(self.mean_losses(linear).mean(), self.effective_rows)
             noise = (np.mean(residual**2 @ weights) + NOISE_FLOOR * self.rows) / counted
         return Linearised(linear * stretch, residual, weights, stretch, noise)
-
-
-NOISE_FLOOR = 1e-22
-EXTRA_OUTPUT = 0.6
-CROWDING = 0.5
-
-
-def node_price(rows: float, inputs: int) -> float:
-    """Deviance that a node must save."""
-    return 3.2

@@ -201,9 +201,12 @@ def _compares(node: Expr) -> bool:
 
 
 def _comparison(node: Expr, inputs: Sequence[Input]) -> tuple[str, str, str]:
+    sign = "<"
+    if node.op == Op.SPLIT and node.w0 < 0:
+        node, sign = node._replace(w0=-node.w0, w1=0.0 - node.w1), ">"
     left, *right = (operand.within(Binding.SUM) for operand in _operands(node, inputs))
     if node.op == Op.SPLIT:
-        return left, "<", number(node.w1)
+        return left, sign, number(node.w1)
     if node.op != Op.SPLIT_C:
         return left, COMPARISONS[node.op], right[0]
     levels = inputs[node.children[0].column].levels
