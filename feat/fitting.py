@@ -25,6 +25,7 @@ from feat.model.finish import Finish
 from feat.model.fitted import Model, Result
 from feat.model.losses import make_loss
 from feat.model.problem import Problem
+from feat.precompiled import adopt_precompiled
 from feat.program.units import Units
 from feat.settings import Settings
 
@@ -37,6 +38,7 @@ def fit_front(training: Training, settings: Settings, spent: float = 0.0) -> Res
     """`spent` is the part of `max_time` that is gone already."""
     clock, device = Clock(settings.max_time, spent), choose_device(settings.device)
     arrays, kinds = array_kernels(device), tuple(each.kind for each in training.inputs)
+    adopt_precompiled()
 
     def in_time() -> bool:
         return clock.left > -GRACE * clock.limit and interrupts.seconds_waiting() < PATIENCE

@@ -20,6 +20,7 @@ from feat.backends.threads import Threads
 from feat.evolution.block import Breeder, Task
 from feat.evolution.islands import LocalIslands
 from feat.evolution.population import Population
+from feat.precompiled import adopt_precompiled
 
 LOOPBACK = "127.0.0.1"
 # Dask always opens an HTTP port. With no routes it serves nothing.
@@ -54,6 +55,7 @@ class Station(WorkerPlugin):
         with self._lock:
             compiled = seconds_compiling()
             if self._evaluator is None:
+                adopt_precompiled()
                 self._evaluator = open_evaluator(self._device, self._columns, self._threads)
                 breeder = self._breeder._replace(grammar=self._breeder.grammar.copy())  # it is written to
                 self._islands = LocalIslands(breeder, self._evaluator, self._threads)

@@ -1,0 +1,54 @@
+#!/bin/bash
+# One search on every GPU of several nodes. It resumes after pre-emption and after the time limit.
+#   sbatch slurm.sh feat.sif config.yaml [more options for feat run]
+# Submit it from a folder that all the nodes share.
+#SBATCH --job-name=feat
+#SBATCH --nodes=2
+#SBATCH --ntasks-per-node=4
+#SBATCH --gpus-per-task=1
+#SBATCH --cpus-per-task=4
+#SBATCH --time=04:00:00
+#SBATCH --requeue
+#SBATCH --signal=B:USR1@120
+#SBATCH --open-mode=append
+set -euo pipefail
+
+image=$1
+shift
+inside=(apptainer exec --nv --bind "$PWD" "$image")
+host=$(scontrol show hostnames "$SLURM_JOB_NODELIST" | sed -n 1p)
+port=$((20000 + SLURM_JOB_ID % 10000))
+address="tls://$host:$port"
+
+# Whoever can connect to Dask can run code as you, so only the holder of this job's key may.
+keys=$(mktemp -d "$PWD/.feat-keys-XXXXXX")
+helpers=()
+trap 'kill "${helpers[@]}" 2>/dev/null || true; rm -rf "$keys"' EXIT
+openssl req -x509 -newkey rsa:3072 -nodes -days 30 -subj /CN=feat \
+  -keyout "$keys/key.pem" -out "$keys/cert.pem" 2>/dev/null
+export DASK_DISTRIBUTED__COMM__REQUIRE_ENCRYPTION=True
+export DASK_DISTRIBUTED__COMM__TLS__CA_FILE="$keys/cert.pem"
+for role in SCHEDULER WORKER CLIENT; do
+  export "DASK_DISTRIBUTED__COMM__TLS__${role}__CERT=$keys/cert.pem"
+  export "DASK_DISTRIBUTED__COMM__TLS__${role}__KEY=$keys/key.pem"
+done
+export DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT=120s
+no_pages=(--no-dashboard --dashboard-address 127.0.0.1:0)
+
+"${inside[@]}" dask scheduler --protocol tls --host "$host" --port "$port" "${no_pages[@]}" &
+helpers+=($!)
+srun --kill-on-bad-exit=0 "${inside[@]}" dask worker "$address" \
+  --nthreads "$SLURM_CPUS_PER_TASK" --no-nanny --memory-limit 0 "${no_pages[@]}" &
+helpers+=($!)
+"${inside[@]}" feat run "$@" --resume --set "model.cluster=$address" --set "model.islands=$SLURM_NTASKS" &
+run=$!
+
+# Slurm requeues a pre-empted job itself, after SIGTERM. SIGUSR1 warns of the time limit, where it does not.
+out_of_time=false
+trap 'kill -TERM "$run" 2>/dev/null || true' TERM
+trap 'out_of_time=true; kill -TERM "$run" 2>/dev/null || true' USR1
+while kill -0 "$run" 2>/dev/null; do wait "$run" || true; done # a signal cuts a wait short
+status=0
+wait "$run" || status=$?
+if $out_of_time && ((status == 143)); then scontrol requeue "$SLURM_JOB_ID"; fi
+exit "$status"
