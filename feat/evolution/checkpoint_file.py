@@ -10,10 +10,11 @@ from typing import Any, get_args, get_origin, get_type_hints
 
 import numpy as np
 
+from feat.backends.evaluator import Scores
 from feat.errors import InputError
 from feat.evolution.population import Population
 from feat.evolution.state import SearchState
-from feat.program.genome import ARITY, GENE, MAX_FEATURES, MAX_GENES
+from feat.program.genome import ARITY, GENE, MAX_FEATURES, MAX_GENES, Genomes
 from feat.program.nodes import COLUMN_OPS
 
 FORMAT = "feat-checkpoint"
@@ -92,7 +93,9 @@ def _from_json(data: Any, kind: Any, archive: zipfile.ZipFile) -> Any:
         kinds = [parts[0]] * len(data) if parts[-1] is ... else parts
         return tuple(_from_json(item, each, archive) for item, each in zip(data, kinds, strict=True))
     if kind is np.ndarray:
-        return np.load(io.BytesIO(archive.read(f"{data}.npy")), allow_pickle=False)
+        array = np.load(io.BytesIO(archive.read(f"{data}.npy")), allow_pickle=False)
+        # The format forgets that a record is aligned, and to Numba that makes it another type.
+        return array.view(GENE) if array.dtype == GENE else array
     if fields := _fields(kind):
         return kind(**{name: _from_json(item, fields[name], archive) for name, item in data.items()})
     return kind(data)
@@ -101,7 +104,11 @@ def _from_json(data: Any, kind: Any, archive: zipfile.ZipFile) -> Any:
 def _check_programs(population: Population, inputs: int) -> None:
     """Compiled code checks no bounds, so it must only ever see programs that are well formed."""
     genes, length = population.genomes
-    if genes.dtype != GENE or any(len(array) != len(length) for array in population.arrays):
+    count, cases = population.scores.errors.shape
+    blank = Population(Genomes.blank(count), np.zeros(count, np.int64), Scores.blank(count, cases))
+    if any(
+        (a.dtype, a.shape) != (b.dtype, b.shape) for a, b in zip(population.arrays, blank.arrays, strict=True)
+    ):
         raise ValueError("a population's arrays do not match")
     live = np.arange(MAX_GENES) < length[:, None]
     depth = np.cumsum(1 - ARITY[np.where(live, genes["op"], 0)], axis=1)
@@ -109,7 +116,7 @@ def _check_programs(population: Population, inputs: int) -> None:
     if not (
         np.all((length >= 1) & (length <= MAX_GENES))
         and np.all(depth[live] >= 1)
-        and np.all(depth[np.arange(len(length)), length - 1] <= MAX_FEATURES)
+        and np.all(depth[np.arange(count), length - 1] <= MAX_FEATURES)
         and np.all((columns >= 0) & (columns < inputs))
     ):
         raise ValueError("a program is not well formed")
