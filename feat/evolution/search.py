@@ -17,7 +17,7 @@ from feat.program.expression import Expr
 
 EXACT = 1e-20  # the relative loss at which a fit is exact
 TO_SHORTEN = 40  # generations that an exact fit gets to become shorter
-FINISH_IN_ROUNDS = 3.0  # the finish takes about this many closings of a round
+FINISH_IN_ROUNDS = 7.0  # the finish takes about this many closings of a round
 FINISH_SECONDS = 0.08
 
 

@@ -1,6 +1,7 @@
 """One formula as an immutable tree. Models hold trees; populations hold array genomes."""
 
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 from feat.data.inputs import Kind
@@ -35,12 +36,7 @@ class Expr(NamedTuple):
     @property
     def size(self) -> int:
         """The nodes of the written formula, its numbers included."""
-        if not self.children:
-            return 1 + NUMBER_SIZE * (self.op == Op.COLUMN and self.w1 != 0)
-        own = 1 + (self.op in (Op.SPLIT, Op.SPLIT_C)) + NUMBER_SIZE * (self.op == Op.GAUSS)
-        for weight, operand in zip((self.w0, self.w1), self.children[-2:], strict=False):
-            own += NUMBER_SIZE * (abs(weight) != 1 and operand.op not in CONSTANT_OPS)
-        return own + sum(child.size for child in self.children)
+        return _size(self)
 
     @property
     def columns(self) -> set[int]:
@@ -49,6 +45,16 @@ class Expr(NamedTuple):
     @property
     def kind(self) -> Kind:
         return NODES[self.op].output
+
+
+@lru_cache(4096)  # the search asks for the same features' sizes over and over
+def _size(node: Expr) -> int:
+    if not node.children:
+        return 1 + NUMBER_SIZE * (node.op == Op.COLUMN and node.w1 != 0)
+    own = 1 + (node.op in (Op.SPLIT, Op.SPLIT_C)) + NUMBER_SIZE * (node.op == Op.GAUSS)
+    for weight, operand in zip((node.w0, node.w1), node.children[-2:], strict=False):
+        own += NUMBER_SIZE * (abs(weight) != 1 and operand.op not in CONSTANT_OPS)
+    return int(own + sum(map(_size, node.children)))
 
 
 def column(index: int, kind: Kind = Kind.FLOAT, shift: float = 0.0) -> Expr:
