@@ -1,8 +1,7 @@
 """Which kind of round comes next. The choice depends on the state alone, never on the clock or on `gens`."""
 
 from feat.evolution.state import Round, SearchState, Work
-from feat.model.fit import NOISELESS
-from feat.model.problem import Problem
+from feat.model.problem import NOISELESS, Problem
 
 FIRST_ROUNDS = (4, 8, 16, 24)  # short, so that a loss other than squared error is soon linearised anew
 LENGTH = {Work.WHOLE: 32, Work.BLOCK: 12, Work.FRESH: 60}

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import softmax
 
 from feat.data.training import Training
-from feat.model.fit import JITTER, standardise
+from feat.model.fit import standardise
 from feat.model.fitted import Feature, Link, Model
 from feat.model.linear import default_ml, fit_ml, fit_quantiles, link_of
 from feat.model.losses import Loss
+from feat.model.newton import JITTER
 from feat.program.evaluate import evaluate
 from feat.program.expression import Expr, model_size, plain_feature
 from feat.program.nodes import Op
@@ -18,6 +20,7 @@ from feat.settings import Settings
 CLIP_MARGIN = 0.25  # of the training range, on each side
 GUARD_ROWS = 32_768  # the search has seen these, so a pole on a later row cannot set the range
 UNCLIPPED = (Op.COLUMN, Op.B2F, Op.STEP, Op.SIGN)
+ROUNDING = 1e-13  # an intercept this small against the target's spread is 0
 
 
 def final_model(
@@ -28,26 +31,23 @@ def final_model(
     clip: bool,
     shrunk: np.ndarray | None = None,
 ) -> Model:
-    """`shrunk` takes the place of the standardised target in the default linear model's fit."""
+    """The default linear model is fitted to the linear predictor `shrunk`, if given, not to the target."""
     shown = expressions or [plain_feature(0, training.inputs[0].kind)]
     features = [_guarded(expression, training, clip) for expression in shown]
     values = np.array([feature.values(training.columns, len(training)) for feature in features])
-    link = link_of(settings.ml, loss.link)
     if settings.ml is not None and expressions:
+        link = link_of(settings.ml, loss.link)
         coef, intercept = fit_ml(settings.ml, values.T, training.y, training.weights)
     else:
         link = loss.link
-        y = training.y if training.classes else (loss.y if shrunk is None else shrunk).T
-        coef, intercept = _default_fit(values * bool(expressions), y, training, loss, settings)
+        coef, intercept = _default_fit(values * bool(expressions), training, loss, settings, shrunk)
     linear = intercept[:, None] + coef @ values
     standard = ((np.exp(linear) if link is not loss.link else linear) - loss.centre) / loss.scale
     effect = np.linalg.norm(coef / loss.scale, axis=0) * standardise(values, training.weights)[1]
-    order = np.argsort(-effect, kind="stable")
+    order, shares = np.argsort(-effect, kind="stable"), effect / (effect.sum() or 1)
     return Model(
         inputs=training.inputs,
-        features=tuple(
-            replace(features[i], importance=float(effect[i] / (effect.sum() or 1))) for i in order
-        ),
+        features=tuple(replace(features[i], importance=float(shares[i])) for i in order),
         coef=coef[:, order],
         intercept=intercept,
         link=link,
@@ -70,19 +70,25 @@ def _guarded(expression: Expr, training: Training, clip: bool) -> Feature:
 
 
 def _default_fit(
-    values: np.ndarray, y: np.ndarray, training: Training, loss: Loss, settings: Settings
+    values: np.ndarray, training: Training, loss: Loss, settings: Settings, shrunk: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Fits on decorrelated features and a standardised target, where every solver is quick and exact."""
-    mean, scale = standardise(values, training.weights)
-    gram = (values * training.weights) @ values.T / len(training)
-    whiten = np.linalg.inv(
-        np.linalg.cholesky(gram + (JITTER * len(gram) + loss.ridge * 1e-2) * np.eye(len(gram)))
-    )
-    ml = default_ml(settings.loss, settings.quantile, loss.ridge, len(training))
-    fit = fit_quantiles if settings.loss == "quantile" else fit_ml
-    coef, intercept = fit(ml, (whiten @ values).T, y, training.weights)
+    weights = training.weights
+    mean, scale = standardise(values, weights)
+    gram = (values * weights) @ values.T / len(training)
+    floor = JITTER * len(gram) + min(loss.ridge, 1e-3)
+    whiten = np.linalg.inv(np.linalg.cholesky(gram + floor * np.eye(len(gram))))
+    X = (whiten @ values).T
+    if not training.classes:
+        y = (loss.y if shrunk is None else shrunk).T
+    elif shrunk is None:
+        y = training.y
+    else:  # every row once for each class, weighted by that class's probability
+        p = softmax(np.vstack([0 * shrunk, shrunk]) if loss.link is Link.LOGIT else shrunk, axis=0)
+        X, y, weights = np.tile(X, (len(p), 1)), np.repeat(np.arange(len(p)), len(X)), (p * weights).ravel()
+    ml = default_ml(settings.loss, settings.quantile, loss.ridge, len(training), len(gram) * len(loss.y))
+    coef, intercept = (fit_quantiles if settings.loss == "quantile" else fit_ml)(ml, X, y, weights)
     coef = coef @ whiten / np.where(scale > 0, scale, np.inf)
     intercept = (intercept - coef @ mean) * loss.scale[:, 0] + loss.centre[:, 0]
-    return coef * loss.scale, np.where(
-        abs(intercept) > 1e-13 * loss.scale[:, 0] * np.any(coef), intercept, 0.0
-    )
+    is_rounding = abs(intercept) <= ROUNDING * loss.scale[:, 0] * np.any(coef)
+    return coef * loss.scale, np.where(is_rounding, 0.0, intercept)

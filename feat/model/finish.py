@@ -9,7 +9,7 @@ import numpy as np
 from feat.data.training import Training
 from feat.model import shrink
 from feat.model.final import final_model
-from feat.model.fit import NOISELESS, Fit, fit_features, standardise
+from feat.model.fit import Fit, fit_features, standardise
 from feat.model.fitted import Model
 from feat.model.losses import Loss
 from feat.model.polish import polish
@@ -71,13 +71,12 @@ class Finish:
         return fit if fit.size <= (self.settings.max_size or math.inf) else None
 
     def _chosen(self, fit: Fit, leaders: Sequence[Fit]) -> Model:
-        small = len(self.training) <= shrink.MOST_ROWS and self.loss.quadratic and self.settings.ml is None
-        if not small or fit.loss < NOISELESS:
+        if self.settings.ml is not None or not shrink.applies(self.raw, fit):
             return self._model(fit)
         plain = (plain_feature(index, each.kind) for index, each in enumerate(self.training.inputs))
         columns = [feature for feature in plain if self.limits.allow([feature])]
-        predictions = [leader.linear(self.scaled) for leader in leaders]
-        return self._model(fit, shrink.shrink(self.raw, fit, leaders, predictions, columns, self.limits))
+        scored = [(leader.score, leader.linear(self.scaled)) for leader in leaders]
+        return self._model(fit, shrink.shrink(self.raw, fit, scored, columns, self.limits))
 
     def _model(self, fit: Fit, shrunk: shrink.Shrunk | None = None) -> Model:
         clip = fit.loss > NEARLY_EXACT if self.settings.clip == "auto" else bool(self.settings.clip)

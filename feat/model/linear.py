@@ -4,6 +4,7 @@ import warnings
 from typing import Any
 
 import numpy as np
+from scipy.linalg import LinAlgWarning
 from sklearn import linear_model as lm
 from sklearn.base import clone, is_classifier
 from sklearn.exceptions import ConvergenceWarning
@@ -21,6 +22,7 @@ _IDENTITY = (
 )  # fmt: skip
 _LOG = (lm.PoissonRegressor, lm.GammaRegressor)
 LINEAR_PROGRAM_ROWS = 600
+NEWTON_TERMS = 200
 
 
 def check_ml(ml: Any, loss: str) -> None:
@@ -50,11 +52,12 @@ def link_of(ml: Any, default: Link) -> Link:
     return _link(ml) or default
 
 
-def default_ml(loss: str, quantile: float, ridge: float = 0.0, rows: int = 1) -> Any:
+def default_ml(loss: str, quantile: float, ridge: float = 0.0, rows: int = 1, terms: int = 1) -> Any:
     """The model that matches the loss. `ridge` is the penalty on the sum of the rows' losses."""
     match loss:
         case "log_loss":
-            return lm.LogisticRegression(C=1 / (ridge or 1), tol=1e-6, max_iter=200)
+            solver = "newton-cholesky" if terms <= NEWTON_TERMS else "lbfgs"
+            return lm.LogisticRegression(C=1 / (ridge or 1), solver=solver, tol=1e-5)
         case "poisson":
             return lm.PoissonRegressor(alpha=ridge / rows, tol=1e-8, max_iter=200)
         case "huber":
@@ -74,6 +77,8 @@ def fit_ml(ml: Any, X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> tuple[
     arguments = {"sample_weight": weights} if weighted else {}
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)
+        warnings.simplefilter("ignore", LinAlgWarning)
+        warnings.filterwarnings("ignore", "The number of unique classes")
         fitted = [clone(ml).fit(X, target, **arguments) for target in ([y] if is_classifier(ml) else y.T)]
     coef = np.vstack([each.coef_ for each in fitted]).astype(float)
     return coef, np.broadcast_to(np.hstack([each.intercept_ for each in fitted]), len(coef)).astype(float)

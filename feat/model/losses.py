@@ -26,6 +26,7 @@ class Loss(ABC):
     quadratic = False  # one least-squares step reaches the minimum
     known_dispersion = False
     ridge = 0.0  # on standardised features; keeps coefficients finite where classes separate
+    node_price = 1.0
     power = 2  # the loss scales with this power of the target's unit
 
     def __init__(self, training: Training) -> None:
@@ -135,6 +136,7 @@ class Poisson(Loss):
 class LogLoss(Loss):
     known_dispersion = True
     ridge = 0.02
+    node_price = 0.7  # a class has no outliers for a feature to chase
 
     def __init__(self, training: Training, arrays: ArrayKernels) -> None:
         classes = len(training.classes)

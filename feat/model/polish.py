@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from feat.model.fit import JITTER, Fit, fit_features, standardise
+from feat.model.fit import Fit, fit_features, standardise
+from feat.model.newton import JITTER
 from feat.model.problem import Problem
 from feat.program.derive import derivatives, free_weights, with_weights
 from feat.program.expression import Expr

@@ -13,6 +13,7 @@ from feat.program.expression import NUMBER_SIZE, Expr
 CACHED_BYTES = 100_000_000
 MOST_CACHED = 400
 NOISE_FLOOR = 1e-22
+NOISELESS = 3e-3  # at a relative loss this low the table is probably a law, which one short formula fits
 # The deviance that a node must save. The more inputs there are, the more formulas can fit by chance.
 BASE_PRICE = 1.2
 PRICE_PER_LOG_INPUT = 0.4
@@ -36,7 +37,9 @@ class Problem:
         self.rows, self.outputs = len(weights), len(loss.y)
         self.effective_rows = self.rows / np.mean(self.weights**2)
         self.parsimony = parsimony
-        self.price = parsimony * (BASE_PRICE + PRICE_PER_LOG_INPUT * np.log(len(columns) + 1))
+        self.price = (
+            parsimony * loss.node_price * (BASE_PRICE + PRICE_PER_LOG_INPUT * np.log(len(columns) + 1))
+        )
         entries = min(MOST_CACHED, CACHED_BYTES // (8 * self.rows))
         self.feature = lru_cache(entries)(partial(evaluate, columns=columns, rows=self.rows))
 
@@ -47,6 +50,9 @@ class Problem:
     def mean_losses(self, linear: np.ndarray) -> np.ndarray:
         """The weighted mean loss of each output."""
         return self.loss.rows(linear) @ self.weights / self.rows
+
+    def deviance(self, mean_loss: float) -> float:
+        return self.loss.deviance(mean_loss, self.effective_rows)
 
     def cost(self, features: Iterable[Expr]) -> float:
         """What features add to the description length, in nodes. Further outputs each add a coefficient."""

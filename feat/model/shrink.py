@@ -10,85 +10,80 @@ from typing import NamedTuple
 
 import numpy as np
 
-from feat.model.fit import MOST_LEVERAGE, Fit, standardise
-from feat.model.problem import Problem
+from feat.model.fit import Fit, design_matrix, standardise
+from feat.model.fitted import Link
+from feat.model.newton import solve
+from feat.model.problem import NOISELESS, Problem
 from feat.model.stepwise import Limits
 from feat.program.expression import Expr
 
 MOST_ROWS = 5000
-AVERAGED = 6  # models; each one's weight falls by a factor e for this much more description length:
+MOST_WORK = 4e8  # rows times squared columns, for each output: what one ridge fit costs
+AVERAGED = 6  # models, each with a weight that falls by a factor e for each TEMPERATURE of its score
 TEMPERATURE = 8.0
-RIDGE_PENALTIES = np.logspace(-3, 3, 19)
+RIDGE_PENALTIES = np.logspace(3, -2, 11)
 LEAST_SHARE, MOST_SHARE = 0.06, 0.5  # of ridge in the average; below the least, nothing is shrunk
-NODE_WORTH = 0.25  # a term stays if it moves the predictions by this many noise variances for each node
+NODE_WORTH = 0.35  # a term stays if it moves the predictions by this much deviance for each of its nodes
 
 
 class Shrunk(NamedTuple):
-    features: list[Expr]
-    predictions: np.ndarray  # (outputs, rows): what the features are to be fitted to
+    features: Sequence[Expr]
+    linear: np.ndarray  # (outputs, rows): the linear predictor that the features are to be fitted to
+
+
+def applies(problem: Problem, chosen: Fit) -> bool:
+    affordable = problem.rows * len(problem.columns) ** 2 * problem.outputs <= MOST_WORK
+    suited = problem.loss.link in (Link.LOGIT, Link.SOFTMAX) or (
+        problem.loss.quadratic and chosen.loss > NOISELESS
+    )
+    return problem.rows <= MOST_ROWS and affordable and suited
 
 
 def shrink(
     problem: Problem,
     chosen: Fit,
-    averaged: Sequence[Fit],
-    predictions: Sequence[np.ndarray],
+    leaders: Sequence[tuple[float, np.ndarray]],
     columns: Sequence[Expr],
     limits: Limits,
 ) -> Shrunk | None:
-    """`averaged` are the best models, best first, and `predictions` their linear predictors."""
+    """`leaders` are the scores and linear predictors of the best models."""
     ridge_loss, ridge = _ridge(problem, columns)
-    # Two estimates with independent errors: ridge's bias, and the variance that the search adds.
-    variance = chosen.unseen_loss * np.expm1(
-        problem.penalty(problem.cost(chosen.features)) / problem.effective_rows / problem.outputs
-    )
-    bias = ridge_loss - chosen.unseen_loss
+    # Two estimates with independent errors: the variance that the search adds, and ridge's bias.
+    rows = problem.effective_rows * problem.outputs
+    variance = np.expm1(problem.penalty(problem.cost(chosen.features)) / rows)
+    bias = np.expm1((problem.deviance(ridge_loss) - problem.deviance(chosen.unseen_loss)) / rows)
     share = MOST_SHARE if bias < 0 else min(variance / (variance + bias + 1e-300), MOST_SHARE)
     if share < LEAST_SHARE:
         return None
-    weights = np.exp([(averaged[0].score - fit.score) / TEMPERATURE for fit in averaged])
-    target = share * ridge + (1 - share) * np.average(predictions, axis=0, weights=weights)
-    pool = list(dict.fromkeys([*chosen.features, *columns]))
+    scores, predictors = zip(*leaders, strict=True)
+    weights = np.exp((min(scores) - np.array(scores)) / TEMPERATURE)
+    average = share * ridge + (1 - share) * np.average(predictors, axis=0, weights=weights)
     return Shrunk(
-        _needed(problem, pool, target, NODE_WORTH * problem.parsimony * chosen.unseen_loss, limits), target
+        _needed(problem, list(dict.fromkeys([*chosen.features, *columns])), average, limits), average
     )
-
-
-def _design(problem: Problem, features: Sequence[Expr]) -> np.ndarray:
-    values = problem.values(features)
-    standardise(values, problem.weights)
-    return values * np.sqrt(problem.weights)
 
 
 def _ridge(problem: Problem, columns: Sequence[Expr]) -> tuple[float, np.ndarray]:
-    """The least leave-one-out loss over the penalties, and the predictions that go with it."""
-    design, roots = _design(problem, columns), np.sqrt(problem.weights)
-    variances, directions = np.linalg.eigh(design @ design.T)
-    components, y = directions.T @ design, problem.loss.y * roots
-    best = np.inf, y
+    """The least leave-one-out loss along a path of falling penalties, and its linear predictor."""
+    design, path, linear = design_matrix(problem, columns)[0], [], None
     for penalty in RIDGE_PENALTIES:
-        damped = components / (np.maximum(variances, 0) + penalty)[:, None]
-        fitted = y @ components.T @ damped
-        leverage = np.einsum("cr,cr->r", components, damped) + problem.weights / problem.rows
-        loss = float(np.mean(((y - fitted) / (1 - np.minimum(leverage, MOST_LEVERAGE))) ** 2))
-        best = min(best, (loss, fitted / roots), key=lambda option: option[0])
-    return best
+        _, linear, left_out = solve(problem, design, penalty, linear)
+        path.append((problem.mean_losses(left_out).mean(), linear))
+    return min(path, key=lambda point: point[0])
 
 
-def _needed(
-    problem: Problem, pool: list[Expr], target: np.ndarray, price: float, limits: Limits
-) -> list[Expr]:
-    """Backward elimination, by the change in the fit to `target` for each node."""
-    design = _design(problem, pool)
-    inverse = np.linalg.inv(design @ design.T + 1e-6 * problem.rows * np.eye(len(pool)))
-    products, cost = (
-        design @ (target * np.sqrt(problem.weights)).T,
-        np.array([problem.cost([f]) for f in pool]),
-    )
+def _needed(problem: Problem, pool: list[Expr], average: np.ndarray, limits: Limits) -> list[Expr]:
+    """Backward elimination, by the change in the fit to `average` for each node."""
+    local, design = problem.linearise(average), problem.values(pool)
+    standardise(design, local.weights)
+    weighted = design * local.weights
+    inverse = np.linalg.inv(weighted @ design.T + 1e-6 * problem.rows * np.eye(len(pool)))
+    products = weighted @ local.predicted.T
+    price = NODE_WORTH * problem.parsimony * local.noise * np.array([problem.cost([each]) for each in pool])
     kept = list(range(len(pool)))
     while kept:
-        worth = ((inverse[kept] @ products) ** 2).sum(axis=1) / inverse.diagonal()[kept] / cost[kept]
-        if worth.min() > price and limits.allow([pool[index] for index in kept]):
+        worth = ((inverse[kept] @ products) ** 2).sum(axis=1) / inverse.diagonal()[kept] / price[kept]
+        if worth.min() > 1 and limits.allow([pool[index] for index in kept]):
             break
         weakest = kept.pop(worth.argmin())
         inverse = inverse - np.outer(inverse[weakest], inverse[weakest] / inverse[weakest, weakest])
