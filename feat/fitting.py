@@ -20,6 +20,7 @@ from feat.evolution.rules import make_rules, working_rows
 from feat.evolution.search import Search
 from feat.evolution.starts import check_start, inherited
 from feat.evolution.state import SearchState
+from feat.extras import require
 from feat.model.final import final_model
 from feat.model.finish import Finish
 from feat.model.fitted import Model, Result
@@ -98,6 +99,7 @@ def _open_islands(context: Context, settings: Settings, device: str, clock: Cloc
         if settings.cluster is None:
             yield here()
         else:
+            require("distributed", "cluster")
             from feat.evolution.cluster import ClusterIslands
 
             yield stack.enter_context(closing(ClusterIslands(context, settings, device, clock, here)))

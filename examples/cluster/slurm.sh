@@ -22,8 +22,8 @@ address="tls://$host:$port"
 
 # Whoever can connect to Dask can run code as you, so only the holder of this job's key may.
 keys=$(mktemp -d "$PWD/.feat-keys-XXXXXX")
-helpers=()
-trap 'kill "${helpers[@]}" 2>/dev/null || true; rm -rf "$keys"' EXIT
+helpers=() # they hold nothing, and a worker that is asked to stop may wait minutes for its scheduler
+trap 'kill -KILL "${helpers[@]}" 2>/dev/null || true; rm -rf "$keys"' EXIT
 openssl req -x509 -newkey rsa:3072 -nodes -days 30 -subj /CN=feat \
   -keyout "$keys/key.pem" -out "$keys/cert.pem" 2>/dev/null
 export DASK_DISTRIBUTED__COMM__REQUIRE_ENCRYPTION=True

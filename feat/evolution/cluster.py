@@ -1,5 +1,6 @@
 """Islands on Dask workers. An island's work depends only on what it is sent, so any worker can redo it."""
 
+import math
 import pickle
 import time
 import warnings
@@ -10,6 +11,8 @@ from contextlib import ExitStack, closing, suppress
 from itertools import cycle
 from typing import Any
 
+import dask
+import distributed
 import numpy as np
 
 from feat import interrupts
@@ -17,20 +20,15 @@ from feat.backends.jit import count_compiling
 from feat.errors import InputError
 from feat.evolution.block import Task, merit
 from feat.evolution.clock import Clock
+from feat.evolution.cluster_local import LocalWorkers, local_cards
+from feat.evolution.cluster_worker import Report, Station, evolve_island
 from feat.evolution.context import Context
 from feat.evolution.islands import Islands
 from feat.evolution.population import Population
-from feat.extras import require
 from feat.settings import Settings
 
-distributed = require("distributed", "cluster")
-
-import dask  # noqa: E402
-
-from feat.evolution.cluster_local import LocalWorkers, local_cards  # noqa: E402
-from feat.evolution.cluster_worker import Report, Station, evolve_island  # noqa: E402
-
-TRIP_SECONDS = 2.0  # of work between reports, which is the most that an interrupt loses
+TRIP_SECONDS = 2.0  # of work between reports; an interrupt loses the one under way
+WORK_PER_WAIT = 10  # or this many times what the sending takes, if that is longer
 TRIP_SHARE = 0.125  # of the time that is left, at most: the next round's generations may be much slower
 WORKER_WAIT = 120.0  # seconds that a cluster may be without workers
 POLL = 0.5
@@ -52,6 +50,7 @@ class ClusterIslands:
         self._instead: Islands | None = None
         self._task: tuple[Task, Any] | None = None  # and its future
         self._generation_seconds = 0.0
+        self._least_wait = math.inf
         self.stride = 1
         self.notes: dict[str, Any] = {}
 
@@ -62,9 +61,10 @@ class ClusterIslands:
             self._connect()
         if self._instead is None:
             try:
+                began = time.perf_counter()
                 with interrupts.abruptly():
                     reports = self._trip(populations, task, generations, opening)
-                self._take_stock(reports, task, len(generations))
+                self._take_stock(reports, task, len(generations), time.perf_counter() - began)
                 return tuple(report.population for report in reports)
             except LOST as error:
                 interrupts.check()  # a job's SIGTERM also reaches its workers
@@ -172,7 +172,7 @@ class ClusterIslands:
             except TimeoutError:
                 self._workers()
 
-    def _take_stock(self, reports: list[Report], task: Task, generations: int) -> None:
+    def _take_stock(self, reports: list[Report], task: Task, generations: int, seconds: float) -> None:
         """Sets the next stride by how long the busiest worker took, and names the best island's worker."""
         working, compiling = Counter[str](), Counter[str]()
         for report in reports:
@@ -182,6 +182,8 @@ class ClusterIslands:
         self._generation_seconds = max(
             max(working.values()) / generations, 0.8 * self._generation_seconds, 1e-6
         )
-        self.stride = max(int(min(TRIP_SECONDS, TRIP_SHARE * self._clock.left) / self._generation_seconds), 1)
+        self._least_wait = min(self._least_wait, seconds - max((working + compiling).values(), default=0))
+        wanted = min(max(TRIP_SECONDS, WORK_PER_WAIT * self._least_wait), TRIP_SHARE * self._clock.left)
+        self.stride = max(int(wanted / self._generation_seconds), 1)
         leader = min(reports, key=lambda report: merit(report.population, task).min(initial=np.inf))
         self.notes = {"worker": leader.worker}

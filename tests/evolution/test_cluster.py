@@ -2,6 +2,7 @@
 
 import signal
 import socket
+import sys
 from contextlib import closing
 from types import SimpleNamespace
 
@@ -122,6 +123,12 @@ def test_killing_workers_changes_nothing(workers, client, expected, monkeypatch)
     assert outcome(model) == expected and model.history_.worker.iloc[-1] == "none"
     with pytest.raises(InputError, match="it has no workers"):
         fit(gens=1, cluster=workers.address)
+
+
+def test_without_dask_the_error_names_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    with pytest.raises(InputError, match=r"pip install .*\[cluster\]"):
+        fit(gens=1, cluster="local")
 
 
 def test_an_address_where_nothing_listens_is_a_clear_error():
