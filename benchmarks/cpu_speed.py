@@ -1,0 +1,142 @@
+"""The CPU's speed figures. Run it on a quiet machine.
+
+python -m benchmarks.cpu_speed [PART ...] [--spike FOLDER] [--data FOLDER]
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.ensemble import HistGradientBoostingRegressor
+
+from benchmarks import tools
+from benchmarks.protocol import cases
+from feat import FeatRegressor
+
+POPULATION = 512
+LADDER = (0.25, 0.5, 1, 2, 3, 6, 12)  # seconds that feat is given in the race
+OPERON_SECONDS = 60
+FIRST_GENERATION = """
+import time
+began = time.perf_counter()
+import numpy as np
+from feat import FeatRegressor
+X = np.random.default_rng(0).normal(size=(500, 4))
+FeatRegressor(gens=5, callback=lambda row: row["generation"] == 1 and print(time.perf_counter() - began)).fit(X, X[:, 0] ** 2)
+print(time.perf_counter() - began)
+"""
+
+
+def table(rows: int, columns: int = 10) -> tuple[np.ndarray, np.ndarray]:
+    """A noisy target that no short formula fits, so that individuals grow to a realistic size."""
+    random = np.random.default_rng(0)
+    X = random.uniform(-2, 2, (rows, columns))
+    signal = np.sin(2 * X[:, 0] * X[:, 1]) + X[:, 2] ** 2 + np.tanh(X[:, 3] - X[:, 4]) * X[:, 5] + X[:, 6]
+    return X, signal + np.abs(X[:, 7] + X[:, 8]) + random.normal(0, 0.3, rows)
+
+
+def timed(work: Callable[[], Any]) -> float:
+    began = time.perf_counter()
+    work()
+    return time.perf_counter() - began
+
+
+def individuals(options: argparse.Namespace) -> None:
+    """Tuned individuals a second, over a whole fit; then the same fit on two threads."""
+    for rows, gens in ((750, 400), (10_000, 150)):
+        X, y = table(rows)
+        seconds = []
+        for threads in (1, 2):
+            model = FeatRegressor(
+                pop_size=POPULATION, gens=gens, n_jobs=threads, device="cpu", random_state=0
+            )
+            seconds.append(min(timed(lambda model=model, X=X, y=y: model.fit(X, y)) for _ in range(2)))
+        rate = POPULATION * gens / seconds[0]
+        print(
+            f"{rows} rows: {rate:,.0f} individuals a second on one core; two threads {seconds[0] / seconds[1]:.2f} times one"
+        )
+    if options.spike:
+        sys.path.insert(0, str(options.spike))
+        import numba
+        from search import search
+        from tune_cpu import cpu_tuner
+
+        numba.set_num_threads(1)
+        X, y = table(750)
+        for seconds_given in (0.1, 5):
+            _, run = search(X, y / y.std(), seconds=seconds_given, size=POPULATION, tuner=cpu_tuner)
+        print(f"750 rows: the spike tunes {run['individuals'] / run['seconds']:,.0f} a second on one core")
+
+
+def start(options: argparse.Namespace) -> None:
+    with tempfile.TemporaryDirectory() as empty:
+        for state in ("an empty cache", "a full cache"):
+            environment = os.environ | {"FEAT_CACHE_DIR": empty}
+            done = subprocess.run(
+                [sys.executable, "-c", FIRST_GENERATION], env=environment, stdout=subprocess.PIPE, check=True
+            )
+            first, whole = map(float, done.stdout.split())
+            print(f"with {state}: first generation after {first:.1f} s, a short fit done after {whole:.1f} s")
+
+
+def large(options: argparse.Namespace) -> None:
+    for rows, limit in ((1_000_000, 10), (3_000_000, 3), (3_000_000, 10), (10_000_000, None)):
+        X, y = table(rows, 20)
+        model = FeatRegressor(max_time=limit, random_state=0)
+        seconds = timed(lambda model=model, X=X, y=y: model.fit(X, y))
+        print(f"{rows:,} x 20, max_time={limit}: {seconds:.1f} s, r2 {model.score(X[-9999:], y[-9999:]):.3f}")
+
+
+def predict(options: argparse.Namespace) -> None:
+    X, y = table(1_000_000)
+    model = FeatRegressor(max_size=50, gens=200, random_state=0).fit(X[:5000], y[:5000])
+    boosting = HistGradientBoostingRegressor(random_state=0).fit(X[:5000], y[:5000])
+    ours, theirs = (
+        min(timed(lambda each=each: each.predict(X)) for _ in range(3)) for each in (model, boosting)
+    )
+    nodes = model.archive_.query("chosen")["nodes"].item()
+    print(f"predict 1,000,000 rows: {ours:.3f} s with {nodes} nodes; boosting {theirs:.3f} s")
+
+
+def race(options: argparse.Namespace) -> None:
+    """The least time on the ladder in which feat reaches the test R² that Operon has after a minute."""
+    needed = []
+    for group in ("friedman", "large") if options.data else ():
+        for case in cases(options.data, group, 1, options.every):
+            goal = case.score(tools.operon(case, tools.Budget(OPERON_SECONDS, 2)).predict(case.X_test))
+            needed.append(np.inf)
+            for seconds in LADDER:
+                began = time.perf_counter()
+                fitted = tools.feat(case, tools.Budget(seconds, 2))
+                taken, score = time.perf_counter() - began, case.score(fitted.predict(case.X_test))
+                if score >= goal:
+                    needed[-1] = taken
+                    break
+            print(
+                f"{case.name}: Operon {goal:.4f}; feat {score:.4f}, reached in {needed[-1]:.2f} s", flush=True
+            )
+    print(f"median: {np.median(needed):.2f} s" if needed else "The race needs --data.")
+
+
+def main() -> None:
+    parts = {part.__name__: part for part in (individuals, start, large, predict, race)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("parts", nargs="*", help=", ".join(parts))
+    parser.add_argument("--spike", type=Path, help="a folder with the prototype's search.py and tune_cpu.py")
+    parser.add_argument("--data", type=Path)
+    parser.add_argument("--every", type=int, default=1, help="race on every Nth set")
+    options = parser.parse_args()
+    FeatRegressor(gens=5).fit(*table(100))
+    for name in options.parts or parts:
+        parts[name](options)
+
+
+if __name__ == "__main__":
+    main()
