@@ -1,6 +1,9 @@
+import os
+
 import pytest
 
 from feat.atomic import replacing
+from feat.errors import InputError
 
 
 def test_the_target_changes_only_when_the_block_succeeds(tmp_path):
@@ -23,3 +26,14 @@ def test_an_error_names_the_target(tmp_path):
         replacing(tmp_path / "no" / "out.csv") as temporary,
     ):
         temporary.write_text("new")
+
+
+@pytest.mark.parametrize("make", [os.mkfifo, os.mkdir])
+@pytest.mark.parametrize("name", ["special", "link"])
+def test_what_is_not_a_file_is_refused_and_kept(tmp_path, make, name):
+    make(tmp_path / "special")
+    (tmp_path / "link").symlink_to("special")
+    with pytest.raises(InputError, match=f"{name} is a folder, a"), replacing(tmp_path / name) as temporary:
+        temporary.write_text("new")
+    assert sorted(os.listdir(tmp_path)) == ["link", "special"]
+    assert not (tmp_path / "special").is_file()

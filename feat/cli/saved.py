@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from feat.atomic import replacing
+from feat.atomic import check_replaceable, replacing
 from feat.cli.estimator import Estimator
 from feat.cli.terminal import print_table
 from feat.errors import InputError
@@ -23,8 +23,7 @@ def load_model(path: Path, row: int | None) -> Estimator:
 def refuse_overwrite(output: Path | None, *inputs: Path | None) -> None:
     if output is None or not output.exists():
         return
-    if not output.is_file():  # an output is replaced whole, which must not happen to a device or a pipe
-        raise InputError(f"{output} is a folder, a device or a pipe, not a file. Choose another output.")
+    check_replaceable(output)
     if any(path is not None and path.exists() and output.samefile(path) for path in inputs):
         raise InputError(f"{output} is also an input, and would be lost. Choose another output.")
 
