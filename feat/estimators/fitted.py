@@ -172,7 +172,7 @@ class Fitted(TransformerMixin, BaseEstimator):
         """Source that defines `predict(table)` and `transform(table)`, and imports only NumPy."""
         from feat.export.python import to_python
 
-        return to_python(self._fit.model)
+        return to_python(self._fit.model, self._schema.columns)
 
     def to_sql(self, table: str = "data", dialect: str = "sqlite") -> str:
         """A `SELECT` of the prediction and the features from `table`."""

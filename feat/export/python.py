@@ -1,5 +1,6 @@
 """A model as the source of a Python module that imports only NumPy."""
 
+from collections.abc import Sequence
 from importlib.resources import files
 
 from feat.export.lowering import lower
@@ -9,7 +10,7 @@ from feat.program.text import formula
 
 _HEADER = '''"""A model fitted by feat, guards included. It needs only NumPy.
 
-A table is a DataFrame or a dict of columns, or a 2-D array if the model was fitted on one.
+A table is a DataFrame, a dict of columns, or a 2-D array with all WIDTH columns of the fit, in order.
 """
 '''
 _OPERATORS = {"add": "+", "sub": "-", "mul": "*", "term": "*", "lt": "<", "le": "<=", "eq": "=="}
@@ -49,13 +50,15 @@ def predict_proba(table):
 '''
 
 
-def to_python(model: Model) -> str:
-    """Source that defines `predict(table)` and `transform(table)`, and `predict_proba(table)` for classes."""
+def to_python(model: Model, columns: Sequence[str] = ()) -> str:
+    """Source that defines `predict(table)` and `transform(table)`, and `predict_proba(table)` for classes.
+
+    `columns` are those of the fitted table, where it had more than the model's inputs read.
+    """
     lowered = lower(model, "Python")
     writer = _Writer(lowered)
     about, prediction = "The prediction for each row.", '_evaluate(table)["predictions"][:, 0]'
-    columns = list(dict.fromkeys(item.column for item in model.inputs))
-    constants = [f"COLUMNS = {columns!r}", "FEATURES = {", *_formulas(model, lowered), "}"]
+    constants = [*_layout(model, columns), "FEATURES = {", *_formulas(model, lowered), "}"]
     if model.classes:
         constants.append(f"CLASSES = np.array({list(lowered.labels)!r})")
         about, prediction = "The likeliest class of each row.", f"CLASSES[{prediction}.astype(int)]"
@@ -80,6 +83,14 @@ def to_python(model: Model) -> str:
     )
     imports, readers = _readers()
     return _HEADER + imports + body.removeprefix("\n") + readers
+
+
+def _layout(model: Model, columns: Sequence[str]) -> list[str]:
+    """Where the columns that the model reads lie in an array."""
+    columns = columns or list(dict.fromkeys(item.column for item in model.inputs))
+    read = {model.inputs[number].column for number in model.used}
+    places = {name: place for place, name in enumerate(columns) if name in read}
+    return [f"COLUMNS = {places!r}", f"WIDTH = {len(columns)}"]
 
 
 def _formulas(model: Model, lowered: Lowered) -> list[str]:
@@ -113,7 +124,7 @@ class _Writer:
         if not value.operands:
             levels = f", {list(value.data.levels)!r}" if value.op == "code" else ""
             reader = "blank" if value.op == "absent" else value.op
-            return f"_{reader}(_column(table, {value.data.column!r}, COLUMNS){levels})"
+            return f"_{reader}(_column(table, {value.data.column!r}, COLUMNS, WIDTH){levels})"
         if value.op in _OPERATORS:
             return f" {_OPERATORS[value.op]} ".join(map(self._operand, value.operands))
         operands = ", ".join(map(self.write, value.operands))

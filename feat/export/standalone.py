@@ -16,17 +16,16 @@ def _stack(rows, columns):
     return np.column_stack([np.broadcast_to(column, rows) for column in columns])
 
 
-def _column(table, name, names):
-    """By name, or in an array by its place among `names`. In a wider array, x0 is the first column."""
+def _column(table, name, places, width):
+    """By name, or by its place in an array that is as wide as the fitted table."""
     keys = {str(key): key for key in getattr(table, "keys", list)()}
     if name in keys:
         column = table[keys[name]]
         return np.array(column, dtype=object) if isinstance(column, list | tuple) else np.asarray(column)
     if not any(isinstance(key, str) for key in keys.values()) and np.ndim(array := np.asarray(table)) == 2:
-        if array.shape[1] == len(names):
-            return array[:, names.index(name)]
-        if name[:1] == "x" and name[1:].isdigit() and len(names) < array.shape[1] > int(name[1:]):
-            return array[:, int(name[1:])]
+        if array.shape[1] != width:
+            raise ValueError(f"An array needs all {width} columns of the fit, but has {array.shape[1]}.")
+        return array[:, places[name]]
     raise KeyError(f"The model needs a column called {name!r}.")
 
 

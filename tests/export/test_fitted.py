@@ -31,3 +31,13 @@ def test_an_export_equals_predict_and_transform(run, fit):
     np.testing.assert_allclose(found["prediction"], model.predict(X), rtol=0, atol=1e-9 * spread)
     features = np.column_stack([found[name] for name in model.get_feature_names_out()])
     np.testing.assert_allclose(features, model.transform(X), rtol=1e-10)
+
+
+@pytest.mark.parametrize("names", [None, ["flat", "a", "b"], ["x2", "x0", "x1"]])
+def test_exported_python_finds_an_arrays_columns_after_one_was_left_out(names):
+    X = np.column_stack([np.ones(50), np.random.default_rng(0).normal(size=(50, 2))])
+    y = 2 * X[:, 1] - X[:, 2]
+    model = feat.FeatRegressor(gens=1, pop_size=32, n_jobs=1, random_state=0)
+    exported = {}
+    exec(model.fit(pd.DataFrame(X, columns=names), y).to_python(), exported)
+    np.testing.assert_allclose(exported["predict"](X), y, atol=1e-9)

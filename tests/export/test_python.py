@@ -26,9 +26,11 @@ def test_a_table_is_a_frame_a_dict_or_an_array():
     ]
     assert predict({"x2": [2], "x1": [1]}) == predict(pd.DataFrame({"x2": [2], "x1": [1]})) == [21]
     assert predict(np.array([[1, 2]])) == predict([[1, 2]]) == predict(pd.DataFrame([[1, 2]])) == [21]
-    assert predict(np.array([[7, 1, 2]])) == [21]  # x0 was of no use to the fit
+    for width in (1, 3):
+        with pytest.raises(ValueError, match=f"all 2 columns of the fit, but has {width}"):
+            predict(np.ones((1, width)))
     assert predict(np.empty((0, 2))).shape == (0,)
-    for table in ({"x1": [1]}, pd.DataFrame({"x1": [1], "z": [2]}), np.array([[1]])):
+    for table in ({"x1": [1]}, pd.DataFrame({"x1": [1], "z": [2]})):
         with pytest.raises(KeyError, match="needs a column called 'x"):
             predict(table)
 
