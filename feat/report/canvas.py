@@ -2,10 +2,17 @@
 
 import base64
 import io
+import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple
+
+from feat.backends.cache import cache_folder
+
+# Under a read-only home matplotlib warns as it is imported, and lists the fonts again in every process.
+if not os.access(os.path.expanduser("~"), os.W_OK):
+    os.environ.setdefault("MPLCONFIGDIR", str(cache_folder() / "matplotlib"))
 
 import matplotlib
 from matplotlib.axes import Axes
