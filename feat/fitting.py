@@ -1,10 +1,11 @@
 """One fit, from encoded rows to the front of models."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from feat import interrupts
@@ -81,6 +82,21 @@ def refit(model: Model, training: Training, settings: Settings) -> Model:
     loss = make_loss(training, settings, array_kernels(settings.device))
     with _BLAS.limit(limits=1):
         return final_model(expressions, training, loss, settings, clip)
+
+
+def losses_on(rows: Training, models: Sequence[Model], settings: Settings) -> np.ndarray:
+    """Each model's loss on other rows. Huber's width would depend on them, so absolute error stands in."""
+    if settings.loss == "huber":
+        settings = replace(settings, loss="quantile", quantile=0.5)
+    loss = make_loss(rows, settings, array_kernels(settings.device))
+
+    def mean_loss(model: Model) -> float:
+        linear = model.linear(rows.columns, len(rows)).T
+        predicted = linear if model.link is loss.link else model.respond(linear)
+        by_row = loss.rows((predicted - loss.centre) / loss.scale)
+        return loss.in_target_units(np.average(by_row, axis=1, weights=rows.weights))
+
+    return np.array([mean_loss(model) for model in models])
 
 
 def _first_rows(training: Training, rows: int) -> Training:

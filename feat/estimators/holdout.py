@@ -2,12 +2,11 @@
 
 import inspect
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.special import xlogy
 from sklearn.metrics import get_scorer, get_scorer_names
 
 from feat.data.prepare import Prepared, subset
@@ -39,7 +38,8 @@ def fit_with_holdout(
     prepared: Prepared, settings: Settings, judge: Judge | None, started: float
 ) -> tuple[Result, str]:
     """Search on most rows, pick on the rest, and refit on all. The note says what was done."""
-    from feat.fitting import fit_front, refit
+    from feat.fitting import fit_front, losses_on, refit
+    from feat.model.finish import undominated
 
     training = prepared.training
     held = hold_out(len(training), prepared.groups, training.y if training.classes else None, settings.seed)
@@ -55,12 +55,14 @@ def fit_with_holdout(
     scores, measure = None if judge is None else _scores(judge, result, rows), "the scorer"
     if scores is None or np.isnan(scores).all():
         measure = "its loss" if judge is None else "its loss, as the scorer was undefined,"
-        unseen = subset(training, rows)
-        scores = -np.array([_loss(model, unseen, settings) for model in result.front])
-    chosen = _smallest_near_best(scores, NEAR_TIE * settings.parsimony)
-    front, chosen = _undominated([refit(model, training, settings) for model in result.front], chosen)
+        scores = -losses_on(subset(training, rows), result.front, settings)
+    picked = _smallest_near_best(scores, NEAR_TIE * settings.parsimony)
+    refitted = [refit(model, training, settings) for model in result.front]
+    # Refitting moves the losses. If a smaller model now beats the picked one, it takes its place.
+    chosen = min(refitted[: picked + 1], key=lambda model: model.loss)
+    front = tuple(undominated(refitted, chosen))
     note = f"The model was picked by {measure} on {len(rows):,} held-out rows, then refitted on all rows."
-    return replace(result, front=front, chosen=chosen), note
+    return replace(result, front=front, chosen=front.index(chosen)), note
 
 
 def score_rows(
@@ -102,20 +104,6 @@ def _scores(judge: Judge, result: Result, rows: np.ndarray) -> np.ndarray:
     return scores
 
 
-def _loss(model: Model, rows: Training, settings: Settings) -> float:
-    predicted = model.respond(model.linear(rows.columns, len(rows)))
-    if rows.classes:
-        losses = -np.log(np.maximum(predicted[np.arange(len(rows)), rows.y], 1e-15))[:, None]
-    elif settings.loss == "poisson":
-        losses = xlogy(rows.y, rows.y) - xlogy(rows.y, predicted) - rows.y + predicted
-    elif settings.loss == "squared_error":
-        losses = (rows.y - predicted) ** 2
-    else:
-        quantile = settings.quantile if settings.loss == "quantile" else 0.5
-        losses = (rows.y - predicted) * (quantile - (rows.y < predicted))
-    return float(np.average(losses.mean(axis=1), weights=rows.weights))
-
-
 def _smallest_near_best(scores: np.ndarray, tolerance: float) -> int:
     """Higher is better. A perfect score is 0 for a negated loss, and 1 for R², accuracy and their like."""
     finite = scores[np.isfinite(scores)]
@@ -124,12 +112,3 @@ def _smallest_near_best(scores: np.ndarray, tolerance: float) -> int:
     best = finite.max()
     headroom = -best if best <= 0 else 1 - best if best <= 1 else np.inf
     return int(np.argmax(scores >= best - tolerance * min(headroom, np.ptp(finite))))
-
-
-def _undominated(front: Sequence[Model], chosen: int) -> tuple[tuple[Model, ...], int]:
-    """Refitting moves the losses. If a smaller model now beats the chosen one, it takes its place."""
-    kept = [0]
-    for position in range(1, len(front)):
-        if front[position].loss < front[kept[-1]].loss:
-            kept.append(position)
-    return tuple(front[position] for position in kept), int(np.searchsorted(kept, chosen, side="right")) - 1

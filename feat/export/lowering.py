@@ -9,7 +9,7 @@ from feat.data.inputs import DATE_VIEWS, SERIES_VIEWS, Input, Kind, View
 from feat.errors import InputError
 from feat.export.primitives import Lowered, Value, holds_text, is_harmless
 from feat.model.fitted import MAX_EXPONENT, Feature, Link, Model
-from feat.program.evaluate import evaluate
+from feat.program.evaluate import TRANSPARENT, evaluate
 from feat.program.expression import Expr
 from feat.program.nodes import Op
 from feat.program.text import input_name, weighted_children
@@ -18,10 +18,8 @@ DAY = 86_400
 _SAME_NAME = frozenset({Op.ADD, Op.SUB, Op.MUL, Op.DIV, Op.EXP, Op.SIN, Op.COS, Op.TANH, Op.SIGN})
 _SAME_NAME |= {Op.AND, Op.OR, Op.XOR, Op.NOT, Op.LT, Op.LE, Op.EQ}
 _OVERFLOWING = frozenset({"add", "sub", "mul", "div", "pow", "exp", "log"})
-_PASSING = frozenset(
-    {"add", "sub", "mul", "neg", "abs", "log", "sqrt", "sin", "cos"}
-)  # invalid in, invalid out
-_PASSING_NODES = frozenset({Op.ADD, Op.SUB, Op.MUL, Op.SIN, Op.COS, Op.LOG, Op.SQRT, Op.SQUARE, Op.CUBE})
+# Invalid in, invalid out.
+_PASSING = frozenset({"add", "sub", "mul", "neg", "abs", "log", "sqrt", "sin", "cos"})
 
 
 def lower(model: Model, export: str) -> Lowered:
@@ -107,7 +105,7 @@ class _Builder:
                 return value
             return self("add" if node.w1 > 0 else "sub", value, abs(node.w1))
         operands = [self.node(child, w) for w, child in weighted_children(node)]
-        if node.op not in _PASSING_NODES:
+        if node.op not in TRANSPARENT:
             self.check(*operands)
         if node.op in _SAME_NAME:
             return self(node.op.name.lower(), *operands)

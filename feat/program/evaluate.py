@@ -11,7 +11,7 @@ from feat.program.nodes import COLUMN_OPS, NODES, Op
 Columns = np.ndarray | Mapping[int, np.ndarray]  # values by input number
 
 # These pass on any operand that is not finite. The others can hide one, as tanh(inf) does.
-_TRANSPARENT = frozenset({Op.ADD, Op.SUB, Op.MUL, Op.SIN, Op.COS, Op.LOG, Op.SQRT, Op.SQUARE, Op.CUBE})
+TRANSPARENT = frozenset({Op.ADD, Op.SUB, Op.MUL, Op.SIN, Op.COS, Op.LOG, Op.SQRT, Op.SQUARE, Op.CUBE})
 _ONE = np.float64(1)
 
 
@@ -43,7 +43,7 @@ def _value(expression: Expr, columns: Columns) -> Any:
         return columns[expression.column]
     given = arguments(expression, [_value(child, columns) for child in expression.children], columns)
     value = NODES[expression.op].value(*given)
-    if expression.children and expression.op not in _TRANSPARENT:
+    if expression.children and expression.op not in TRANSPARENT:
         for argument in given:
             if not (finite := np.isfinite(argument)).all():
                 value = np.where(finite, value, np.nan)
