@@ -10,7 +10,7 @@ from contextlib import ExitStack
 import dask
 from distributed import LocalCluster
 
-from feat.backends.cuda.card import import_cupy
+from feat.backends.cuda.probe import card_count
 from feat.evolution.cluster_worker import LOOPBACK, NO_PAGES
 
 
@@ -64,6 +64,6 @@ def local_cards(requested: str, device: str, threads: int) -> list[str | None]:
     """For each possible worker, its GPU as `CUDA_VISIBLE_DEVICES` names it, or None for a core."""
     if device == "cpu":
         return [None] * threads
-    numbers = [int(requested[5:])] if ":" in requested else range(import_cupy().cuda.runtime.getDeviceCount())
+    numbers = [int(requested[5:])] if ":" in requested else range(card_count())
     visible = os.environ.get("CUDA_VISIBLE_DEVICES")
     return [visible.split(",")[number].strip() if visible else str(number) for number in numbers]

@@ -4,7 +4,6 @@ import signal
 import socket
 import sys
 from contextlib import closing
-from types import SimpleNamespace
 
 import dask
 import psutil
@@ -148,7 +147,6 @@ def test_an_address_where_nothing_listens_is_a_clear_error():
     ],
 )
 def test_a_local_cluster_has_a_worker_per_gpu_else_per_core(monkeypatch, requested, device, visible, cards):
-    cupy = SimpleNamespace(cuda=SimpleNamespace(runtime=SimpleNamespace(getDeviceCount=lambda: 2)))
-    monkeypatch.setattr(cluster_local, "import_cupy", lambda: cupy)
+    monkeypatch.setattr(cluster_local, "card_count", lambda: 2)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible or "")
     assert local_cards(requested, device, 3) == cards

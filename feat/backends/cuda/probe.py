@@ -142,3 +142,8 @@ def _visibility() -> str:
 
 def _summary(error: Exception) -> str:
     return " ".join(str(error).split())[:200] or type(error).__name__
+
+
+def card_count() -> int:
+    """The cards that this process can see."""
+    return import_cupy().cuda.runtime.getDeviceCount()
