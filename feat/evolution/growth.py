@@ -13,6 +13,7 @@ from feat.evolution.schedule import first_round
 from feat.evolution.state import Lineage, SearchState, Work, archived
 from feat.evolution.tasks import reopened, round_warp
 from feat.evolution.warps import unwarped
+from feat.model.caps import capped
 from feat.model.fit import Fit, fit_features
 from feat.model.polish import polish
 from feat.model.stepwise import Stepwise
@@ -56,6 +57,7 @@ def close_round(state: SearchState, task: Task, context: Context) -> SearchState
     if work is Work.BLOCK or (work is Work.WHOLE and state.round.number % 3 == 0):
         offered = [*model.features, *(feature for features in leaders for feature in features)]
         found += _fitted([_grown(_best(found), offered, state.round.number, context)], model, context)
+        found += _fitted(_with_caps(_best(found), context), model, context)
         found.append(polish(problem, _best(found), 1 if _best(found) is model else 2, 1e-2))
     found = [fit for fit in found if context.rules.limits.allow(fit.features)]
     best = _best(found)
@@ -91,6 +93,13 @@ def _proposals(
     if warp := round_warp(state, context):
         return [model for features in chosen for model in unwarped(warp, context.problem, features)]
     return chosen
+
+
+def _with_caps(model: Fit, context: Context) -> list[list[Expr]]:
+    if not {Op.RELU, Op.ADD} <= context.rules.functions:
+        return []
+    features = capped(context.problem, model)
+    return [] if tuple(features) == model.features else [features]
 
 
 def _grown(base: Fit, offered: Sequence[Expr], round_number: int, context: Context) -> list[Expr]:

@@ -16,6 +16,7 @@ from feat.program.genome import MAX_GENES, MAX_OUTPUTS, fits
 
 MOST_REOPENED = 5
 MIGRANTS = 4
+OUTLIER = 3.5  # standard deviations of the residual, from which a row's weight falls
 LAW_SIZE = 36  # the largest individual in a fresh search for a law
 LAW_ROWS = 256  # without noise, a few rows tell a good formula from a bad one
 LAW_PRICE = 0.1  # of a node, in log(loss)
@@ -40,9 +41,10 @@ def make_task(state: SearchState, context: Context) -> Task:
     else:
         explained, used, batch = local.predicted, 0, _batch(rules.whole_batch, state, context)
         seeds = _whole_seeds(state, context) if state.round.work is Work.WHOLE else _plain_columns(context)
-    targets = _leading_directions(explained + local.residual, local.weights)
+    weights = _without_outliers(local) if problem.loss.quadratic else local.weights
+    targets = _leading_directions(explained + local.residual, weights)
     price = _price(context, local, used, batch)
-    return Task(targets, local.weights, batch, limits, price, _usable(seeds, limits), rules.pop_size)
+    return Task(targets, weights, batch, limits, price, _usable(seeds, limits), rules.pop_size)
 
 
 def round_warp(state: SearchState, context: Context) -> Warp | None:
@@ -94,6 +96,13 @@ def _plain_columns(context: Context) -> Seeds:
 
 def _usable(seeds: Seeds, limits: Limits) -> tuple[tuple[Expr, ...], ...]:
     return tuple(seed for seed in seeds if fits(seed) and limits.allow(seed))
+
+
+def _without_outliers(local: Linearised) -> np.ndarray:
+    """Row weights under which no one row's error is worth evolving a feature for."""
+    errors = np.square(local.residual).sum(axis=0)
+    limit = OUTLIER**2 * np.average(errors, weights=local.weights) + 1e-300
+    return local.weights * limit / np.maximum(errors, limit)
 
 
 def _leading_directions(targets: np.ndarray, weights: np.ndarray) -> np.ndarray:

@@ -54,7 +54,7 @@ def fit_features(problem: Problem, features: Sequence[Expr], near: np.ndarray | 
     design, mean, scale = design_matrix(problem, features)
     if not scale.all():
         return None
-    coef, linear, left_out = solve(problem, design, problem.loss.ridge, near)
+    coef, linear, left_out, leverage = solve(problem, design, problem.loss.ridge, near)
     coef[:, 1:] /= scale
     coef[:, 0] -= coef[:, 1:] @ mean
     losses, unseen = problem.mean_losses(linear), problem.mean_losses(left_out).mean()
@@ -64,6 +64,10 @@ def fit_features(problem: Problem, features: Sequence[Expr], near: np.ndarray | 
         loss=losses.mean(),
         unseen_loss=unseen,
         reported_loss=problem.loss.in_target_units(losses),
-        score=float(problem.deviance(unseen) + problem.penalty(problem.cost(features))),
+        score=float(
+            problem.deviance(unseen)
+            + problem.penalty(problem.cost(features))
+            + problem.fragility(leverage, losses.mean())
+        ),
         size=model_size(features),
     )

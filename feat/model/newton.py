@@ -22,6 +22,7 @@ class Solution(NamedTuple):
     coef: np.ndarray  # (outputs, terms)
     linear: np.ndarray  # (outputs, rows)
     left_out: np.ndarray  # what `linear` would be on each row if that row were left out
+    leverage: np.ndarray  # (rows,)
 
 
 def solve(problem: Problem, design: np.ndarray, penalty: float, near: np.ndarray | None = None) -> Solution:
@@ -38,7 +39,7 @@ def solve(problem: Problem, design: np.ndarray, penalty: float, near: np.ndarray
                 break
     else:
         coef, linear, factors = _descend(problem, design, ridge, near)
-    return Solution(coef, linear, _left_out(problem, design, factors, linear))
+    return Solution(coef, linear, *_left_out(problem, design, factors, linear))
 
 
 def _descend(
@@ -95,7 +96,7 @@ def _apart(factors: list[np.ndarray], downhill: np.ndarray) -> np.ndarray:
 
 def _left_out(
     problem: Problem, design: np.ndarray, factors: list[np.ndarray], linear: np.ndarray
-) -> np.ndarray:
+) -> tuple[np.ndarray, np.ndarray]:
     slope, curvature = problem.loss.newton(linear)
     inverses = (solve_triangular(each, np.eye(len(each)), lower=True, check_finite=False) for each in factors)
     reach = np.array([np.square(inverse @ design).sum(axis=0) for inverse in inverses]) * problem.weights
@@ -104,7 +105,7 @@ def _left_out(
     if problem.mean_losses(linear).mean() > NOISELESS:
         # Tuned weights can thread a spike through a lone row, so such a row's fit earns no credit.
         left_out *= np.minimum((1 - leverage) / (1 - LONE_ROW), 1)
-    return left_out
+    return left_out, leverage.mean(axis=0)
 
 
 def _gram(design: np.ndarray, weights: np.ndarray) -> np.ndarray:

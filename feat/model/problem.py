@@ -19,6 +19,9 @@ BASE_PRICE = 1.2
 PRICE_PER_LOG_INPUT = 0.4
 EXTRA_OUTPUT = 0.8  # in nodes, for each further coefficient of a feature
 CROWDING = 0.5  # the rows that a node uses up
+# A row is extreme from this many times the mean leverage, and from this leverage at least.
+EXTREME_ROW, LEAST_EXTREME = 5, 0.06
+FRAGILE, MOST_FRAGILE = 4.0, 8000  # the deviance, for each row of the table and in all, that such rows weigh
 
 
 class Linearised(NamedTuple):
@@ -62,6 +65,13 @@ class Problem:
         """The price of `cost` nodes, which rises as they come near the number of rows."""
         rows = self.effective_rows * self.outputs
         return self.price * cost * rows / np.maximum(rows - CROWDING * cost, 0.05 * rows)
+
+    def fragility(self, leverage: np.ndarray, loss: float) -> float:
+        """The price of leaning on a few extreme rows: new rows out there will be predicted wildly."""
+        if loss < NOISELESS or self.loss.known_dispersion:
+            return 0.0
+        excess = np.maximum(leverage - max(EXTREME_ROW * leverage.mean(), LEAST_EXTREME), 0)
+        return min(FRAGILE * self.effective_rows, MOST_FRAGILE) * np.log1p(excess @ excess)
 
     def linearise(self, linear: np.ndarray) -> Linearised:
         """Takes the curvature as a factor for each row times a factor for each output."""

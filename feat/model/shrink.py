@@ -23,7 +23,7 @@ AVERAGED = 6  # models, each with a weight that falls by a factor e for each TEM
 TEMPERATURE = 8.0
 RIDGE_PENALTIES = np.logspace(3, -2, 11)
 LEAST_SHARE, MOST_SHARE = 0.06, 0.5  # of ridge in the average; below the least, nothing is shrunk
-NODE_WORTH = 0.35  # a term stays if it moves the predictions by this much deviance for each of its nodes
+NODE_WORTH = 0.55  # a term stays if it moves the predictions by this much deviance for each of its nodes
 
 
 class Shrunk(NamedTuple):
@@ -67,7 +67,7 @@ def _ridge(problem: Problem, columns: Sequence[Expr]) -> tuple[float, np.ndarray
     """The least leave-one-out loss along a path of falling penalties, and its linear predictor."""
     design, path, linear = design_matrix(problem, columns)[0], [], None
     for penalty in RIDGE_PENALTIES:
-        _, linear, left_out = solve(problem, design, penalty, linear)
+        _, linear, left_out, _ = solve(problem, design, penalty, linear)
         path.append((problem.mean_losses(left_out).mean(), linear))
     return min(path, key=lambda point: point[0])
 

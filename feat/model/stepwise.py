@@ -11,7 +11,7 @@ from feat.program.expression import NUMBER_SIZE, Expr, model_size
 
 NEW_SHARE = 2.5e-3  # the least share of a feature that the others may leave unexplained: 1 - 0.999² and more
 OVERSHOOT = 1.12  # a full model may grow by this much before it is cut back, so that features can be swapped
-HETERO = 0.7
+NOISY_ROWS = 0.7  # the power of a feature's `_noisiness` by which its price rises
 
 
 class Limits(NamedTuple):
@@ -40,6 +40,7 @@ class Stepwise:
         self._matrix = self._design @ self._design.T
         self._noise = local.noise / problem.rows
         self._at_start = (local.residual**2 @ local.weights).sum() / problem.rows + NOISE_FLOOR
+        self._loss = self._at_start / problem.outputs
         self._cost = np.array([problem.cost([feature]) for feature in self.pool])
         self._size = np.array([feature.size + NUMBER_SIZE for feature in self.pool])
         self._inside = np.zeros(count, bool)
@@ -60,6 +61,7 @@ class Stepwise:
     def improve(self, limits: Limits, most_added: int) -> list[Expr]:
         """Adds what pays, and drops what does not or what breaks a limit."""
         self._drop(limits)
+        leverage = self._leverage()
         tried = np.zeros(len(self.pool), bool)
         for _ in range(most_added if self.pool else 0):
             if (
@@ -72,8 +74,14 @@ class Stepwise:
             if worth[best := int(worth.argmax())] <= 1:
                 break
             tried[best] = True
-            if worth[best] > self._noisiness(best) ** HETERO:
+            new, residual = self._beyond_the_rest(best)
+            before, after = (
+                self.problem.fragility(each, self._loss) for each in (leverage, leverage + new**2)
+            )
+            risk = (after - before) / (self.problem.price * self._cost[best])
+            if worth[best] > _noisiness(new, residual) ** NOISY_ROWS + risk:
                 self._sweep(best)
+                leverage += new**2
         self._drop(limits)
         return self.features
 
@@ -107,19 +115,16 @@ class Stepwise:
         without = self._cost[self._inside].sum() - self._cost * self._inside
         return deviance / (problem.penalty(without + self._cost) - problem.penalty(without))
 
-    def _noisiness(self, index: int) -> float:
-        """How much noisier than the average row those rows are that this feature leans on.
+    def _leverage(self) -> np.ndarray:
+        inside = np.flatnonzero(self._inside)
+        design = self._design[inside]
+        return np.einsum("fr,fr->r", -self._matrix[np.ix_(inside, inside)] @ design, design)
 
-        Chance gains are that much larger there, and a feature that fits one outlier has a huge figure.
-        """
-        inside, count = np.flatnonzero(self._inside), len(self.pool)
-        columns = np.r_[index, count : len(self._matrix)]
+    def _beyond_the_rest(self, index: int) -> tuple[np.ndarray, np.ndarray]:
+        """What the features inside leave of this one, at unit length, and of the target."""
+        inside, columns = np.flatnonzero(self._inside), np.r_[index, len(self.pool) : len(self._matrix)]
         left = self._design[columns] - self._matrix[np.ix_(columns, inside)] @ self._design[inside]
-        new, residual = left[0] / np.linalg.norm(left[0]), left[1:]
-        errors = ((residual - np.outer(residual @ new, new)) ** 2).sum(axis=0) / np.maximum(
-            1 - new**2, 0.02
-        ) ** 2
-        return max(errors @ new**2 / (errors.mean() + 1e-300), 1.0)
+        return left[0] / np.linalg.norm(left[0]), left[1:]
 
     def _sweep(self, index: int) -> None:
         matrix = self._matrix
@@ -128,3 +133,13 @@ class Stepwise:
         matrix[index] = matrix[:, index] = column / abs(pivot)
         matrix[index, index] = -1 / pivot
         self._inside[index] ^= True
+
+
+def _noisiness(new: np.ndarray, residual: np.ndarray) -> float:
+    """How much noisier than the average row those rows are that a new feature leans on.
+
+    Chance gains are that much larger there, and a feature that fits one outlier has a huge figure.
+    """
+    left_out = (residual - np.outer(residual @ new, new)) / np.maximum(1 - new**2, 0.02)
+    errors = np.square(left_out).sum(axis=0)
+    return max(errors @ new**2 / (errors.mean() + 1e-300), 1.0)
