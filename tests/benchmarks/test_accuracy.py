@@ -1,0 +1,50 @@
+"""The accuracy benchmark follows its protocol and resumes, on a toy folder."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from benchmarks import accuracy, protocol
+
+
+@pytest.fixture
+def data(tmp_path):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.normal(size=(80, 2)), columns=["a", "b"])
+    (tmp_path / "small").mkdir()
+    table.assign(target=table["a"] - 2 * table["b"]).to_csv(
+        tmp_path / "small/line.tsv.gz", sep="\t", index=False
+    )
+    (tmp_path / "feynman.csv").write_text("law,formula,ranges\nwork,F*d,F:1:5 d:1:5\n")
+    return tmp_path
+
+
+def test_a_second_run_adds_only_the_missing_fits(data, capsys):
+    common = ["--data", str(data), "--output", str(data / "out"), "--groups", "small", "--threads", "1"]
+    accuracy.main([*common, "--tools", "ridge", "--splits", "2"])
+    first = (data / "out/fits.jsonl").read_text()
+    accuracy.main([*common, "--tools", "ridge", "feat", "--splits", "2"])
+    both = (data / "out/fits.jsonl").read_text()
+    fits = pd.DataFrame(map(json.loads, both.splitlines()))
+    assert both.startswith(first) and list(fits["tool"]) == ["ridge", "ridge", "feat", "feat"]
+    assert (fits["score"] > 0.99).all() and (data / "out/accuracy.png").stat().st_size
+    assert "blow-ups" in capsys.readouterr().out
+
+
+def test_a_law_must_be_both_exact_and_short(data):
+    (law,) = protocol.cases(data, "laws")
+    assert law.law_size == 3 and np.allclose(law.y_test, law.X_test["F"] * law.X_test["d"])
+    assert [law.points(1, 11), law.points(1, 12), law.points(1 - 1e-8, 3)] == [1, 0, 0]
+
+
+def test_a_group_scores_the_mean_of_its_sets_medians():
+    scores = {"a": [0.9, 0.8, -3.0], "b": [0.2, 0.4, 0.3]}
+    fits = pd.DataFrame(
+        {"group": "g", "tool": "feat", "set": name, "split": split, "score": score, "points": max(score, 0)}
+        for name, row in scores.items()
+        for split, score in enumerate(row)
+    ).assign(size=5, seconds=1)
+    row = accuracy.summarise(fits).loc["g", "feat"]
+    assert row["score"] == pytest.approx(0.55) and row["blow-ups"] == 1
