@@ -18,18 +18,17 @@ from feat.data.files import ReadOptions, TableFile, table_writer
 from feat.data.inputs import SERIES_VIEWS, Input, View
 from feat.errors import InputError
 from feat.estimators.classifier import FeatClassifier
+from feat.export.primitives import prediction_names, probability_names
 
 Compute = Callable[[Estimator, pd.DataFrame], pd.DataFrame]
 
 
 def predictions(estimator: Estimator, X: pd.DataFrame) -> pd.DataFrame:
-    model, predicted = estimator._result.model, estimator.predict(X)
+    model = estimator._result.model
+    table = pd.DataFrame(estimator.predict(X), columns=prediction_names(model))
     if isinstance(estimator, FeatClassifier):
-        table = pd.DataFrame(estimator.predict_proba(X), columns=[f"probability_{c}" for c in model.classes])
-        table.insert(0, "prediction", predicted)
-        return table
-    names = [f"prediction_{name}" for name in model.targets] if len(model.targets) > 1 else ["prediction"]
-    return pd.DataFrame(predicted, columns=names)
+        return table.join(pd.DataFrame(estimator.predict_proba(X), columns=probability_names(model)))
+    return table
 
 
 def features(estimator: Estimator, X: pd.DataFrame) -> pd.DataFrame:

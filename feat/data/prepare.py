@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from feat.data.choose import Offer, choose_inputs
-from feat.data.encode import encode
+from feat.data.encode import encode, encode_all
 from feat.data.inputs import Input, View
 from feat.data.rows import MAX_ROWS, are_repeats, content_order, sample
 from feat.data.schema import Schema
@@ -63,9 +63,7 @@ def prepare(
     screen = cache(lambda: Screen(y, weights, arrays))  # most tables need none
     inputs, schema, table = _choose_inputs(table, screen, categorical, wanted)
 
-    columns = np.empty((len(inputs), len(rows)))
-    for values, source in zip(columns, inputs, strict=True):
-        values[:] = encode(table, source, schema.lenient)
+    columns = encode_all(table, inputs, schema.lenient)
     groups = None if examples.groups is None else pd.factorize(examples.groups.iloc[rows], sort=True)[0]
     content = [*columns, *np.atleast_2d(y.T), weights, *([] if groups is None else [groups])]
     order = content_order(content, len(rows), seed)

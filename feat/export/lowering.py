@@ -7,7 +7,14 @@ import numpy as np
 
 from feat.data.inputs import DATE_VIEWS, SERIES_VIEWS, Input, Kind, View
 from feat.errors import InputError
-from feat.export.primitives import Lowered, Value, holds_text, is_harmless
+from feat.export.primitives import (
+    Lowered,
+    Value,
+    holds_text,
+    is_harmless,
+    prediction_names,
+    probability_names,
+)
 from feat.model.fitted import MAX_EXPONENT, Feature, Link, Model
 from feat.program.evaluate import TRANSPARENT, evaluate
 from feat.program.expression import Expr
@@ -42,11 +49,10 @@ def lower(model: Model, export: str) -> Lowered:
         predictions = [build("exp", build("min", value, MAX_EXPONENT)) for value in linear]
     else:
         predictions = linear
-    names = [f"prediction_{target}" for target in model.targets] if len(predictions) > 1 else ["prediction"]
     return Lowered(
         _needed(list(build.values.values()), [*predictions, *probabilities, *features]),
-        dict(zip(names, predictions, strict=True)),
-        {f"probability_{label}": value for label, value in zip(model.classes, probabilities, strict=True)},
+        dict(zip(prediction_names(model), predictions, strict=True)),
+        dict(zip(probability_names(model), probabilities, strict=True)),
         {f"feat{i}": value for i, value in enumerate(features)},
         _labels(model.classes),
     )

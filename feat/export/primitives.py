@@ -15,6 +15,7 @@ from itertools import chain
 from typing import Any
 
 from feat.data.inputs import Input
+from feat.model.fitted import Model
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -50,6 +51,15 @@ class Lowered:
             if uses[value] == 1 and value not in named and depth <= deepest:
                 depths[value] = depth
         return set(depths)
+
+
+def prediction_names(model: Model) -> list[str]:
+    """The columns of an export's result, which are also those of `feat predict`."""
+    return [f"prediction_{name}" for name in model.targets] if len(model.targets) > 1 else ["prediction"]
+
+
+def probability_names(model: Model) -> list[str]:
+    return [f"probability_{label}" for label in model.classes]
 
 
 def holds_text(item: Input) -> bool:

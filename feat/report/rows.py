@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from feat.data.encode import encode
+from feat.data.encode import encode_all
 from feat.data.prepare import Prepared
 from feat.data.table import Table
 from feat.data.targets import class_target, number_target, sample_weights
@@ -63,9 +63,7 @@ def encode_rows(
             raise InputError(
                 f"y has {answers.shape[1]} columns, but the model predicts {len(model.targets)}."
             )
-    columns = np.empty((len(model.inputs), len(table)))
-    for values, source in zip(columns, model.inputs, strict=True):
-        values[:] = encode(table, source, lenient)
+    columns = encode_all(table, model.inputs, lenient)
     if weights is None:
         return Rows(columns, answers, np.ones(len(table)))
     return Rows(columns, answers, weights).take(np.flatnonzero(weights))
