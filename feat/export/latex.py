@@ -8,7 +8,7 @@ import sympy as sp
 from sympy.printing.latex import LatexPrinter
 
 from feat.data.inputs import Input
-from feat.export.symbolic import Converter, inequality, number
+from feat.export.symbolic import Converter, as_double, inequality, number
 from feat.model.fitted import Model
 from feat.model.text import short_coefficients
 from feat.program.expression import Expr
@@ -72,7 +72,7 @@ class _Printer(LatexPrinter):
         super().__init__({"symbol_names": names, "mul_symbol": "dot"})
 
     def _print_Float(self, value: sp.Float) -> str:
-        mantissa, _, exponent = digits(float(value)).partition("e")
+        mantissa, _, exponent = digits(as_double(value)).partition("e")
         return rf"{mantissa} \cdot 10^{{{int(exponent)}}}" if exponent else mantissa
 
     def _print_Heaviside(self, step: sp.Heaviside, exp: Any = None) -> str:

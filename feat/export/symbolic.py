@@ -69,6 +69,11 @@ def number(value: float) -> sp.Expr:
     return sp.Float(repr(value), DIGITS)
 
 
+def as_double(value: sp.Float) -> float:
+    """Through its digits: `float` would round a second time, and make 0.46503099999999997 of 0.465031."""
+    return float(str(value))
+
+
 class Converter:
     """Turns formulas into SymPy. What SymPy must not expand is held by a placeholder until `finish`."""
 
@@ -141,7 +146,7 @@ def _exponent(b: sp.Expr) -> sp.Expr:
 def _exact(difference: sp.Expr) -> sp.Expr:
     """With its threshold as the very double that the model has, so that a tie stays a tie under `subs`."""
     offset, rest = difference.as_coeff_Add()
-    return rest + sp.Float(float(offset), DIGITS) if offset.is_Float else difference
+    return rest + sp.Float(as_double(offset), DIGITS) if offset.is_Float else difference
 
 
 def _step(difference: sp.Expr, at_zero: int) -> sp.Expr:

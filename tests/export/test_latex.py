@@ -14,6 +14,7 @@ from tests.programs import INPUTS, ODD_TEXTS, every_node, model_of
     [
         ("x0/x1", 1, r"\frac{\text{x0}}{\text{x1}} - 2"),
         ("x0 < 0.1", 0.123456789, r"0.123457 \cdot \left[\text{x0} < 0.1\right] - 2"),
+        ("x0 < 0.465031", 0.465031, r"0.465031 \cdot \left[\text{x0} < 0.465031\right] - 2"),
         ('town == "Ayr"', -1, r"- \left[\text{town} = \text{Ayr}\right] - 2"),
         (
             "exp(0.5*(x0 - 2010))",
