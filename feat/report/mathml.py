@@ -110,6 +110,8 @@ def _write(node: Expr, inputs: Sequence[Input]) -> _Math:
             return _call("exp", _row(_tag("mo", MINUS), _tag("mfrac", squares.markup + _tag("mn", "2"))))
         case Op.STEP:
             return _bracket(a.signed, _infix(">"), _tag("mn", "0"))
+        case Op.SPLIT if a.negative:
+            return _bracket(a.markup, _infix(">"), _number(-node.w1, 2).signed)
         case Op.SPLIT:
             return _bracket(a.signed, _infix("<"), _number(node.w1, 2).signed)
         case Op.SPLIT_C:

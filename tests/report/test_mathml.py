@@ -6,7 +6,8 @@ import pytest
 
 from feat.data.inputs import Input
 from feat.program.evaluate import evaluate
-from feat.program.expression import column
+from feat.program.expression import apply, column
+from feat.program.nodes import Op
 from feat.report import mathml
 from tests.programs import INPUTS, every_node, model_of, random_columns
 
@@ -52,3 +53,8 @@ def test_the_typeset_formula_is_the_formula(seed, monkeypatch):
 def test_rounding_keeps_a_large_shift_and_names_stay_text():
     markup = mathml.feature(column(0, shift=-1_700_000_123.4), [Input("<b>t</b>")])
     assert re.sub("<[^>]*>", "", markup) == "&lt;b&gt;t&lt;/b&gt;\u22121700000123"
+
+
+def test_a_threshold_from_below_has_no_minus_signs():
+    markup = mathml.feature(apply(Op.SPLIT, column(0), w0=-1, w1=-600), INPUTS)
+    assert markup.striptags() == "[x0>600]"
