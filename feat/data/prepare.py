@@ -20,6 +20,7 @@ from feat.data.training import Training
 from feat.errors import InputError
 
 NAMES_IN_A_NOTE = 10
+LARGEST = 1e100  # squares and coefficients of numbers up to this size, or down to its inverse, fit in float64
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +65,10 @@ def prepare(
     inputs, schema, table = _choose_inputs(table, screen, categorical, wanted)
 
     columns = encode_all(table, inputs, schema.lenient)
+    for values, source in zip(columns, inputs, strict=True):
+        _check_size(values, f"Column {source.column!r}")
+    for values, name in zip(np.atleast_2d(y.T), examples.target.names, strict=True):
+        _check_size(values, f"The target {name!r}")
     groups = None if examples.groups is None else pd.factorize(examples.groups.iloc[rows], sort=True)[0]
     content = [*columns, *np.atleast_2d(y.T), weights, *([] if groups is None else [groups])]
     order = content_order(content, len(rows), seed)
@@ -166,6 +171,14 @@ def _screen_columns(table: Table, screen: Screen, limit: int, spared: Collection
     candidates = [name for name in table.numeric() if name not in spared]
     dropped = set(candidates) - {candidates[each] for each in best(screen.columns(table, candidates), limit)}
     return [name for name in table.names if name not in dropped]
+
+
+def _check_size(values: np.ndarray, name: str) -> None:
+    if (largest := abs(values).max()) and not 1 / LARGEST <= largest <= LARGEST:
+        raise InputError(
+            f"{name} reaches a size of {largest:.3g}, but a fit needs that to be from "
+            f"{1 / LARGEST:g} to {LARGEST:g}. Change its unit, or make gaps of values that stand for none."
+        )
 
 
 def _placeholder(table: Table) -> Input:

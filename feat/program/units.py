@@ -11,6 +11,7 @@ from feat.program.nodes import CONSTANT_OPS, Op
 
 FAR = 32  # a column this many standard deviations from zero is centred, as float32 would blur it
 NEAR_ONE = 16  # a column whose size is within this factor of 1 keeps its own unit
+FARTHEST = 1e110  # a factor stays inside a formula rather than pass this, so that values can be squared
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,8 @@ def convert(node: Expr, slope: np.ndarray, offset: np.ndarray) -> tuple[Expr, fl
     with np.errstate(all="ignore"):
         a, b = node.w0 * factors[-2:][0], node.w1 * (factors[-1] if len(factors) > 1 else 1)
         w0, w1, factor = _move_out(node.op, children[-1], a, b) if a and b else (a, b, 1)
+        if not all(1 / FARTHEST < abs(each) < FARTHEST for each in (factor, w1 or 1)):
+            w0, w1, factor = a, b, 1
         if node.op == Op.SPLIT and children[0].op == Op.COLUMN:
             children, w1 = (children[0]._replace(w1=0.0),), w1 - w0 * children[0].w1
     return Expr(node.op, children, float(w0), float(w1)), np.float64(factor)
