@@ -93,7 +93,7 @@ def _measure(draft: Any, max_depth: int) -> int:
         size += NUMBER_SIZE * (op == Op.COLUMN and gene.w1 != 0)
         depth = constants = 0
         for child in range(top, top + arity):
-            depth = max(depth, depths[child] + 1)
+            depth = max(depth, depths[child] + (op != Op.B2F))
             constants += constant[child]
         if arity > 0 and not constant[top + max(arity - 2, 0)]:
             size += NUMBER_SIZE * (gene.tuned & TUNES_W0 != 0 or abs(gene.w0) != 1)

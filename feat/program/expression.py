@@ -30,8 +30,9 @@ class Expr(NamedTuple):
 
     @property
     def depth(self) -> int:
-        """The most functions on a path from the root to a leaf: 0 for a plain column."""
-        return 1 + max(child.depth for child in self.children) if self.children else 0
+        """The most functions on a path from the root to a leaf: 0 for a plain column. `b2f` is not
+        written, so it does not count."""
+        return (self.op != Op.B2F) + max(child.depth for child in self.children) if self.children else 0
 
     @property
     def size(self) -> int:
