@@ -19,7 +19,7 @@ from feat.evolution.growth import first_state
 from feat.evolution.islands import Islands, LocalIslands
 from feat.evolution.rules import make_rules, working_rows
 from feat.evolution.search import Search
-from feat.evolution.starts import check_start, inherited
+from feat.evolution.starts import check_start, inherited, split_start
 from feat.evolution.state import SearchState
 from feat.extras import require
 from feat.model.final import final_model
@@ -53,9 +53,10 @@ def fit_front(training: Training, settings: Settings, spent: float = 0.0) -> Res
         units = Units.of(raw.columns, kinds)
         scaled = Problem(units.scaled_columns(raw.columns), raw.weights, raw.loss, settings.parsimony)
         rules = make_rules(settings, scaled.rows, device != "cpu")
-        for feature in settings.starting_features:
+        given = [part for each in settings.starting_features for part in split_start(each, rules.limits)]
+        for feature in given:
             check_start(feature, training.inputs, raw, rules.limits)
-        starts = tuple(units.to_scaled(feature)[0] for feature in settings.starting_features)
+        starts = tuple(units.to_scaled(feature)[0] for feature in given)
         context = make_context(scaled, kinds, rules, starts, arrays, threads)
 
         keeper = Keeper(working, settings, rules, device)

@@ -10,9 +10,20 @@ from feat.evolution.rules import Rules
 from feat.model.problem import Problem
 from feat.model.stepwise import Limits
 from feat.program.expression import Expr, model_size
-from feat.program.nodes import COLUMN_OPS
+from feat.program.nodes import COLUMN_OPS, Op
 from feat.program.text import formula
 from feat.settings import Memory
+
+
+def split_start(feature: Expr, limits: Limits) -> list[Expr]:
+    """A sum that is too deep for one feature, such as a whole printed model, stands for its terms."""
+    return [feature] if limits.allow([feature]) else _terms(feature)
+
+
+def _terms(node: Expr) -> list[Expr]:
+    if node.op not in (Op.ADD, Op.SUB):
+        return [node]
+    return [term for child in node.children if child.columns for term in _terms(child)]
 
 
 def check_start(feature: Expr, inputs: tuple[Input, ...], raw: Problem, limits: Limits) -> None:
