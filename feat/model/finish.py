@@ -62,7 +62,8 @@ class Finish:
         """None if the model is invalid, or too large, once its columns are in their own units."""
         features = [self.units.to_raw(feature)[0] for feature in scaled.features]
         fit = fit_features(self.raw, features, scaled.linear(self.scaled))
-        if not (fit := fit and _without_near_copies(self.raw, fit, self.limits)):
+        may_add = self.settings.functions is None or Op.ADD in self.settings.functions
+        if not (fit := fit and _without_near_copies(self.raw, fit, self.limits, may_add)):
             return None
         if chosen and self.in_time():
             fit = polish(self.raw, fit, 4, 1e-4)
@@ -109,7 +110,7 @@ def _pruned(problem: Problem, model: Fit, linear: np.ndarray) -> list[list[Expr]
     return [stepwise.drop_weakest() for _ in range(len(stepwise.features) - 1)]
 
 
-def _without_near_copies(problem: Problem, fit: Fit, limits: Limits) -> Fit | None:
+def _without_near_copies(problem: Problem, fit: Fit, limits: Limits, may_add: bool) -> Fit | None:
     """Two features that are nearly the same become one: their sum, if their difference matters."""
     values = problem.values(fit.features)
     standardise(values, np.ones(problem.rows))
@@ -119,8 +120,9 @@ def _without_near_copies(problem: Problem, fit: Fit, limits: Limits) -> Fit | No
     i, j = pairs[0]
     rest = [feature for index, feature in enumerate(fit.features) if index not in (i, j)]
     ratio = float(fit.coef[0, 1 + j] / (fit.coef[0, 1 + i] or 1))
-    options = fit.features[i], fit.features[j], apply(Op.ADD, fit.features[i], fit.features[j], w1=ratio)
+    pair = fit.features[i], fit.features[j]
+    options = (*pair, apply(Op.ADD, *pair, w1=ratio)) if may_add else pair
     linear = fit.linear(problem)
     fits = [fit_features(problem, [*rest, one], linear) for one in options if one.depth <= limits.depth]
     best = min(filter(None, fits), key=lambda fit: fit.score, default=None)
-    return best and _without_near_copies(problem, best, limits)
+    return best and _without_near_copies(problem, best, limits, may_add)

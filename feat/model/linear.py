@@ -75,7 +75,7 @@ def fit_ml(ml: Any, X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> tuple[
             f"ml={ml!r} takes no sample weights. Use another, such as Ridge(), or give no weights."
         )
     arguments = {"sample_weight": weights} if weighted else {}
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), np.errstate(all="ignore"):  # a solver's trial steps may overflow
         warnings.simplefilter("ignore", ConvergenceWarning)
         warnings.simplefilter("ignore", LinAlgWarning)
         warnings.filterwarnings("ignore", "The number of unique classes")

@@ -17,6 +17,7 @@ NOISELESS = 3e-3  # at a relative loss this low the table is probably a law, whi
 # The deviance that a node must save. The more inputs there are, the more formulas can fit by chance.
 BASE_PRICE = 1.2
 PRICE_PER_LOG_INPUT = 0.4
+LEAST_PARSIMONY = 1e-6  # features are ranked by their gain over their price, so that is never 0
 EXTRA_OUTPUT = 0.8  # in nodes, for each further coefficient of a feature
 CROWDING = 0.5  # the rows that a node uses up
 # A row is extreme from this many times the mean leverage, and from this leverage at least.
@@ -39,7 +40,7 @@ class Problem:
         self.columns, self.weights, self.loss = columns, weights / weights.mean(), loss
         self.rows, self.outputs = len(weights), len(loss.y)
         self.effective_rows = self.rows / np.mean(self.weights**2)
-        self.parsimony = parsimony
+        self.parsimony = parsimony = max(parsimony, LEAST_PARSIMONY)
         self.price = (
             parsimony * loss.node_price * (BASE_PRICE + PRICE_PER_LOG_INPUT * np.log(len(columns) + 1))
         )
