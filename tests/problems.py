@@ -1,0 +1,36 @@
+"""Small `Problem`s and made-up populations, for tests of the search's parts."""
+
+import numpy as np
+
+from feat.backends import array_kernels
+from feat.backends.evaluator import Scores
+from feat.data.inputs import Input
+from feat.data.training import Training
+from feat.evolution.population import Population
+from feat.model.losses import make_loss
+from feat.model.problem import Problem
+from feat.program.expression import model_size
+from feat.program.genome import encode
+from feat.settings import Settings
+
+ARRAYS = array_kernels("cpu")
+
+
+def uniform_columns(rows=300, count=4, low=-3, high=3):
+    return np.random.default_rng(0).uniform(low, high, (count, rows))
+
+
+def make_problem(columns, y, loss="squared_error", weights=None, **settings):
+    """`y` is (rows,) or (rows, targets); class numbers under "log_loss"."""
+    weights = np.ones(len(y)) if weights is None else weights / weights.mean()
+    classes = tuple(range(y.max() + 1)) if loss == "log_loss" else ()
+    inputs = tuple(Input(f"x{index}") for index in range(len(columns)))
+    training = Training(inputs, columns, y if classes else y.reshape(len(y), -1), weights, ("y",), classes)
+    return Problem(columns, weights, make_loss(training, Settings(loss=loss, **settings), ARRAYS), 1.0)
+
+
+def make_population(individuals, cases=0):
+    """Individuals with a loss of 1, in which every feature matters."""
+    scores = Scores.blank(len(individuals), cases)
+    scores.loss[:] = scores.coef[:] = scores.importance[:] = 1
+    return Population(encode(individuals), np.array([model_size(each) for each in individuals]), scores)
