@@ -10,6 +10,8 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +21,12 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from benchmarks import tools
 from benchmarks.protocol import cases
 from feat import FeatRegressor
+from feat.backends import open_evaluator
+from feat.backends.evaluator import Batch, padded_length
+from feat.backends.threads import Threads
+from feat.program.expression import apply, column
+from feat.program.genome import Genomes, encode
+from feat.program.nodes import Op
 
 POPULATION = 512
 LADDER = (0.25, 0.5, 1, 2, 3, 6, 12)  # seconds that feat is given in the race
@@ -29,7 +37,8 @@ began = time.perf_counter()
 import numpy as np
 from feat import FeatRegressor
 X = np.random.default_rng(0).normal(size=(500, 4))
-FeatRegressor(gens=5, callback=lambda row: row["generation"] == 1 and print(time.perf_counter() - began)).fit(X, X[:, 0] ** 2)
+at_first = lambda row: row["generation"] == 1 and print(time.perf_counter() - began)
+FeatRegressor(gens=5, callback=at_first).fit(X, X[:, 0] ** 2)
 print(time.perf_counter() - began)
 """
 
@@ -48,6 +57,19 @@ def timed(work: Callable[[], Any]) -> float:
     return time.perf_counter() - began
 
 
+def tuning_seconds(X: np.ndarray, y: np.ndarray, count: int) -> float:
+    """For a generation of like individuals, in the evaluator alone."""
+    wave = apply(Op.SIN, apply(Op.MUL, column(0), column(1, shift=0.1)), w0=1.7)
+    ramp = apply(Op.TANH, apply(Op.ADD, column(3), column(4), w1=-0.5), w0=0.8)
+    genomes = encode([[wave, apply(Op.MUL, ramp, column(5)), column(6)]] * POPULATION)
+    batch, bar = Batch(0, padded_length(len(y))), np.full(POPULATION, np.inf)
+    with closing(Threads(count)) as threads:
+        evaluator = open_evaluator("cpu", X.T, threads)
+        evaluator.aim(y[:, None], np.ones(len(y)))
+        copies = [Genomes(genomes.genes.copy(), genomes.length) for _ in range(15)]
+        return float(np.median([timed(partial(evaluator.tune, each, batch, 5, bar)) for each in copies]))
+
+
 def individuals(options: argparse.Namespace) -> None:
     """Tuned individuals a second, over a whole fit; then the same fit on two threads."""
     for rows, gens in ((750, 400), (10_000, 150)):
@@ -57,11 +79,11 @@ def individuals(options: argparse.Namespace) -> None:
             model = FeatRegressor(
                 pop_size=POPULATION, gens=gens, n_jobs=threads, device="cpu", random_state=0
             )
-            seconds.append(min(timed(lambda model=model, X=X, y=y: model.fit(X, y)) for _ in range(2)))
-        rate = POPULATION * gens / seconds[0]
-        print(
-            f"{rows} rows: {rate:,.0f} individuals a second on one core; two threads {seconds[0] / seconds[1]:.2f} times one"
-        )
+            seconds.append(min(timed(partial(model.fit, X, y)) for _ in range(2)))
+        rate, gain = POPULATION * gens / seconds[0], seconds[0] / seconds[1]
+        print(f"{rows} rows: {rate:,.0f} individuals a second on one core; {gain:.2f} times that on two")
+        one, two = (tuning_seconds(X, y, threads) for threads in (1, 2))
+        print(f"{rows} rows: tuning alone is {one / two:.2f} times as fast on two")
     if options.spike:
         sys.path.insert(0, str(options.spike))
         import numba
@@ -90,7 +112,7 @@ def large(options: argparse.Namespace) -> None:
     for rows, limit in ((1_000_000, 10), (3_000_000, 3), (3_000_000, 10), (10_000_000, None)):
         X, y = table(rows, 20)
         model = FeatRegressor(max_time=limit, random_state=0)
-        seconds = timed(lambda model=model, X=X, y=y: model.fit(X, y))
+        seconds = timed(partial(model.fit, X, y))
         print(f"{rows:,} x 20, max_time={limit}: {seconds:.1f} s, r2 {model.score(X[-9999:], y[-9999:]):.3f}")
 
 
@@ -98,9 +120,7 @@ def predict(options: argparse.Namespace) -> None:
     X, y = table(1_000_000)
     model = FeatRegressor(max_size=50, gens=200, random_state=0).fit(X[:5000], y[:5000])
     boosting = HistGradientBoostingRegressor(random_state=0).fit(X[:5000], y[:5000])
-    ours, theirs = (
-        min(timed(lambda each=each: each.predict(X)) for _ in range(3)) for each in (model, boosting)
-    )
+    ours, theirs = (min(timed(partial(each.predict, X)) for _ in range(3)) for each in (model, boosting))
     nodes = model.archive_.query("chosen")["nodes"].item()
     print(f"predict 1,000,000 rows: {ours:.3f} s with {nodes} nodes; boosting {theirs:.3f} s")
 

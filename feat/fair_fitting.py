@@ -97,7 +97,7 @@ class FairFit:
         if self._must_stop(0):
             return
         rows = subset(training, np.arange(working_rows(len(training), settings)))
-        rules, loss = make_rules(settings, len(rows), False), make_loss(rows, settings, self._arrays)
+        rules, loss = make_rules(settings, on_gpu=False), make_loss(rows, settings, self._arrays)
         search = Reweighting(rows, self._subgroups, loss, settings.parsimony, rules, self._arrays)
         fit = fit_features(search.problem, [feature.expression for feature in plain.features])
         if fit is None or fit.loss < NOTHING_LEFT:

@@ -52,7 +52,7 @@ def fit_front(training: Training, settings: Settings, spent: float = 0.0) -> Res
         )
         units = Units.of(raw.columns, kinds)
         scaled = Problem(units.scaled_columns(raw.columns), raw.weights, raw.loss, settings.parsimony)
-        rules = make_rules(settings, scaled.rows, device != "cpu")
+        rules = make_rules(settings, device != "cpu")
         given = [part for each in settings.starting_features for part in split_start(each, rules.limits)]
         for feature in given:
             check_start(feature, training.inputs, raw, rules.limits)

@@ -97,7 +97,7 @@ def test_the_reference_and_the_docstrings_have_every_public_name(estimator):
 
 @pytest.mark.parametrize("on_gpu", [False, True])
 def test_the_reference_has_the_engines_defaults(on_gpu):
-    rules = make_rules(Settings(), 1000, on_gpu)
+    rules = make_rules(Settings(), on_gpu)
     table, _, functions = API.partition("| Left at `None`")[2].partition("The default functions are")
     limits = rules.limits.features, rules.limits.depth, rules.limits.size
     rows = limits, (rules.gens, rules.max_stall), (rules.pop_size,), (rules.whole_batch, rules.block_batch)

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, cast
 
 import numba
+from numba.core import event
 from numba.extending import intrinsic
 
 from feat.backends.cache import cache_folder
@@ -70,13 +71,20 @@ def _load_or_compile(function: Callable[..., Any], arguments: tuple[Any, ...]) -
         compiled = _njit(cache=True, nogil=True)(function)
     finally:
         numba.config.CACHE_DIR = numbas_own  # type: ignore[attr-defined]
-    if not any(folder.glob("*/*.nbi")):
-        _announce()
     began = time.perf_counter()
-    compiled.compile(tuple(numba.typeof(argument) for argument in arguments))
+    with event.install_listener("numba:compile", _Notice()):  # a load from the cache is no such event
+        compiled.compile(tuple(numba.typeof(argument) for argument in arguments))
     if compiled.stats.cache_misses:
         count_compiling(time.perf_counter() - began)
     return compiled
+
+
+class _Notice(event.Listener):
+    def on_start(self, _: Any) -> None:
+        _announce()
+
+    def on_end(self, _: Any) -> None:
+        """Numba asks for this method too."""
 
 
 @cache

@@ -32,7 +32,7 @@ def working_rows(rows: int, settings: Settings) -> int:
     return min(rows, max(WORKING_ROWS, settings.batch_size or 0))
 
 
-def make_rules(settings: Settings, rows: int, on_gpu: bool) -> Rules:
+def make_rules(settings: Settings, on_gpu: bool) -> Rules:
     limits = Limits(
         settings.max_dim or DEFAULT_LIMITS.features,
         DEFAULT_LIMITS.depth if settings.max_depth is None else settings.max_depth,

@@ -136,7 +136,7 @@ class Poisson(Loss):
 class LogLoss(Loss):
     known_dispersion = True
     ridge = 0.02
-    node_price = 0.7  # a class has no outliers for a feature to chase
+    node_price = 0.62  # a class has no outliers for a feature to chase
 
     def __init__(self, training: Training, arrays: ArrayKernels) -> None:
         classes = len(training.classes)

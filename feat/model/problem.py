@@ -15,7 +15,7 @@ MOST_CACHED = 400
 NOISE_FLOOR = 1e-22
 NOISELESS = 3e-3  # at a relative loss this low the table is probably a law, which one short formula fits
 # The deviance that a node must save. The more inputs there are, the more formulas can fit by chance.
-BASE_PRICE = 1.2
+BASE_PRICE = 1.4
 PRICE_PER_LOG_INPUT = 0.4
 LEAST_PARSIMONY = 1e-6  # features are ranked by their gain over their price, so that is never 0
 EXTRA_OUTPUT = 0.8  # in nodes, for each further coefficient of a feature

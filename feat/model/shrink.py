@@ -23,7 +23,7 @@ AVERAGED = 6  # models, each with a weight that falls by a factor e for each TEM
 TEMPERATURE = 8.0
 RIDGE_PENALTIES = np.logspace(3, -2, 11)
 LEAST_SHARE, MOST_SHARE = 0.06, 0.5  # of ridge in the average; below the least, nothing is shrunk
-NODE_WORTH = 0.55  # a term stays if it moves the predictions by this much deviance for each of its nodes
+NODE_WORTH = 0.33  # a term stays if it moves the predictions by this share of its nodes' price
 
 
 class Shrunk(NamedTuple):
@@ -79,7 +79,7 @@ def _needed(problem: Problem, pool: list[Expr], average: np.ndarray, limits: Lim
     weighted = design * local.weights
     inverse = np.linalg.inv(weighted @ design.T + 1e-6 * problem.rows * np.eye(len(pool)))
     products = weighted @ local.predicted.T
-    price = NODE_WORTH * problem.parsimony * local.noise * np.array([problem.cost([each]) for each in pool])
+    price = NODE_WORTH * problem.price * local.noise * np.array([problem.cost([each]) for each in pool])
     kept = list(range(len(pool)))
     while kept:
         worth = ((inverse[kept] @ products) ** 2).sum(axis=1) / inverse.diagonal()[kept] / price[kept]

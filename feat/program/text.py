@@ -110,7 +110,22 @@ def _write(node: Expr, inputs: Sequence[Input]) -> _Text:
     if op == Op.GAUSS:
         distance = _sum(Expr(Op.SUB, (node.children[0], constant(node.w1)), node.w0), inputs)
         return _Text(f"exp(-{distance.within(Binding.ATOM)}**2)")
+    if op == Op.RELU and node.w0 == -1 and (shortfall := _shortfall(node.children[0], inputs)):
+        return _function(op, [shortfall])
     return _function(op, _operands(node, inputs))
+
+
+def _shortfall(node: Expr, inputs: Sequence[Input]) -> _Text | None:
+    """Minus a shifted value, as `40 - x` for `-(x - 40)`."""
+    if _is_shifted(node):
+        shift, rest = node.w1, _write(node._replace(w1=0.0), inputs)
+    elif node.op == Op.ADD and node.children[1].op == Op.CONSTANT:
+        shift, rest = node.w1 * node.children[1].w1, _weighted(node.w0, node.children[0], inputs)
+    else:
+        return None
+    if rest.text.startswith("-"):
+        return None
+    return _Text(f"{number(-shift)} - {rest.within(Binding.PRODUCT)}", Binding.SUM)
 
 
 def _function(op: Op, operands: list[_Text]) -> _Text:
