@@ -55,7 +55,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, required=True, help="holds classification/adult.tsv.gz")
     parser.add_argument("--protected", nargs="+", default=["sex"])
     parser.add_argument("--balanced", action="store_true", help="fit with class_weight='balanced'")
-    parser.add_argument("--gens", type=int, default=120)
+    parser.add_argument("--gens", type=int, default=300)
     options = parser.parse_args()
     table = pd.read_csv(options.data / "classification" / "adult.tsv.gz", sep="\t")
     params = {"gens": options.gens, "class_weight": "balanced" if options.balanced else None}

@@ -24,11 +24,11 @@ from feat.model.final import final_model
 from feat.model.fit import fit_features
 from feat.model.fitted import Model, Result
 from feat.model.losses import make_loss
-from feat.model.snap import round_numbers
 from feat.settings import Settings
 
-SEARCH_SHARE = 0.7  # of max_time; the rest is for the fairer models
-STRENGTHS = (0.5, 1, 2, 4, 8, 16)
+TIME_SHARE = 0.3  # of max_time is kept for the fairer models
+MOST_SECONDS = 60.0  # but no more than this: their work is bounded, and the search's is not
+STRENGTHS = (1, 2, 4, 8, 16, 32, 64)
 TOLERATED_LOSS = 0.1  # of the plain model's loss, and of what it gains over a constant
 WORTHWHILE = 0.9  # the pick leaves the plain model only for one with less than this share of its unfairness
 NOTHING_LEFT = 1e-12  # a relative loss at which the errors are only rounding
@@ -67,7 +67,8 @@ class FairFit:
         self._stop_reason: str | None = None
 
     def for_search(self, settings: Settings) -> Settings:
-        return replace(settings, max_time=settings.max_time and SEARCH_SHARE * settings.max_time)
+        limit = settings.max_time
+        return replace(settings, max_time=limit and limit - min(TIME_SHARE * limit, MOST_SECONDS))
 
     def extend(self, result: Result) -> tuple[Result, str]:
         """The front in size, loss and unfairness, and a note on the pick."""
@@ -111,7 +112,7 @@ class FairFit:
                 fit = search.push(fit, strength)
                 pushed = clock.elapsed
                 if clock.left > (len(STRENGTHS) - done + 2) * max(refitting, 2 * (pushed - began)):
-                    fit = round_numbers(search.problem, search.push(search.regrow(fit, threads), strength))
+                    fit = search.push(search.regrow(fit, threads), strength)
                 else:
                     self._stop_reason = "max_time"
                 regrown = clock.elapsed

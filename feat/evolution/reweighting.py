@@ -20,11 +20,12 @@ from feat.model.fit import Fit, fit_features
 from feat.model.losses import Loss
 from feat.model.polish import polish
 from feat.model.problem import Problem
+from feat.model.snap import round_numbers
 from feat.model.stepwise import Stepwise
 from feat.program.expression import Expr, apply, column
 from feat.program.nodes import Op
 
-STEPS = 3  # of the weights, at each strength
+STEPS = 4  # of the weights, at each strength
 CLASS_STEP = 0.4  # in log odds; two classes push a group's threshold at once, so above 0.5 it may swing
 LOSS_STEP = 1.0
 MOST_PUSH = 3.0  # in log(weight), so that no handful of rows decides the model
@@ -75,7 +76,10 @@ class Reweighting:
         stepwise = Stepwise(problem, local, [*fit.features, *pool])
         stepwise.start_from(fit.features)
         grown = fit_features(problem, stepwise.improve(limits, MOST_ADDED), linear)
-        return polish(problem, grown if grown and grown.score < fit.score else fit, 1, 1e-2)
+        tuned = round_numbers(
+            problem, polish(problem, grown if grown and grown.score < fit.score else fit, 1, 1e-2)
+        )
+        return tuned if limits.allow(tuned.features) else fit
 
     def _step(self, linear: np.ndarray) -> np.ndarray:
         """Each subgroup's excess error, less what chance would explain, as a change in log(weight)."""

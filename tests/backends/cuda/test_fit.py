@@ -28,6 +28,11 @@ def test_a_whole_fit_of_several_classes(card):
     assert model.device_ == card and model.score(X, labels) > 0.7
 
 
+def test_a_whole_fit_with_protected_groups(card):
+    model = FeatClassifier(protected_groups=[2], **TINY).fit(X, Y + X[::-1, 0] > 0)
+    assert model.device_ == card and model.archive_["unfairness"].max() > 0
+
+
 def test_free_memory_does_not_change_the_model_and_all_of_it_is_given_back():
     predictions = []
     for memory in (2**30, 60_000):
