@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from feat.model.fit import Fit, fit_features
+from feat.model.fit import Fit, fit_features, standardise
 from feat.model.polish import bowl, polish, reweighted
 from feat.model.problem import Problem
 from feat.program.derive import free_weights
@@ -15,7 +15,7 @@ from feat.program.nodes import Op
 ROUNDING_COST = 0.15  # the deviance that shortening one number may cost
 MOST_REMOVED = 12
 REMOVAL_EFFORT = 800  # trials times nodes: a large model's trials are slow, and gain little
-DIGITS = (3, 5, 8, 12)
+DIGITS = (3, 4, 6, 9, 12)
 
 
 def remove_numbers(problem: Problem, fit: Fit, in_time: Callable[[], bool]) -> Fit:
@@ -76,15 +76,24 @@ def snap_weights(problem: Problem, fit: Fit) -> Fit:
 
 
 def round_numbers(problem: Problem, fit: Fit) -> Fit:
-    """Rounds every number in the model alike, to as few digits as leave the score as it is."""
+    """Rounds each feature's numbers alike, to as few digits as leave the predictions as they are."""
     linear = fit.linear(problem)
-    for digits in DIGITS:
-        trial = fit_features(
-            problem, [_rounded(problem, feature, digits) for feature in fit.features], linear
-        )
-        if trial and trial.score < fit.score + 1 + 1e-4 * problem.effective_rows:
-            return trial
-    return fit
+    local = problem.linearise(linear)
+    sensitivity = np.square(fit.coef[:, 1:] * local.stretch).sum(axis=0) / local.noise
+
+    def shortened(feature: Expr, deviance_per_square: float) -> Expr:
+        for digits in DIGITS:
+            trial = _rounded(problem, feature, digits)
+            if trial == feature:
+                break
+            values = problem.values([feature, trial])
+            spread = standardise(values, local.weights)[1][0]  # the coefficients absorb a scale and a shift
+            if deviance_per_square * spread**2 * (np.subtract(*values) ** 2 @ local.weights) < ROUNDING_COST:
+                return trial
+        return feature
+
+    features = tuple(map(shortened, fit.features, sensitivity))
+    return fit if features == fit.features else fit_features(problem, features, linear) or fit
 
 
 def _rounded(problem: Problem, node: Expr, digits: int) -> Expr:
