@@ -64,7 +64,7 @@ def fit_front(training: Training, settings: Settings, spent: float = 0.0) -> Res
         # Inherited features reach the search only through its first state, so a checkpoint holds all of it.
         state = keeper.recall() or first_state(replace(context, starting_features=(*starts, *heirs)))
         with _open_islands(context, settings, device, clock) as islands:
-            search = Search(state, context, islands, clock)
+            search = Search(state, context, islands, clock, len(training))
             reason = _run(search, settings, keeper)
 
         state, wholes = search.outcome()

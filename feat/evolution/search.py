@@ -17,14 +17,19 @@ from feat.program.expression import Expr
 
 EXACT = 1e-20  # the relative loss at which a fit is exact
 TO_SHORTEN = 40  # generations that an exact fit gets to become shorter
-FINISH_IN_ROUNDS = 7.0  # the finish takes about this many closings of a round
+FINISH_IN_ROUNDS = 3, 7  # closings of a round that the chosen model's finish takes, and the whole front's
+FINISH_SHARE = 0.25
 FINISH_SECONDS = 0.08
 
 
 class Search:
     """`state` is whole at every moment, so a search can be stopped, saved and resumed anywhere."""
 
-    def __init__(self, state: SearchState, context: Context, islands: Islands, clock: Clock) -> None:
+    def __init__(
+        self, state: SearchState, context: Context, islands: Islands, clock: Clock, rows: int = 0
+    ) -> None:
+        """`rows` is how many the finish will fit, if more than the search works on."""
+        self._rows_ratio = max(rows / context.problem.rows, 1)
         self.state, self._context, self._islands, self._clock = state, context, islands, clock
         self._task: Task = make_task(state, context)
         self._closing_seconds = 0.0
@@ -88,8 +93,11 @@ class Search:
             return "gens"
         if rules.max_stall is not None and stall >= rules.max_stall:
             return "max_stall"
-        return (
-            "max_time"
-            if self._clock.left < FINISH_SECONDS + FINISH_IN_ROUNDS * self._closing_seconds
-            else None
+        return "max_time" if self._clock.left < self._finish_seconds() else None
+
+    def _finish_seconds(self) -> float:
+        """Enough for the chosen model; and for the whole front, if that takes no great share of the time."""
+        chosen, front = (rounds * self._closing_seconds for rounds in FINISH_IN_ROUNDS)
+        return FINISH_SECONDS + max(
+            chosen, min(front * self._rows_ratio**0.5, FINISH_SHARE * self._clock.limit)
         )

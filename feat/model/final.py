@@ -20,6 +20,7 @@ from feat.settings import Settings
 CLIP_MARGIN = 0.25  # of the training range, on each side
 GUARD_ROWS = 32_768  # the search has seen these, so a pole on a later row cannot set the range
 UNCLIPPED = (Op.COLUMN, Op.B2F, Op.STEP, Op.SIGN)
+MOST_CLASS_ROWS = 200_000  # rows times classes in the logistic regression, which is slow
 ROUNDING = 1e-13  # an intercept this small against the target's spread is 0
 
 
@@ -69,6 +70,11 @@ def _guarded(expression: Expr, training: Training, clip: bool) -> Feature:
     return Feature(expression, fill, low, high, bounds, 0.0)
 
 
+def _enough_rows(classes: np.ndarray, count: int) -> np.ndarray:
+    """The first `count` rows, and one of each class."""
+    return np.union1d(np.arange(min(count, len(classes))), np.unique(classes, return_index=True)[1])
+
+
 def _default_fit(
     values: np.ndarray, training: Training, loss: Loss, settings: Settings, shrunk: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -82,7 +88,8 @@ def _default_fit(
     if not training.classes:
         y = (loss.y if shrunk is None else shrunk).T
     elif shrunk is None:
-        y = training.y
+        rows = _enough_rows(training.y, max(MOST_CLASS_ROWS // len(training.classes), GUARD_ROWS))
+        X, y, weights = X[rows], training.y[rows], weights[rows]
     else:  # every row once for each class, weighted by that class's probability
         p = softmax(np.vstack([0 * shrunk, shrunk]) if loss.link is Link.LOGIT else shrunk, axis=0)
         X, y, weights = np.tile(X, (len(p), 1)), np.repeat(np.arange(len(p)), len(X)), (p * weights).ravel()
