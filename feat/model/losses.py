@@ -17,6 +17,8 @@ EXACT = 1e-22  # a relative squared error that only rounding leaves
 PRECISE = 1e-4
 FEW_ROWS = 30
 HUBER_WIDTH = 0.25  # of the target's robust spread
+GAP = 10  # gross outliers lie this many times as far from the median as any other target, unlike a long tail
+MOST_OUTLIERS = 0.2
 LEAST_CURVATURE = 2e-3  # keeps the working response of a confidently wrong row bounded
 MOST_SEPARATE_OUTPUTS = 12  # beyond this many classes, all share one Gram matrix
 
@@ -30,7 +32,7 @@ class Loss(ABC):
     power = 2  # the loss scales with this power of the target's unit
 
     def __init__(self, training: Training) -> None:
-        y, weights = training.y.T, training.weights
+        y, weights = self._typical(training.y.T), training.weights
         size = np.maximum(abs(y).max(axis=1, keepdims=True), np.finfo(float).tiny)
         self.centre = np.average(y / size, axis=1, weights=weights)[:, None] * size
         spread = np.sqrt(np.average(((y - self.centre) / size) ** 2, axis=1, weights=weights))[:, None]
@@ -39,11 +41,19 @@ class Loss(ABC):
             np.where(varies, self.centre, y[:, :1]),
             np.where(varies, spread * size, 1.0),
         )
-        self.y = (y - self.centre) / self.scale
+        self.y = (training.y.T - self.centre) / self.scale
+
+    def _typical(self, y: np.ndarray) -> np.ndarray:
+        """The targets that set the centre and the scale."""
+        return y
 
     @abstractmethod
     def rows(self, linear: np.ndarray) -> np.ndarray:
         """The loss of each output on each row."""
+
+    def judged(self, linear: np.ndarray) -> np.ndarray:
+        """`rows`, as the search compares models by it."""
+        return self.rows(linear)
 
     @abstractmethod
     def newton(self, linear: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -78,7 +88,34 @@ class SquaredError(Loss):
         return self.y - linear, np.ones((1, linear.shape[1]))
 
 
-class Huber(Loss):
+class Robust(Loss):
+    """Gross outliers, such as 999999 for "unknown", add a huge constant to a robust loss, beside which no
+    gain would show. So the search counts such a row's error only up to the edge of the other targets."""
+
+    def __init__(self, training: Training) -> None:
+        super().__init__(training)
+        self._edge = (self._typical(training.y.T) - self.centre) / self.scale
+        self._has_outliers = bool((self._edge != self.y).any())
+
+    def _typical(self, y: np.ndarray) -> np.ndarray:
+        median = np.median(y, axis=1, keepdims=True)
+        far = np.sort(abs(y - median))[:, int((1 - MOST_OUTLIERS) * y.shape[1]) :]
+        before_gap = (far[:, 1:] > GAP * far[:, :-1]) & (far[:, :-1] > 0)
+        reach = far[:, :-1].min(axis=1, where=before_gap, initial=np.inf, keepdims=True)
+        return np.clip(y, median - 2 * reach, median + 2 * reach)
+
+    def _error(self, linear: np.ndarray) -> np.ndarray:
+        error = self.y - linear
+        if not self._has_outliers:
+            return error
+        forgiven = np.clip(abs(error) - abs(self._edge), 0, abs(self.y - self._edge))
+        return error - np.sign(error) * forgiven
+
+    def judged(self, linear: np.ndarray) -> np.ndarray:
+        return self.rows(self.y - self._error(linear) if self._has_outliers else linear)
+
+
+class Huber(Robust):
     def __init__(self, training: Training) -> None:
         super().__init__(training)
         robust = 1.4826 * np.median(abs(self.y - np.median(self.y, axis=1, keepdims=True)), axis=1)
@@ -90,11 +127,12 @@ class Huber(Loss):
         return inside * (error - inside / 2)
 
     def newton(self, linear: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        curvature = self.width / np.maximum(abs(self.y - linear), self.width)
-        return curvature * (self.y - linear), curvature
+        error = self._error(linear)
+        curvature = self.width / np.maximum(abs(error), self.width)
+        return curvature * error, curvature
 
 
-class Quantile(Loss):
+class Quantile(Robust):
     power = 1
 
     def __init__(self, training: Training, quantile: float) -> None:
@@ -105,7 +143,7 @@ class Quantile(Loss):
         return (self.y - linear) * (self.quantile - (self.y < linear))
 
     def newton(self, linear: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        error = self.y - linear
+        error = self._error(linear)
         rounded_corner = 0.1 * np.median(abs(error), axis=1, keepdims=True) + 1e-12
         curvature = 0.5 / np.maximum(abs(error), rounded_corner)
         return self.quantile - 0.5 + curvature * error, curvature

@@ -53,7 +53,7 @@ class Problem:
 
     def mean_losses(self, linear: np.ndarray) -> np.ndarray:
         """The weighted mean loss of each output."""
-        return self.loss.rows(linear) @ self.weights / self.rows
+        return self.loss.judged(linear) @ self.weights / self.rows
 
     def deviance(self, mean_loss: float) -> float:
         return self.loss.deviance(mean_loss, self.effective_rows)
