@@ -118,7 +118,7 @@ def test_constant_and_repeated_columns_come_out_neither_constant_nor_twice():
 )
 def test_units_do_not_matter(columns, target):
     y = target * (X.x0 * X.x1 * X.x2**2 + X.x3)
-    model = regress(X * columns, y, functions="mul,square", gens=20)
+    model = regress(X * columns, y, functions="mul,square", gens=100)
     np.testing.assert_allclose(model.predict(X * columns) / target, y / target, atol=1e-6)
     assert_front(model)
 

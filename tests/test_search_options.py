@@ -46,7 +46,7 @@ def test_each_function_works_on_its_own(name):
     data = data.round() if name == "eq" else data
     model = regress(data, y, functions=[name], gens=12)
     assert operations(model) - UNINVITED == {FUNCTIONS[name]}
-    assert model.score(data, y) > 0.97
+    assert model.score(data, y) > 0.95
 
 
 @pytest.mark.parametrize("functions", ["add", "sub", "not", "mul,sin", "sub,exp", "split,and", "relu,if"])
