@@ -14,6 +14,7 @@ from feat.model.fitted import Model
 from feat.model.losses import Loss
 from feat.model.polish import polish
 from feat.model.problem import Problem
+from feat.model.prune import prune
 from feat.model.snap import remove_numbers, round_numbers, snap_weights
 from feat.model.stepwise import Limits, Stepwise
 from feat.program.expression import Expr, apply, model_size, plain_feature
@@ -66,7 +67,7 @@ class Finish:
         if not (fit := fit and _without_near_copies(self.raw, fit, self.limits, may_add)):
             return None
         if chosen and self.in_time():
-            fit = polish(self.raw, fit, 4, 1e-4)
+            fit = prune(self.raw, polish(self.raw, fit, 4, 1e-4), self.in_time)
             fit = snap_weights(self.raw, remove_numbers(self.raw, fit, self.in_time))
         fit = round_numbers(self.raw, fit)
         return fit if fit.size <= (self.settings.max_size or math.inf) else None

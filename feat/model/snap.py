@@ -8,13 +8,12 @@ import numpy as np
 from feat.model.fit import Fit, fit_features, standardise
 from feat.model.polish import bowl, polish, reweighted
 from feat.model.problem import Problem
+from feat.model.prune import trials
 from feat.program.derive import free_weights
 from feat.program.expression import NUMBER_SIZE, Expr
 from feat.program.nodes import Op
 
 ROUNDING_COST = 0.15  # the deviance that shortening one number may cost
-MOST_REMOVED = 12
-REMOVAL_EFFORT = 800  # trials times nodes: a large model's trials are slow, and gain little
 DIGITS = (3, 4, 6, 9, 12)
 
 
@@ -22,7 +21,7 @@ def remove_numbers(problem: Problem, fit: Fit, in_time: Callable[[], bool]) -> F
     """Sets weights to 1 and shifts to 0, one at a time, while the score gains."""
     fit = _without_log_weights(problem, fit)
     refused: set[float] = set()
-    for _ in range(min(MOST_REMOVED, REMOVAL_EFFORT // fit.size)):
+    for _ in range(trials(fit)):
         weights = [weight for feature in fit.features for weight in free_weights(feature)]
         options = {i: to for i, (value, to) in enumerate(weights) if to is not None and value not in refused}
         if not options or not in_time():
