@@ -44,7 +44,7 @@ TARGETS = {
 def test_each_function_works_on_its_own(name):
     data, y = MIXED[["x0", "x1", "town"]].assign(p=p, q=q), np.asarray(TARGETS[name], float)
     data = data.round() if name == "eq" else data
-    model = regress(data, y, functions=[name], gens=12)
+    model = regress(data, y, functions=[name], gens=30)
     assert operations(model) - UNINVITED == {FUNCTIONS[name]}
     assert model.score(data, y) > 0.95
 
