@@ -4,7 +4,6 @@ theme:
   name: readthedocs
   highlightjs: false  # it would be fetched from another site
 validation:
-  not_found: info
   omitted_files: warn
   anchors: warn
 
