@@ -104,9 +104,10 @@ def test_a_constant_target_gives_a_constant(loss, value):
     np.testing.assert_allclose(model.predict(X), value, rtol=1e-6)
 
 
-def test_constant_and_repeated_columns_come_out_neither_constant_nor_twice():
+@pytest.mark.parametrize("seed", [0, 8, 15])
+def test_constant_and_repeated_columns_come_out_neither_constant_nor_twice(seed):
     data = X.assign(same=1.0, again=X.x0, nearly=X.x1 + 1e-3 * noise(seed=5))
-    model = regress(data, NOISY + X.x0 + 300 * (data.nearly - X.x1), max_dim=6, gens=30)
+    model = regress(data, NOISY + X.x0 + 300 * (data.nearly - X.x1), max_dim=6, gens=30, random_state=seed)
     for row in every_row(model)[1:]:
         features = row.transform(data)
         assert features.shape[1] <= 6 and (features.std(axis=0) > 0).all()
@@ -212,3 +213,9 @@ def test_concurrent_fits_do_not_disturb_each_other():
         together = list(pool.map(archive, range(3)))
     for seed, found in enumerate(together):
         pd.testing.assert_frame_equal(found, archive(seed), check_exact=True)
+
+
+def test_a_product_of_switches_is_not_clipped():
+    both = (X.x0 > 0) & (X.x1 > 0)
+    model = regress(X > 0, 3 * both + 0.1 * noise(), starting_features=["x0*x1"], functions=["mul"])
+    assert len(model.features_) == 1 and "Clipped" not in model.get_model()

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import softmax
 
+from feat.data.inputs import Kind
 from feat.data.training import Training
 from feat.model.fit import standardise
 from feat.model.fitted import Feature, Link, Model
@@ -19,7 +20,7 @@ from feat.settings import Settings
 
 CLIP_MARGIN = 0.25  # of the training range, on each side
 GUARD_ROWS = 32_768  # the search has seen these, so a pole on a later row cannot set the range
-UNCLIPPED = (Op.COLUMN, Op.B2F, Op.STEP, Op.SIGN)
+SWITCHES = (Op.B2F, Op.STEP, Op.SIGN)
 MOST_CLASS_ROWS = 200_000  # rows times classes in the logistic regression, which is slow
 ROUNDING = 1e-13  # an intercept this small against the target's spread is 0
 
@@ -66,8 +67,15 @@ def _guarded(expression: Expr, training: Training, clip: bool) -> Feature:
     values = values[np.isfinite(values)]
     low, high, fill = (float(f(values)) if len(values) else 0.0 for f in (np.min, np.max, np.median))
     margin = CLIP_MARGIN * (high - low)
-    bounds = (low - margin, high + margin) if clip and expression.op not in UNCLIPPED else None
-    return Feature(expression, fill, low, high, bounds, 0.0)
+    clipped = clip and expression.op != Op.COLUMN and not _is_switch(expression)
+    return Feature(expression, fill, low, high, (low - margin, high + margin) if clipped else None, 0.0)
+
+
+def _is_switch(expression: Expr) -> bool:
+    """Whether it takes a few fixed values only, and so cannot run away."""
+    if expression.op in (Op.MUL, Op.IF):
+        return all(map(_is_switch, expression.children))
+    return expression.kind is Kind.BOOL or expression.op in SWITCHES
 
 
 def _enough_rows(classes: np.ndarray, count: int) -> np.ndarray:

@@ -9,7 +9,7 @@ import numpy as np
 from feat.data.training import Training
 from feat.model import shrink
 from feat.model.final import final_model
-from feat.model.fit import Fit, fit_features, standardise
+from feat.model.fit import Fit, fit_features, near_copies
 from feat.model.fitted import Model
 from feat.model.losses import Loss
 from feat.model.polish import polish
@@ -23,7 +23,6 @@ from feat.program.units import Units
 from feat.settings import Settings
 
 FRONT_STEP = 1.25  # the front has a model for each step of this ratio in size
-NEAR_COPY = 0.9989
 NEARLY_EXACT = 1e-12  # a fit this good is taken for a law, and extrapolates unclipped
 
 
@@ -67,8 +66,10 @@ class Finish:
         if not (fit := fit and _without_near_copies(self.raw, fit, self.limits, may_add)):
             return None
         if chosen and self.in_time():
-            fit = prune(self.raw, polish(self.raw, fit, 4, 1e-4), self.in_time)
-            fit = snap_weights(self.raw, remove_numbers(self.raw, fit, self.in_time))
+            tidy = prune(self.raw, polish(self.raw, fit, 4, 1e-4), self.in_time)
+            tidy = snap_weights(self.raw, remove_numbers(self.raw, tidy, self.in_time))
+            # Retuning can draw two features together.
+            fit = _without_near_copies(self.raw, tidy, self.limits, may_add) or fit
         fit = round_numbers(self.raw, fit)
         return fit if fit.size <= (self.settings.max_size or math.inf) else None
 
@@ -113,9 +114,7 @@ def _pruned(problem: Problem, model: Fit, linear: np.ndarray) -> list[list[Expr]
 
 def _without_near_copies(problem: Problem, fit: Fit, limits: Limits, may_add: bool) -> Fit | None:
     """Two features that are nearly the same become one: their sum, if their difference matters."""
-    values = problem.values(fit.features)
-    standardise(values, np.ones(problem.rows))
-    pairs = np.argwhere(np.triu(abs(values @ values.T), 1) > NEAR_COPY * problem.rows)
+    pairs = near_copies(problem, fit.features)
     if not len(pairs):
         return fit
     i, j = pairs[0]

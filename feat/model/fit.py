@@ -10,6 +10,7 @@ from feat.model.problem import Problem
 from feat.program.expression import Expr, model_size
 
 FLAT = 1e-9  # a feature that varies by less than this share of its size is a constant
+NEAR_COPY = 0.9989  # the correlation from which two features count as one
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +40,13 @@ def standardise(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np
         values *= 1 / scale[:, None]
     values[scale == 0] = 0
     return mean, scale
+
+
+def near_copies(problem: Problem, features: Sequence[Expr]) -> np.ndarray:
+    """The pairs of indices, the lower first, whose features are nearly the same."""
+    values = problem.values(features)
+    standardise(values, np.ones(problem.rows))
+    return np.argwhere(np.triu(abs(values @ values.T), 1) > NEAR_COPY * problem.rows)
 
 
 def design_matrix(problem: Problem, features: Sequence[Expr]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from feat.model.fit import Fit, design_matrix, standardise
+from feat.model.fit import Fit, design_matrix, near_copies, standardise
 from feat.model.fitted import Link
 from feat.model.newton import solve
 from feat.model.problem import NOISELESS, Problem
@@ -58,9 +58,10 @@ def shrink(
     scores, predictors = zip(*leaders, strict=True)
     weights = np.exp((min(scores) - np.array(scores)) / TEMPERATURE)
     average = share * ridge + (1 - share) * np.average(predictors, axis=0, weights=weights)
-    return Shrunk(
-        _needed(problem, list(dict.fromkeys([*chosen.features, *columns])), average, limits), average
-    )
+    pool = [*chosen.features, *columns]
+    repeats = set(near_copies(problem, pool)[:, 1])
+    pool = [feature for index, feature in enumerate(pool) if index not in repeats]
+    return Shrunk(_needed(problem, pool, average, limits), average)
 
 
 def _ridge(problem: Problem, columns: Sequence[Expr]) -> tuple[float, np.ndarray]:
