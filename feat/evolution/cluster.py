@@ -1,12 +1,13 @@
 """Islands on Dask workers. An island's work depends only on what it is sent, so any worker can redo it."""
 
+import asyncio
 import math
 import pickle
 import time
 import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, Future, wait
 from contextlib import ExitStack, closing, suppress
 from itertools import cycle
 from typing import Any
@@ -163,14 +164,19 @@ class ClusterIslands:
                 )
                 for (island, population), worker in zip(enumerate(populations), cycle(workers))
             ]
-        return [self._result(future) for future in futures]
+        # Not Dask's result(timeout): running out of time cancels the download, and breaks the next one.
+        downloads = [
+            asyncio.run_coroutine_threadsafe(
+                client.gather(future, asynchronous=True), client.loop.asyncio_loop
+            )
+            for future in futures
+        ]
+        return [self._result(download) for download in downloads]
 
-    def _result(self, future: Any) -> Report:
-        while True:
-            try:
-                return future.result(timeout=POLL)
-            except TimeoutError:
-                self._workers()
+    def _result(self, download: Future[Report]) -> Report:
+        while not wait([download], POLL).done:
+            self._workers()
+        return download.result()
 
     def _take_stock(self, reports: list[Report], task: Task, generations: int, seconds: float) -> None:
         """Sets the next stride by how long the busiest worker took, and names the best island's worker."""

@@ -1,5 +1,6 @@
 """Real worker processes on loopback. They are slow to start, so the tests share three, and kill them last."""
 
+import asyncio
 import signal
 import socket
 import sys
@@ -64,6 +65,22 @@ def test_three_workers_give_the_result_of_one_process(workers, client, expected,
     tasks = [arguments[1] for arguments in submitted if arguments[0] is bytes]
     assert 1 < len(tasks) == len(set(tasks)) < 20
     assert all(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
+
+
+def test_a_download_may_outlast_the_poll_for_lost_workers(workers, client, monkeypatch):
+    download, downloads = Client._gather_remote, []
+
+    async def slowly(*arguments):
+        downloads.append("began")
+        await asyncio.sleep(0.1 if len(downloads) == 1 else 0)
+        response = await download(*arguments)
+        downloads.append("ended")
+        return response
+
+    monkeypatch.setattr(cluster, "POLL", 0.02)
+    monkeypatch.setattr(Client, "_gather_remote", slowly)
+    assert outcome(fit(gens=3, islands=3, cluster=workers.address)) == outcome(fit(gens=3, islands=3))
+    assert downloads.count("began") == downloads.count("ended") > 0
 
 
 def test_everything_listens_on_loopback_only(workers, client):
