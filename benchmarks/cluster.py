@@ -31,6 +31,7 @@ from feat.evolution.islands import LocalIslands
 from feat.evolution.schedule import LENGTH
 from feat.evolution.state import Work
 
+ISLANDS = 8  # a cluster's default
 ROUND = LENGTH[Work.WHOLE]  # generations between migrations
 GPU_RATES = 1e4, 1e5, 1e6, 1e7  # individuals tuned each second; assumed, not measured
 
@@ -39,11 +40,12 @@ class Size(NamedTuple):
     rows: int
     pop_size: int  # for two workers against one
     gens: int
+    repeats: int
     gpu_pop_size: int
     gpus: int
 
 
-FULL, TOY = Size(1000, 2048, 28, 4096, 64), Size(100, 32, 6, 64, 4)
+FULL, TOY = Size(1000, 512, 192, 3, 4096, 64), Size(100, 32, 6, 1, 64, 4)
 
 
 class Call(NamedTuple):
@@ -90,11 +92,20 @@ def started(count: int) -> Iterator[str]:
 
 
 def timed_fit(size: Size, address: str) -> tuple[float, str]:
-    """A whole fit of two islands, on workers that have started and loaded their code."""
-    fit(size, gens=2, pop_size=32, islands=8, cluster=address)
+    """A whole fit, on workers that have started and loaded their code."""
+    fit(size, gens=2, pop_size=32, islands=ISLANDS, cluster=address)
     began = time.perf_counter()
-    model = fit(size, gens=size.gens, pop_size=size.pop_size, islands=2, cluster=address)
+    model = fit(size, gens=size.gens, pop_size=size.pop_size, islands=ISLANDS, cluster=address)
     return time.perf_counter() - began, model.get_model()
+
+
+def two_against_one(size: Size, single: str, double: str) -> None:
+    """The clusters take turns, so that a change in the machine's speed falls on both."""
+    fits = [timed_fit(size, address) for _ in range(size.repeats) for address in (single, double)]
+    one, two = (median(taken for taken, _ in fits[turn::2]) for turn in (0, 1))
+    print(f"{ISLANDS} islands of {size.pop_size}, {size.gens} generations, {size.rows} rows of Friedman 1")
+    print(f"One worker {one:.2f} s, two {two:.2f} s: {one / two:.2f} times.")
+    print(f"The same model: {len({formula for _, formula in fits}) == 1}\n")
 
 
 def migration(size: Size, address: str) -> tuple[FeatRegressor, float]:
@@ -152,13 +163,9 @@ def main() -> None:
     size = TOY if parser.parse_args().toy else FULL
     fit(size, gens=5, pop_size=32)  # compiles, once for all the workers
 
-    with started(1) as address:
-        one, expected = timed_fit(size, address)
-    with started(2) as address:
-        two, found = timed_fit(size, address)
-        print(f"2 islands of {size.pop_size}, {size.gens} generations, {size.rows} rows of Friedman 1")
-        print(f"One worker {one:.2f} s, two {two:.2f} s: {one / two:.2f} times.")
-        print(f"The same model: {found == expected}\n")
+    with started(1) as single, started(2) as address:
+        for rows in (size.rows, 10 * size.rows):
+            two_against_one(size._replace(rows=rows), single, address)
         model, trip = migration(size, address)
     checkpoints(size, model)
     wait, individuals = trip + between_rounds(size), ROUND * size.gpu_pop_size
