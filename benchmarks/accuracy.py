@@ -87,9 +87,10 @@ def draw(summary: pd.DataFrame, path: Path) -> None:
                     plot.axhline(row["score"], color=colour, linestyle=":")
                 else:
                     handles[tool] = plot.scatter(row[measure_name], row["score"], color=colour, s=45)
-            plot.set(xscale="log", xlabel=f"median {measure_name}")
-            plot.tick_params(axis="x", which="minor", labelbottom=False)
-        pair[0].set_title(group)
+            plot.set_xlabel(f"median {measure_name}")
+        pair[0].set(title=group, xlim=(0, 1.1 * pair[0].get_xlim()[1]))
+        pair[1].set_xscale("log")
+        pair[1].tick_params(axis="x", which="minor", labelbottom=False)
     figure.supylabel("score")
     figure.legend(handles.values(), handles.keys(), loc="outside right center")
     figure.savefig(path, dpi=90)
