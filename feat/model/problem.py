@@ -20,6 +20,8 @@ PRICE_PER_LOG_INPUT = 0.4
 LEAST_PARSIMONY = 1e-6  # features are ranked by their gain over their price, so that is never 0
 EXTRA_OUTPUT = 0.8  # in nodes, for each further coefficient of a feature
 CROWDING = 0.5  # the rows that a node uses up
+# A long search can memorise as many rows as it has nodes, so the last nodes before that use up more.
+LATE_CROWDING = 1.5
 # A row is extreme from this many times the mean leverage, and from this leverage at least.
 EXTREME_ROW, LEAST_EXTREME = 5, 0.06
 FRAGILE, MOST_FRAGILE = 4.0, 8000  # the deviance, for each row of the table and in all, that such rows weigh
@@ -65,7 +67,8 @@ class Problem:
     def penalty(self, cost: Any) -> Any:
         """The price of `cost` nodes, which rises as they come near the number of rows."""
         rows = self.effective_rows * self.outputs
-        return self.price * cost * rows / np.maximum(rows - CROWDING * cost, 0.05 * rows)
+        free = np.minimum(rows - CROWDING * cost, LATE_CROWDING * (rows - cost))
+        return self.price * cost * rows / np.maximum(free, 0.05 * rows)
 
     def fragility(self, leverage: np.ndarray, loss: float) -> float:
         """The price of leaning on a few extreme rows: new rows out there will be predicted wildly."""
