@@ -23,6 +23,7 @@ from sklearn.datasets import make_friedman1
 
 from feat import FeatRegressor
 from feat.atomic import replacing
+from feat.estimators.parameters import CLUSTER_ISLANDS
 from feat.evolution.checkpoint import SHARE, SHORTEST_PAUSE
 from feat.evolution.checkpoint_file import dump, load
 from feat.evolution.cluster import ClusterIslands
@@ -31,7 +32,6 @@ from feat.evolution.islands import LocalIslands
 from feat.evolution.schedule import LENGTH
 from feat.evolution.state import Work
 
-ISLANDS = 8  # a cluster's default
 ROUND = LENGTH[Work.WHOLE]  # generations between migrations
 GPU_RATES = 1e4, 1e5, 1e6, 1e7  # individuals tuned each second; assumed, not measured
 
@@ -93,9 +93,9 @@ def started(count: int) -> Iterator[str]:
 
 def timed_fit(size: Size, address: str) -> tuple[float, str]:
     """A whole fit, on workers that have started and loaded their code."""
-    fit(size, gens=2, pop_size=32, islands=ISLANDS, cluster=address)
+    fit(size, gens=2, pop_size=32, islands=CLUSTER_ISLANDS, cluster=address)
     began = time.perf_counter()
-    model = fit(size, gens=size.gens, pop_size=size.pop_size, islands=ISLANDS, cluster=address)
+    model = fit(size, gens=size.gens, pop_size=size.pop_size, islands=CLUSTER_ISLANDS, cluster=address)
     return time.perf_counter() - began, model.get_model()
 
 
@@ -103,7 +103,10 @@ def two_against_one(size: Size, single: str, double: str) -> None:
     """The clusters take turns, so that a change in the machine's speed falls on both."""
     fits = [timed_fit(size, address) for _ in range(size.repeats) for address in (single, double)]
     one, two = (median(taken for taken, _ in fits[turn::2]) for turn in (0, 1))
-    print(f"{ISLANDS} islands of {size.pop_size}, {size.gens} generations, {size.rows} rows of Friedman 1")
+    print(
+        f"{CLUSTER_ISLANDS} islands of {size.pop_size}, {size.gens} generations, "
+        f"{size.rows} rows of Friedman 1"
+    )
     print(f"One worker {one:.2f} s, two {two:.2f} s: {one / two:.2f} times.")
     print(f"The same model: {len({formula for _, formula in fits}) == 1}\n")
 
