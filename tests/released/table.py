@@ -1,0 +1,33 @@
+"""The rows that the stored files were fitted on. They are made by arithmetic, so no library can change them."""
+
+import numpy as np
+import pandas as pd
+
+from feat import attach_series
+
+ROWS = np.arange(240)
+
+
+def scattered(step):
+    """Even on [0, 1)."""
+    return (ROWS * ROWS * step + ROWS * 31) % 1009 / 1009
+
+
+X = pd.DataFrame(
+    {
+        "a": 6 * scattered(7) - 3,
+        "b": 4 * scattered(113) + 1,
+        "gappy": np.where(ROWS % 9 == 0, np.nan, scattered(401)),
+        "town": np.array(["Bath", "Hull", "York"])[ROWS % 3],
+        "flag": scattered(59) > 0.7,
+        "sold": pd.Timestamp("2024-01-01") + pd.to_timedelta(ROWS * 3, "D"),
+    }
+)
+y = (X.a * X.b + 4 / X.b + 3 * (X.town == "Hull") + 2 * X.flag + 2 * scattered(733)).rename("y")
+classes = pd.Series(np.array(["low", "mid", "high"])[np.digitize(y, [0, 7])], name="band")
+
+_subjects = np.repeat(ROWS, 3)
+_events = pd.DataFrame({"id": _subjects, "day": np.tile([0, 10, 20], len(ROWS))})
+_events["level"] = _events.day * scattered(211)[_subjects] + _subjects % 5
+with_series = attach_series(X.assign(id=ROWS), _events)
+y_of_series = (y + 30 * scattered(211)).rename("y")
