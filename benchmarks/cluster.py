@@ -24,13 +24,13 @@ from sklearn.datasets import make_friedman1
 from feat import FeatRegressor
 from feat.atomic import replacing
 from feat.estimators.parameters import CLUSTER_ISLANDS
-from feat.evolution.checkpoint import SHARE, SHORTEST_PAUSE
-from feat.evolution.checkpoint_file import dump, load
-from feat.evolution.cluster import ClusterIslands
-from feat.evolution.cluster_local import LocalWorkers
-from feat.evolution.islands import LocalIslands
-from feat.evolution.schedule import LENGTH
-from feat.evolution.state import Work
+from feat.runs.checkpoint import SHARE, SHORTEST_PAUSE
+from feat.runs.checkpoint_file import dump, load
+from feat.runs.cluster import ClusterIslands
+from feat.runs.cluster_local import LocalWorkers
+from feat.runs.islands import LocalIslands
+from feat.search.schedule import LENGTH
+from feat.search.state import Work
 
 ROUND = LENGTH[Work.WHOLE]  # generations between migrations
 GPU_RATES = 1e4, 1e5, 1e6, 1e7  # individuals tuned each second; assumed, not measured

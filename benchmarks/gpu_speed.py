@@ -19,7 +19,7 @@ from feat import FeatRegressor
 from feat.backends import diagnose, open_evaluator
 from feat.backends.evaluator import Batch, padded_length
 from feat.backends.threads import Threads
-from feat.evolution.block import TUNING_STEPS
+from feat.evolution.cycle import TUNING_STEPS
 from feat.program.evaluate import evaluate
 from feat.program.expression import apply, column
 from feat.program.genome import Genomes, decode, encode

@@ -7,10 +7,10 @@ from feat.backends.evaluator import Scores
 from feat.data.inputs import Input
 from feat.data.training import Training
 from feat.evolution.population import Population
-from feat.model.losses import make_loss
-from feat.model.problem import Problem
 from feat.program.expression import model_size
 from feat.program.genome import encode
+from feat.scoring.losses import make_loss
+from feat.scoring.problem import Problem
 from feat.settings import Settings
 
 ARRAYS = array_kernels("cpu")

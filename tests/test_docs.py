@@ -14,8 +14,8 @@ import pytest
 import feat
 from feat.cli import main
 from feat.estimators import base
-from feat.evolution.rules import make_rules
 from feat.program.nodes import FUNCTIONS, NODES
+from feat.search.rules import make_rules
 from feat.settings import Settings
 
 ROOT = Path(__file__).parents[1]

@@ -14,8 +14,8 @@ import sympy
 
 import feat
 from feat.errors import InputError
-from feat.evolution import clock
 from feat.program.expression import model_size
+from feat.runs import clock
 from tests.fits import (
     assert_formula_is_model,
     assert_front,

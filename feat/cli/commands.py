@@ -57,7 +57,7 @@ def run(
 ) -> None:
     """Fit a model, test it beside baselines, and write a report."""
     from feat.cli.stopping import exiting_on_signals
-    from feat.interrupts import abruptly
+    from feat.runs.interrupts import abruptly
 
     with exiting_on_signals():
         with abruptly():

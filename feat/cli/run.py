@@ -6,7 +6,6 @@ from typing import Any, TypeGuard
 
 from threadpoolctl import threadpool_limits
 
-from feat import interrupts
 from feat.cli.config import Config
 from feat.cli.dataset import Dataset, Part
 from feat.cli.estimator import Estimator, build_estimator, checkpoint_folder, implied_task, resolve_parameters
@@ -19,6 +18,7 @@ from feat.model.text import describe
 from feat.report.evidence import Evidence, on_new_rows, on_training_rows
 from feat.report.rows import Rows, encode_rows
 from feat.report.scores import BASELINE_NAMES, SCORE_NAMES, Scores, score, show_score, verdict
+from feat.runs import interrupts
 
 MOST_CROSS_VALIDATED = 20_000  # rows, where there is no test
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from feat import interrupts
 from feat.cli.terminal import note
+from feat.runs import interrupts
 
 KILLED = 128  # a shell's exit status for a signal is this plus its number
 

@@ -12,14 +12,13 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import Tags
 
-from feat import interrupts
 from feat.data.prepare import Examples, Prepared, prepare
 from feat.data.rows import MAX_ROWS
 from feat.data.table import Table, as_table
 from feat.data.targets import group_column, sample_weights
 from feat.errors import InputError
-from feat.estimators.fitted import Fitted
 from feat.estimators.holdout import check_scorer, fit_with_holdout, score_rows
+from feat.estimators.methods import Fitted
 from feat.estimators.parameters import (
     categorical_columns,
     check_settings,
@@ -30,6 +29,7 @@ from feat.estimators.parameters import (
 from feat.estimators.resuming import with_history
 from feat.model.fitted import Result
 from feat.report.rows import training_sample
+from feat.runs import interrupts
 from feat.settings import Memory, Settings
 
 INTERRUPTED = "The search was interrupted. This model is the best that it had found."
@@ -82,8 +82,8 @@ class FeatEstimator(Fitted):
         # Only a fit may import the engine: loading and predicting do without Numba.
         importing = time.perf_counter()
         from feat.backends import array_kernels
-        from feat.fair_fitting import FairFit
-        from feat.fitting import fit_front
+        from feat.fairness.front import FairFit
+        from feat.runs.stages import fit_front
 
         arrays = array_kernels(settings.device)
         started += time.perf_counter() - importing  # a one-off cost, like compilation
@@ -150,7 +150,7 @@ def _showing_progress(settings: Settings, verbose: bool) -> Iterator[Settings]:
     if not verbose:
         yield settings
         return
-    from feat.progress import live_progress
+    from feat.runs.progress import live_progress
 
     with live_progress(settings.max_time, settings.gens) as show:
 

@@ -38,8 +38,8 @@ def fit_with_holdout(
     prepared: Prepared, settings: Settings, judge: Judge | None, started: float
 ) -> tuple[Result, str]:
     """Search on most rows, pick on the rest, and refit on all. The note says what was done."""
-    from feat.fitting import fit_front, losses_on, refit
-    from feat.model.finish import undominated
+    from feat.finish.front import undominated
+    from feat.runs.stages import fit_front, losses_on, refit
 
     training = prepared.training
     held = hold_out(len(training), prepared.groups, training.y if training.classes else None, settings.seed)

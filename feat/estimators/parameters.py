@@ -41,7 +41,7 @@ COUNTS = {
 
 def check_settings(params: Mapping[str, Any]) -> Settings:
     """All the settings but `starting_features`, which wait for the table's inputs."""
-    from feat.model.linear import check_ml
+    from feat.finish.ml import check_ml
 
     loss = _choice("loss", params["loss"], LOSSES) if "loss" in params else "log_loss"
     check_ml(params["ml"], loss)

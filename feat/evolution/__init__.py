@@ -1,1 +1,1 @@
-"""The search: populations, their variation and survival, and the growth of a model in blocks."""
+"""One population: select, vary, survive."""

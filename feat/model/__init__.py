@@ -1,1 +1,1 @@
-"""The fitted model, how its numbers are found, and its file."""
+"""The fitted model as plain data, its text and its file."""

@@ -1,6 +1,6 @@
 """One formula as an immutable tree. Models hold trees; populations hold array genomes."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -81,3 +81,13 @@ def plain_feature(index: int, kind: Kind) -> Expr:
 def model_size(features: Iterable[Expr]) -> int:
     """The nodes of a linear model over these features, with its intercept and coefficients."""
     return 1 + sum(NUMBER_SIZE + feature.size for feature in features)
+
+
+class Limits(NamedTuple):
+    features: int
+    depth: int
+    size: int
+
+    def allow(self, features: Sequence[Expr]) -> bool:
+        shallow = all(feature.depth <= self.depth for feature in features)
+        return shallow and len(features) <= self.features and model_size(features) <= self.size

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from feat.model.fairness import LEAST_GAP_ROWS, Audit, Auditor, Fairness, misclassified
+from feat.fairness.measure import LEAST_GAP_ROWS, Auditor, misclassified
+from feat.model.fairness import Audit, Fairness
 from feat.model.fitted import Model, Result
 from feat.report.canvas import BLUE, GREY, ORANGE, Plot, finish, new_axes
 from feat.report.evidence import Evidence

@@ -6,7 +6,7 @@ import pytest
 
 import feat
 from feat.cli.outputs import FILES
-from feat.evolution.checkpoint import Keeper
+from feat.runs.checkpoint import Keeper
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-import feat.fitting
+import feat.runs.stages
 from feat import FeatRegressor
 
 
@@ -26,11 +26,11 @@ def regressor(problem, quick):
 @pytest.fixture
 def searches(monkeypatch):
     """The training rows and the settings of each search that runs."""
-    seen, fit_front = [], feat.fitting.fit_front
+    seen, fit_front = [], feat.runs.stages.fit_front
 
     def spy(training, settings, spent=0.0):
         seen.append((training, settings))
         return fit_front(training, settings, spent)
 
-    monkeypatch.setattr(feat.fitting, "fit_front", spy)
+    monkeypatch.setattr(feat.runs.stages, "fit_front", spy)
     return seen

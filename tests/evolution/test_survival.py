@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from feat.evolution.block import front
+from feat.evolution.cycle import front
 from feat.evolution.survival import bars, survivors
 from feat.program.expression import column
 from tests.problems import make_population

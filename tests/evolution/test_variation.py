@@ -10,8 +10,7 @@ from feat.data.inputs import Kind
 from feat.evolution.chance import make_key
 from feat.evolution.grammar import allowed_functions, make_grammar
 from feat.evolution.variation import breed
-from feat.model.stepwise import Limits
-from feat.program.expression import column, model_size, plain_feature
+from feat.program.expression import Limits, column, model_size, plain_feature
 from feat.program.genome import (
     MAX_FEATURES,
     SMOOTH,

@@ -1,4 +1,4 @@
-"""The rows that the stored files were fitted on. They are made by arithmetic, so no library can change them."""
+"""The rows that the stored files were fitted on, made by arithmetic so that no library can change them."""
 
 import numpy as np
 import pandas as pd

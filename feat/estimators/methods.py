@@ -1,0 +1,210 @@
+"""What both estimators offer once they are fitted: transforming, inspecting, exporting and saving."""
+
+import copy
+import os
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from feat.data.encode import runs
+from feat.data.schema import Schema
+from feat.data.table import as_table, match
+from feat.errors import InputError
+from feat.model.file import Stored, write
+from feat.model.fitted import Model, Result
+from feat.model.text import describe, equation
+from feat.program.evaluate import Columns
+from feat.program.text import formula
+from feat.report.rows import Rows
+
+
+class Fitted(TransformerMixin, BaseEstimator):
+    """All the fitted state is a `Schema` and a `Result`. The public attributes are views of them."""
+
+    _schema: Schema
+    _result: Result
+    _sample: Rows | None = None  # a few training rows for the report; never saved or pickled
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in super().__getstate__().items() if name != "_sample"}
+
+    def _adopt(self, schema: Schema, result: Result) -> Self:
+        self._schema, self._result = schema, result
+        self.n_features_in_ = len(schema.columns)
+        if schema.named:
+            self.feature_names_in_ = np.array(schema.columns, dtype=object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
+        return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_result")
+
+    @property
+    def _fit(self) -> Result:
+        check_is_fitted(self)
+        return self._result
+
+    def _by_runs(self, X: Any, compute: Callable[[Model, Columns, int], np.ndarray]) -> np.ndarray:
+        """`compute` on each run of rows of `X`, reading only the inputs that the model uses."""
+        model, schema, given = self._fit.model, self._schema, as_table(X)
+        inputs = {number: model.inputs[number] for number in model.used}
+        needed = list(dict.fromkeys(source.column for source in inputs.values()))
+        table = match(given, schema, needed, type(self).__name__)
+        if schema.named and not given.is_frame:
+            message = "X does not have valid feature names, so its columns are taken in the order of the fit."
+            warnings.warn(message, stacklevel=3)
+        result, start = np.empty(0), 0
+        for columns, rows in runs(table, inputs, schema.lenient):
+            part = compute(model, columns, rows)
+            if start == 0:
+                result = np.empty((len(table), *part.shape[1:]), dtype=part.dtype)
+            result[start : start + rows] = part
+            start += rows
+        return result
+
+    def transform(self, X: Any) -> np.ndarray:
+        """Compute the engineered features.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like or sparse matrix of shape (n_samples, n_columns)
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+            Finite on every row.
+        """
+        return self._by_runs(X, Model.transform)
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """The names of the columns of `transform`: `feat0`, `feat1`..."""
+        count = len(self._fit.model.features)
+        if input_features is not None:
+            if self._schema.named and tuple(map(str, input_features)) != self._schema.columns:
+                raise InputError("input_features is not equal to feature_names_in_. Leave it out.")
+            if len(input_features) != self.n_features_in_:
+                raise InputError(f"input_features should have length equal to {self.n_features_in_}.")
+        return np.array([f"feat{position}" for position in range(count)], dtype=object)
+
+    @property
+    def features_(self) -> pd.DataFrame:
+        model = self._fit.model
+        return pd.DataFrame(
+            {
+                "name": self.get_feature_names_out(),
+                "formula": [formula(feature.expression, model.inputs) for feature in model.features],
+                "importance": [feature.importance for feature in model.features],
+            }
+        )
+
+    @property
+    def ml_(self) -> Any:
+        from feat.finish.ml import linear_estimator
+
+        model, params = self._fit.model, self.get_params(deep=False)
+        return linear_estimator(
+            model, params["ml"], params.get("loss", "log_loss"), params.get("quantile", 0.5)
+        )
+
+    @property
+    def archive_(self) -> pd.DataFrame:
+        front, fairness = self._fit.front, self._fit.fairness
+        return pd.DataFrame(
+            {
+                "nodes": [model.nodes for model in front],
+                "loss": [model.loss for model in front],
+                **({} if fairness is None else fairness.measures),
+                "formula": [equation(model) for model in front],
+                "chosen": np.arange(len(front)) == self._fit.chosen,
+            }
+        )
+
+    @property
+    def history_(self) -> pd.DataFrame:
+        history = list(self._fit.history)
+        return pd.DataFrame(history, columns=None if history else ["generation", "seconds", "loss", "nodes"])
+
+    @property
+    def stop_reason_(self) -> str:
+        return self._fit.stop_reason
+
+    @property
+    def device_(self) -> str:
+        return self._fit.device
+
+    def select(self, i: int) -> Self:
+        """A fitted copy that uses row `i` of `archive_`. Negative rows count from the end."""
+        size = len(self._fit.front)
+        if not isinstance(i, Integral) or not -size <= i < size:
+            raise InputError(f"The archive has rows 0 to {size - 1}, so there is no row {i!r} to select.")
+        twin = copy.copy(self)
+        twin._sample = self._sample
+        for name, value in self.__dict__.items():
+            if isinstance(value, dict):  # such as the one that `set_output` changes in place
+                setattr(twin, name, dict(value))
+        return twin._adopt(self._schema, replace(self._result, chosen=int(i) % size))
+
+    def get_model(self) -> str:
+        """The model as text for people, with any notes on how the table was read."""
+        return describe(self._fit.model, self._schema.notes)
+
+    def to_sympy(self) -> Any:
+        """The linear predictor over the raw columns, without guards; a list where there are several."""
+        from feat.export.symbolic import to_sympy
+
+        return to_sympy(self._fit.model)
+
+    def to_latex(self) -> Any:
+        """The linear predictor as LaTeX, without guards; a list where there are several."""
+        from feat.export.latex import to_latex
+
+        return to_latex(self._fit.model)
+
+    def to_python(self) -> str:
+        """Source that defines `predict(table)` and `transform(table)`, and imports only NumPy."""
+        from feat.export.python import to_python
+
+        return to_python(self._fit.model, self._schema.columns)
+
+    def to_sql(self, table: str = "data", dialect: str = "sqlite") -> str:
+        """A `SELECT` of the prediction and the features from `table`."""
+        from feat.export.sql import to_sql
+
+        return to_sql(self._fit.model, table, dialect)
+
+    def to_onnx(self) -> Any:
+        """An ONNX model that takes an `[N, 1]` input for each column that is used, by name."""
+        from feat.export.onnx import to_onnx
+
+        return to_onnx(self._fit.model)
+
+    def report(self, path: str | os.PathLike[str], X: Any = None, y: Any = None) -> None:
+        """Write one self-contained HTML page: on `X` and `y` if given, else on a sample of training rows."""
+        from feat.estimators.reporting import report
+
+        report(self, path, X, y)
+
+    def _repr_html_inner(self) -> str:
+        """In a notebook, the formula stands above scikit-learn's diagram."""
+        from feat.estimators.reporting import formula_html
+
+        formulas = formula_html(self._result.model) if self.__sklearn_is_fitted__() else ""
+        return formulas + super()._repr_html_inner()
+
+    def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
+        bundle = super()._repr_mimebundle_(**kwargs)
+        return bundle | ({"text/html": self._repr_html_inner()} if "text/html" in bundle else {})
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model and its archive as JSON, for `feat.load`. Python objects are not saved."""
+        result = self._fit
+        kind = "FeatClassifier" if result.model.classes else "FeatRegressor"
+        write(Stored(kind, self.get_params(deep=False), self._schema, result), path)

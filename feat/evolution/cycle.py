@@ -1,0 +1,114 @@
+"""Evolves one population against one brief: the loop that runs on the device."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from feat.backends.evaluator import CASES, Batch, Evaluator
+from feat.backends.threads import Threads
+from feat.evolution.chance import make_key
+from feat.evolution.population import Population
+from feat.evolution.survival import EXACT, bars, survivors
+from feat.evolution.variation import breed
+from feat.program.expression import Expr, Limits, model_size
+from feat.program.genome import MAX_FEATURES, decode, encode
+
+TUNING_STEPS = 5
+ROOM_TO_GROW = 1.4, 14  # offspring may be this many times the best one's size, plus this many nodes
+
+
+@dataclass(frozen=True, eq=False)
+class Brief:
+    """What the populations work on for one round."""
+
+    targets: np.ndarray  # (rows, outputs), with a variance of about 1
+    weights: np.ndarray
+    batch: Batch
+    limits: Limits
+    price: np.ndarray  # of each size, in the units of log(loss)
+    seeds: tuple[tuple[Expr, ...], ...]  # individuals that join every population as the round starts
+    pop_size: int
+
+
+class Breeder(NamedTuple):
+    """What stays the same through a fit."""
+
+    grammar: np.ndarray
+    seed: int
+    lexicase: bool
+
+
+def merit(population: Population, brief: Brief) -> np.ndarray:
+    """Description length per row; lower is better."""
+    return (
+        np.log(population.scores.loss + EXACT)
+        + brief.price[np.minimum(population.size, len(brief.price) - 1)]
+    )
+
+
+def start(population: Population | None, brief: Brief, breeder: Breeder, evaluator: Evaluator) -> Population:
+    """A population at the start of a round: rescored for this brief, and joined by its seeds."""
+    genomes, size = (
+        encode(brief.seeds),
+        np.array([model_size(features) for features in brief.seeds], np.int64),
+    )
+    cases = CASES * breeder.lexicase
+    seeds = Population(
+        genomes, size, evaluator.tune(genomes, brief.batch, TUNING_STEPS, np.full(len(size), np.inf), cases)
+    )
+    if population is not None:
+        genomes = population.take(np.arange(len(population.size))).genomes
+        scores = evaluator.tune(genomes, brief.batch, 1, np.zeros(len(population.size)), cases)
+        seeds = seeds.join(Population(genomes, population.size, scores))
+    return survivors(seeds, brief.pop_size)
+
+
+def step(
+    population: Population,
+    brief: Brief,
+    breeder: Breeder,
+    island: int,
+    generation: int,
+    evaluator: Evaluator,
+    threads: Threads,
+) -> Population:
+    """One generation: select and vary, evaluate and tune, survive."""
+    if not len(population.size):
+        return population
+    merits = merit(population, brief)
+    grammar = breeder.grammar
+    grammar["max_features"], grammar["max_depth"] = (
+        min(brief.limits.features, MAX_FEATURES),
+        brief.limits.depth,
+    )
+    grammar["max_size"] = min(
+        brief.limits.size, ROOM_TO_GROW[0] * population.size[merits.argmin()] + ROOM_TO_GROW[1]
+    )
+    young, size = breed(
+        population, merits, grammar, make_key(breeder.seed, island, generation), brief.pop_size, threads
+    )
+    scores = evaluator.tune(
+        young, brief.batch, TUNING_STEPS, bars(population, brief.pop_size, size), CASES * breeder.lexicase
+    )
+    return survivors(population.join(Population(young, size, scores)), brief.pop_size)
+
+
+def best(population: Population, brief: Brief, count: int) -> list[tuple[Expr, ...]]:
+    """The individuals of best merit."""
+    return [
+        _features(population, index) for index in np.argsort(merit(population, brief), kind="stable")[:count]
+    ]
+
+
+def front(population: Population) -> list[tuple[Expr, ...]]:
+    """The individuals that no other beats on both loss and size."""
+    order = np.lexsort((population.scores.loss, population.size))
+    loss = population.scores.loss[order]
+    leads = loss < np.minimum.accumulate(np.r_[np.inf, loss[:-1]])
+    return [_features(population, index) for index in order[leads]]
+
+
+def _features(population: Population, index: int) -> tuple[Expr, ...]:
+    pairs = zip(decode(population.genomes, index), population.scores.importance[index], strict=False)
+    return tuple(feature for feature, importance in pairs if importance > 0)

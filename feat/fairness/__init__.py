@@ -1,0 +1,1 @@
+"""The measure of unfairness, and models that lower it."""

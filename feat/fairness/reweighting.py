@@ -1,0 +1,120 @@
+"""Makes a model fairer through row weights, which every loss and every step of the search honours.
+
+Rows of a subgroup and class with more than their share of errors gain weight, and the model is refitted.
+"""
+
+from collections.abc import Sequence
+from copy import copy
+
+import numpy as np
+
+from feat.backends.evaluator import ArrayKernels
+from feat.backends.threads import Threads
+from feat.data.inputs import Kind
+from feat.data.subgroups import Attribute, Subgroups
+from feat.data.training import Training
+from feat.fairness.measure import Auditor, misclassified
+from feat.finish.rounding import round_numbers
+from feat.program.expression import Expr, apply, column
+from feat.program.nodes import Op
+from feat.scoring.candidate import Candidate, fit_features
+from feat.scoring.losses import Loss
+from feat.scoring.problem import Problem
+from feat.scoring.tuning import polish
+from feat.search.rules import Rules
+from feat.search.scan import Scan
+from feat.search.stepwise import Stepwise
+
+STEPS = 4  # of the weights, at each strength
+CLASS_STEP = 0.4  # in log odds; two classes push a group's threshold at once, so above 0.5 it may swing
+LOSS_STEP = 1.0
+MOST_PUSH = 3.0  # in log(weight), so that no handful of rows decides the model
+MOST_INDICATORS = 12
+SCANNED = 40
+MOST_ADDED = 4
+
+
+class Reweighting:
+    """A model and its row weights, which move together. Columns are in their own units."""
+
+    def __init__(
+        self,
+        rows: Training,
+        subgroups: Subgroups,
+        loss: Loss,
+        parsimony: float,
+        rules: Rules,
+        arrays: ArrayKernels,
+    ) -> None:
+        self._rows, self._rules = rows, rules
+        self._plain = self.problem = Problem(rows.columns, rows.weights, loss, parsimony)
+        self._auditor = Auditor(subgroups, rows.columns, rows.y, rows.weights, len(rows.classes))
+        self.pushes = np.zeros(self._auditor.rows.shape)  # log(weight) of each subgroup and class
+        kinds = [each.kind for each in rows.inputs]
+        self._scan = Scan(self._plain, kinds, rules.functions, arrays)
+        tests = [test for each in subgroups.attributes for test in _tests(each, kinds, rules.functions)]
+        self._indicators = [apply(Op.B2F, test) for test in tests]
+
+    def push(self, fit: Candidate, strength: float) -> Candidate:
+        """Moves the weights toward `strength` steps' worth of the excess errors that remain under them."""
+        for _ in range(STEPS):
+            linear = fit.linear(self.problem)
+            self.pushes = (self.pushes + self._step(linear)) * strength / (strength + 1)
+            self.problem = copy(self._plain)  # shares the cached features, and keeps the price of a node
+            self.problem.weights = pushed_weights(self._auditor, self.pushes)
+            fit = fit_features(self.problem, fit.features, linear) or fit
+        return fit
+
+    def regrow(self, fit: Candidate, threads: Threads) -> Candidate:
+        """Adds what pays under the present weights, drops what no longer does, and retunes the rest."""
+        problem, limits, linear = self.problem, self._rules.limits, fit.linear(self.problem)
+        local = problem.linearise(linear)
+        residual = local.residual[np.argmax(local.residual**2 @ local.weights)]
+        parents = sorted(self._indicators, key=lambda each: -problem.feature(each).var())[:MOST_INDICATORS]
+        scanned = self._scan.candidates([None, *parents], residual, local.weights, SCANNED, threads)
+        pool = [feature for feature in (*parents, *scanned) if limits.allow([feature])]
+        stepwise = Stepwise(problem, local, [*fit.features, *pool])
+        stepwise.start_from(fit.features)
+        grown = fit_features(problem, stepwise.improve(limits, MOST_ADDED), linear)
+        tuned = round_numbers(
+            problem, polish(problem, grown if grown and grown.score < fit.score else fit, 1, 1e-2)
+        )
+        return tuned if limits.allow(tuned.features) else fit
+
+    def _step(self, linear: np.ndarray) -> np.ndarray:
+        """Each subgroup's excess error, less what chance would explain, as a change in log(weight)."""
+        rows = self._rows
+        errors = (
+            misclassified(linear, rows.y) if rows.classes else self.problem.loss.rows(linear).mean(axis=0)
+        )
+        means, overall = self._auditor.means(errors)
+        variance = self._auditor.means(errors**2)[1] - overall**2
+        with np.errstate(all="ignore"):
+            excess = means - overall
+            excess *= excess**2 / (excess**2 + variance / self._auditor.rows)
+            if rows.classes:
+                step = CLASS_STEP * excess / np.nanmean(variance)
+            else:
+                step = LOSS_STEP * np.log1p(excess / overall)
+        return np.clip(np.nan_to_num(step), -1, 1)
+
+
+def pushed_weights(auditor: Auditor, pushes: np.ndarray) -> np.ndarray:
+    """Each class keeps its total weight, so the balance between the classes stays the user's."""
+    weights = auditor.weights * np.exp(np.clip(auditor.to_rows(pushes), -MOST_PUSH, MOST_PUSH))
+    classes = auditor.class_of_row
+    weights *= auditor.by_class(auditor.weights)[classes] / auditor.by_class(weights)[classes]
+    return weights / weights.mean()
+
+
+def _tests(attribute: Attribute, kinds: Sequence[Kind], allowed: frozenset[Op]) -> list[Expr]:
+    """Conditions that tell an attribute's groups apart."""
+    kind = kinds[attribute.input]
+    leaf = column(attribute.input, kind)
+    if kind == Kind.BOOL:
+        tests = [leaf]
+    elif kind == Kind.CATEGORY:
+        tests = [apply(Op.SPLIT_C, leaf, w1=float(level)) for level in range(len(attribute.cuts))]
+    else:
+        tests = [apply(Op.SPLIT, leaf, w0=-1.0, w1=-cut) for cut in attribute.cuts if Op.SPLIT in allowed]
+    return tests if attribute.gaps is None else [*tests, column(attribute.gaps, Kind.BOOL)]

@@ -1,0 +1,1 @@
+"""From the archive of a search to the models that users get."""

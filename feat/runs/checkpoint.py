@@ -1,0 +1,168 @@
+"""Finds the state that a search goes on from, and keeps its state for the next one."""
+
+import hashlib
+import math
+import time
+import warnings
+from contextlib import suppress
+from dataclasses import fields
+from pathlib import Path
+
+import numpy as np
+
+from feat.atomic import replacing
+from feat.data.training import Training
+from feat.errors import InputError
+from feat.runs.checkpoint_file import Snapshot, dump, load
+from feat.search.rules import Rules
+from feat.search.state import SearchState
+from feat.settings import Resume, Settings
+
+SUFFIX = ".ckpt"
+SHARE = 0.01  # of the run that writing may take
+SHORTEST_PAUSE = 2.0  # seconds between writes
+ABANDONED = 3600  # seconds after which a partial file is taken for a killed writer's
+
+# These end the search, or come after it, or only say where it runs. Every other setting steers it.
+NOT_STEERING = frozenset(
+    {"gens", "max_stall", "max_time", "callback", "ml", "clip"}
+    | {"device", "threads", "cluster", "checkpoint", "memory"}
+)
+
+
+class Keeper:
+    """The saved states of one search. `training` is the rows that the search sees."""
+
+    def __init__(self, training: Training, settings: Settings, rules: Rules, device: str) -> None:
+        self._folder, self._memory, self._rules = settings.checkpoint, settings.memory, rules
+        self._data, self._inputs = _digest_rows(training), len(training.inputs)
+        steering = [field.name for field in fields(settings) if field.name not in NOT_STEERING]
+        self._settings = {name: repr(getattr(settings, name)) for name in steering}
+        self._settings["device"] = repr(device.partition(":")[0])
+        self._name = _digest(self._data, sorted(self._settings.items()))
+        self._variant = ""  # sets the file apart from that of the same search under other limits
+        self._due, self._written, self._refused = -math.inf, False, False
+
+    def recall(self) -> SearchState | None:
+        """The furthest state of this same search, from the last fit or the folder."""
+        found = filter(None, (self._from_memory(), self._from_folder()))
+        return max((each.state for each in found), key=lambda state: state.generation, default=None)
+
+    def keep_if_due(self, state: SearchState) -> None:
+        if self._folder is None or time.monotonic() < self._due:
+            return
+        began = time.monotonic()
+        self._write(self._dump(state), may_stop=not self._written)
+        ended = time.monotonic()
+        self._due = ended + max(SHORTEST_PAUSE, (ended - began) / SHARE)
+
+    def keep(self, state: SearchState) -> None:
+        """As the search ends."""
+        content = self._dump(state)
+        if self._memory is not None:
+            self._memory.name, self._memory.state = self._name, content
+        if self._folder is not None and state.generation and not self._refused:
+            self._write(content, may_stop=False)
+
+    @property
+    def _path(self) -> Path:
+        assert self._folder is not None
+        return self._folder.path / f"{self._name}{self._variant}{SUFFIX}"
+
+    def _dump(self, state: SearchState) -> bytes:
+        return dump(Snapshot(self._data, self._settings, self._rules.max_stall, self._inputs, state))
+
+    def _write(self, content: bytes, may_stop: bool) -> None:
+        """A first write that fails ends the fit while little is lost. After that, the search goes on."""
+        try:
+            with replacing(self._path) as temporary:
+                temporary.write_bytes(content)
+            self._written = True
+        except OSError as error:
+            problem = f"The checkpoint cannot be written to {self._path.parent}: {error.strerror}."
+            if may_stop:
+                self._refused = True
+                raise InputError(f"{problem} Make room there, or choose another folder.") from None
+            warnings.warn(f"{problem} The fit goes on, and any earlier checkpoint is whole.", stacklevel=1)
+
+    def _from_memory(self) -> Snapshot | None:
+        if self._memory is None or self._memory.name != self._name:
+            return None
+        return self._within_gens(load(self._memory.state, "of the last fit"), "The last fit")
+
+    def _from_folder(self) -> Snapshot | None:
+        if self._folder is None:
+            return None
+        _remove_abandoned(self._folder.path)
+        if self._folder.resume is Resume.NEVER:
+            return None
+        saved = _read(self._path)
+        if self._folder.resume is Resume.STRICTLY:
+            if saved is None:
+                self._refuse_others(self._folder.path)
+            saved = saved and self._within_gens(saved, f"The checkpoint {self._path}")
+        elif saved and not self._would_reach(saved):  # a clone with more effort wrote it, and may need it
+            self._variant = "-" + _digest(self._rules.gens, self._rules.max_stall)[:8]
+            saved = _read(self._path)
+        self._folder.announce(saved.state.generation if saved else None)
+        return saved
+
+    def _would_reach(self, saved: Snapshot) -> bool:
+        """Whether this search, run from the start, is sure not to stop before the saved generation."""
+        generation, rules = saved.state.generation, self._rules
+        longest_stall = min(generation, saved.max_stall or generation)
+        within_gens = rules.gens is None or generation <= rules.gens
+        return within_gens and (rules.max_stall is None or longest_stall <= rules.max_stall)
+
+    def _within_gens(self, saved: Snapshot, what: str) -> Snapshot:
+        if self._rules.gens is not None and saved.state.generation > self._rules.gens:
+            raise InputError(
+                f"{what} is at generation {saved.state.generation}, past gens={self._rules.gens}, "
+                "which is a total. Raise gens, or start afresh."
+            )
+        return saved
+
+    def _refuse_others(self, folder: Path) -> None:
+        newest = max(folder.glob(f"[!.]*{SUFFIX}"), key=lambda path: path.stat().st_mtime, default=None)
+        if newest is None or (other := _read(newest)) is None:
+            return
+        changed = [
+            f"{'random_state' if name == 'seed' else name} was {other.settings.get(name)!s:.60}"
+            for name, value in self._settings.items()
+            if other.settings.get(name) != value
+        ]
+        cause = f"other settings ({', '.join(changed)})" if changed else "other data"
+        raise InputError(
+            f"The checkpoint {newest} is from a run with {cause}, so it cannot be resumed. "
+            "Undo the change, or leave out --resume to start afresh."
+        )
+
+
+def _read(path: Path) -> Snapshot | None:
+    try:
+        return load(path.read_bytes(), path)
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise InputError(
+            f"The checkpoint {path} cannot be read: {error.strerror}. Allow it, or choose another folder."
+        ) from None
+
+
+def _remove_abandoned(folder: Path) -> None:
+    for path in folder.glob(f".*.partial{SUFFIX}"):
+        with suppress(OSError):  # its writer may have just renamed it
+            if time.time() - path.stat().st_mtime > ABANDONED:
+                path.unlink()
+
+
+def _digest_rows(training: Training) -> str:
+    kinds = [int(each.kind) for each in training.inputs]
+    digest = hashlib.sha256(repr((kinds, training.y.shape)).encode())
+    for array in (*training.columns, training.y, training.weights):
+        digest.update(np.ascontiguousarray(array).data)
+    return digest.hexdigest()
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:20]

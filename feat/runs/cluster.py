@@ -1,0 +1,195 @@
+"""Islands on Dask workers. An island's work depends only on what it is sent, so any worker can redo it."""
+
+import asyncio
+import math
+import pickle
+import time
+import warnings
+from collections import Counter
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError, Future, wait
+from contextlib import ExitStack, closing, suppress
+from itertools import cycle
+from typing import Any
+
+import dask
+import distributed
+import numpy as np
+
+from feat.backends.jit import count_compiling
+from feat.errors import InputError
+from feat.evolution.cycle import Brief, merit
+from feat.evolution.population import Population
+from feat.runs import interrupts
+from feat.runs.clock import Clock
+from feat.runs.cluster_local import LocalWorkers, local_cards
+from feat.runs.cluster_worker import Report, Station, evolve_island
+from feat.runs.islands import Islands
+from feat.search.context import Context
+from feat.settings import Settings
+
+TRIP_SECONDS = 2.0  # of work between reports; an interrupt loses the one under way
+WORK_PER_WAIT = 10  # or this many times what the sending takes, if that is longer
+TRIP_SHARE = 0.125  # of the time that is left, at most: the next round's generations may be much slower
+WORKER_WAIT = 120.0  # seconds that a cluster may be without workers
+POLL = 0.5
+PREFIX = "feat-"
+LOST = (OSError, CancelledError, distributed.KilledWorker, distributed.client.ClosedClientError)
+
+
+class ClusterIslands:
+    """If the cluster is lost, the search goes on with `fallback`'s islands, to the same result."""
+
+    def __init__(
+        self, context: Context, settings: Settings, device: str, clock: Clock, fallback: Callable[[], Islands]
+    ) -> None:
+        self._context, self._settings, self._device = context, settings, device
+        self._clock, self._fallback = clock, fallback
+        self._stack = ExitStack()
+        self._client: Any = None
+        self._local: LocalWorkers | None = None
+        self._instead: Islands | None = None
+        self._brief: tuple[Brief, Any] | None = None  # and its future
+        self._generation_seconds = 0.0
+        self._least_wait = math.inf
+        self.stride = 1
+        self.notes: dict[str, Any] = {}
+
+    def advance(
+        self, populations: Sequence[Population | None], brief: Brief, generations: range, opening: bool
+    ) -> tuple[Population, ...]:
+        if self._client is None:
+            self._connect()
+        if self._instead is None:
+            try:
+                began = time.perf_counter()
+                with interrupts.abruptly():
+                    reports = self._trip(populations, brief, generations, opening)
+                self._take_stock(reports, brief, len(generations), time.perf_counter() - began)
+                return tuple(report.population for report in reports)
+            except LOST as error:
+                interrupts.check()  # a job's SIGTERM also reaches its workers
+                cause = str(error).split(". ")[0].rstrip(".") or type(error).__name__
+                warnings.warn(
+                    f"The cluster was lost ({cause}). The search goes on in this process.", stacklevel=1
+                )
+                self.close()
+                self._instead, self.stride, self.notes = self._fallback(), 1, {"worker": "none"}
+        return self._instead.advance(populations, brief, generations, opening)
+
+    def close(self) -> None:
+        self._brief = None
+        self._stack.close()
+
+    def _connect(self) -> None:
+        interrupts.check()
+        settings, address = self._settings, self._settings.cluster
+        if address == "local":
+            cards = local_cards(settings.device, self._device, settings.threads)[: settings.islands]
+            self._local = self._stack.enter_context(closing(LocalWorkers(cards, settings.threads)))
+            address = self._local.address
+        device = "cpu" if self._device == "cpu" else "cuda" if self._local else self._device
+        station = Station(self._context.problem.columns.astype(np.float32), self._context.breeder, device)
+        try:
+            with interrupts.abruptly():
+                self._client = distributed.Client(address, set_as_default=False)
+                self._stack.callback(self._disconnect)
+                self._workers()
+                self._remove_orphans()
+                self._client.register_plugin(station, name=PREFIX + self._client.id)
+        except (*LOST, ImportError, TypeError, ValueError, RuntimeError) as error:
+            raise InputError(
+                f"cluster={settings.cluster!r} cannot be used: {error}. Check that a scheduler and its "
+                "workers run there, with this version of feat-gpu, and that any TLS certificates are set."
+            ) from error
+
+    def _disconnect(self) -> None:
+        if self._local is not None:
+            self._local.kill()
+        elif self._client.status == "running":
+            with suppress(Exception):  # if this fails, the next search on the cluster removes the station
+                self._client.sync(
+                    self._client.scheduler.unregister_worker_plugin,
+                    name=PREFIX + self._client.id,
+                    callback_timeout=2,
+                )
+        with suppress(OSError):
+            self._client.close(timeout=2)
+
+    def _remove_orphans(self) -> None:
+        """A search that was killed leaves its columns on the workers."""
+
+        def orphans(dask_scheduler: Any) -> list[str]:
+            wanted = {PREFIX + client for client in dask_scheduler.clients}
+            return [
+                n
+                for n in dask_scheduler.worker_plugins
+                if n.startswith(PREFIX + "Client-") and n not in wanted
+            ]
+
+        for name in self._client.run_on_scheduler(orphans):
+            with suppress(ValueError):  # another search has just removed it
+                self._client.unregister_worker_plugin(name)
+
+    def _workers(self) -> list[str]:
+        """Their addresses, once there is one; on a local cluster, once all that live have joined."""
+        deadline = time.monotonic() + WORKER_WAIT
+        while len(workers := sorted(self._client.nthreads())) < max(
+            self._local.alive if self._local else 1, 1
+        ):
+            if time.monotonic() > deadline or (self._local and not self._local.alive):
+                if workers:
+                    break
+                raise ConnectionError("it has no workers")
+            time.sleep(POLL / 10)
+        return workers
+
+    def _trip(
+        self, populations: Sequence[Population | None], brief: Brief, generations: range, opening: bool
+    ) -> list[Report]:
+        client, workers = self._client, self._workers()
+        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
+            # Submitted, not scattered: the scheduler can make it again if the workers that hold it die.
+            if self._brief is None or self._brief[0] is not brief:
+                self._brief = brief, client.submit(bytes, pickle.dumps(brief), pure=False)
+            futures = [
+                client.submit(
+                    evolve_island,
+                    PREFIX + client.id,
+                    self._brief[1],
+                    pickle.dumps((population, island, generations, opening)),
+                    workers=[worker],
+                    allow_other_workers=True,
+                    pure=False,
+                )
+                for (island, population), worker in zip(enumerate(populations), cycle(workers))
+            ]
+        # Not Dask's result(timeout): running out of time cancels the download, and breaks the next one.
+        downloads = [
+            asyncio.run_coroutine_threadsafe(
+                client.gather(future, asynchronous=True), client.loop.asyncio_loop
+            )
+            for future in futures
+        ]
+        return [self._result(download) for download in downloads]
+
+    def _result(self, download: Future[Report]) -> Report:
+        while not wait([download], POLL).done:
+            self._workers()
+        return download.result()
+
+    def _take_stock(self, reports: list[Report], brief: Brief, generations: int, seconds: float) -> None:
+        """Sets the next stride by how long the busiest worker took, and names the best island's worker."""
+        working, compiling = Counter[str](), Counter[str]()
+        for report in reports:
+            working.update({report.worker: report.seconds})
+            compiling.update({report.worker: report.compiling})
+        count_compiling(max(compiling.values()))
+        self._generation_seconds = max(
+            max(working.values()) / generations, 0.8 * self._generation_seconds, 1e-6
+        )
+        self._least_wait = min(self._least_wait, seconds - max((working + compiling).values(), default=0))
+        wanted = min(max(TRIP_SECONDS, WORK_PER_WAIT * self._least_wait), TRIP_SHARE * self._clock.left)
+        self.stride = max(int(wanted / self._generation_seconds), 1)
+        leader = min(reports, key=lambda report: merit(report.population, brief).min(initial=np.inf))
+        self.notes = {"worker": leader.worker}

@@ -1,0 +1,110 @@
+"""What runs on a Dask worker. As a script, it is one worker of a local cluster."""
+
+import asyncio
+import logging
+import os
+import pickle
+import sys
+import threading
+import time
+from typing import Any, NamedTuple
+
+import dask
+import numpy as np
+from distributed import Worker, WorkerPlugin, get_worker
+
+from feat.backends import open_evaluator
+from feat.backends.evaluator import Evaluator
+from feat.backends.jit import seconds_compiling
+from feat.backends.threads import Threads
+from feat.evolution.cycle import Breeder, Brief
+from feat.evolution.population import Population
+from feat.precompiled import adopt_precompiled
+from feat.runs.islands import LocalIslands
+
+LOOPBACK = "127.0.0.1"
+# Dask always opens an HTTP port. With no routes it serves nothing.
+NO_PAGES: dict[str, Any] = {"distributed.scheduler.http.routes": [], "distributed.worker.http.routes": []}
+
+
+class Report(NamedTuple):
+    population: Population
+    worker: str
+    seconds: float  # of work, without compilation
+    compiling: float
+
+
+class Station(WorkerPlugin):
+    """One search's columns and evaluator. Dask gives a plugin to each worker once, also to a late one."""
+
+    def __init__(self, columns: np.ndarray, breeder: Breeder, device: str) -> None:
+        self._columns, self._breeder, self._device = columns, breeder, device
+
+    def setup(self, worker: Worker) -> None:
+        """This runs on the worker's event loop, so the slow part waits for the first island."""
+        self._threads = Threads(worker.state.nthreads)
+        self._lock = threading.Lock()  # one island at a time, on all the worker's threads
+        self._evaluator: Evaluator | None = None
+        self._brief: tuple[bytes, Brief] | None = None
+
+    def teardown(self, worker: Worker) -> None:
+        threading.Thread(target=self._close, daemon=True).start()  # an abandoned island may still be running
+
+    def evolve(self, packed_brief: bytes, packed_order: bytes) -> tuple[Population, float, float]:
+        population, island, generations, opening = pickle.loads(packed_order)
+        with self._lock:
+            compiled = seconds_compiling()
+            if self._evaluator is None:
+                adopt_precompiled()
+                self._evaluator = open_evaluator(self._device, self._columns, self._threads)
+                breeder = self._breeder._replace(grammar=self._breeder.grammar.copy())  # it is written to
+                self._islands = LocalIslands(breeder, self._evaluator, self._threads)
+            if self._brief is None or self._brief[0] != packed_brief:
+                self._brief = packed_brief, pickle.loads(packed_brief)
+            began = time.perf_counter() - seconds_compiling()
+            population = self._islands.evolve(population, island, self._brief[1], generations, opening)
+            return (
+                population,
+                time.perf_counter() - seconds_compiling() - began,
+                seconds_compiling() - compiled,
+            )
+
+    def _close(self) -> None:
+        with self._lock:
+            if self._evaluator is not None:
+                self._evaluator.close()
+            self._threads.close()
+
+
+def evolve_island(station: str, packed_brief: bytes, packed_order: bytes) -> Report:
+    """The arguments are packed so that Dask does not search through them, or rebuild their tuples."""
+    worker: Any = get_worker()
+    population, seconds, compiling = worker.plugins[station].evolve(packed_brief, packed_order)
+    return Report(population, str(worker.name), seconds, compiling)
+
+
+async def _serve(scheduler: str, name: str, threads: str, folder: str) -> None:
+    async with Worker(
+        scheduler,
+        name=name,
+        nthreads=int(threads),
+        host=LOOPBACK,
+        dashboard=False,
+        dashboard_address=f"{LOOPBACK}:0",
+        local_directory=folder,
+        memory_limit=0,  # there is nothing to spill, and pausing would only stall the search
+    ) as worker:
+        await worker.finished()
+
+
+def _end_with_parent() -> None:
+    """The parent holds the other end of standard input, which closes however it dies."""
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    logging.disable(logging.CRITICAL)  # an island's error reaches the fit as its result
+    dask.config.set(NO_PAGES)
+    asyncio.run(_serve(*sys.argv[1:]))

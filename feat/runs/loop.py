@@ -1,0 +1,103 @@
+"""The search: rounds of evolution, each followed by the growth of the model."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from feat.evolution import cycle
+from feat.evolution.cycle import Brief
+from feat.program.expression import Expr
+from feat.runs.clock import Clock
+from feat.runs.islands import Islands
+from feat.search.context import Context
+from feat.search.growth import close_round
+from feat.search.opening import make_brief
+from feat.search.schedule import next_round
+from feat.search.state import SearchState
+
+EXACT = 1e-20  # the relative loss at which a fit is exact
+TO_SHORTEN = 40  # generations that an exact fit gets to become shorter
+FINISH_IN_ROUNDS = 3, 7  # closings of a round that the chosen model's finish takes, and the whole front's
+FINISH_SHARE = 0.25
+FINISH_SECONDS = 0.08
+
+
+class Search:
+    """`state` is whole at every moment, so a search can be stopped, saved and resumed anywhere."""
+
+    def __init__(
+        self, state: SearchState, context: Context, islands: Islands, clock: Clock, rows: int = 0
+    ) -> None:
+        """`rows` is how many the finish will fit, if more than the search works on."""
+        self._rows_ratio = max(rows / context.problem.rows, 1)
+        self.state, self._context, self._islands, self._clock = state, context, islands, clock
+        self._brief: Brief = make_brief(state, context)
+        self._closing_seconds = 0.0
+        self._earlier_seconds = state.history[-1]["seconds"] if state.history else 0.0
+
+    def run(self, watch: Callable[[SearchState, dict[str, Any]], str | None]) -> str:
+        """Searches until there is a reason to stop, and returns it. `watch` sees each row of the history,
+        and may give a reason of its own."""
+        while not (reason := self._reason_to_stop()):
+            before = self.state, self._brief
+            self._advance(self._islands.stride)
+            for row in self.state.history[len(before[0].history) :]:
+                if reason := watch(self.state, row):
+                    if row["generation"] < self.state.generation:  # a cluster ran ahead: end where asked to
+                        self.state, self._brief = before
+                        self._advance(row["generation"] - self.state.generation)
+                    return reason
+        return reason
+
+    def outcome(self) -> tuple[SearchState, list[tuple[Expr, ...]]]:
+        """The state as if the round ended here, and the front of the populations of whole models."""
+        state = self.state
+        if state.generation > state.round.start:
+            state = close_round(state, self._brief, self._context)
+        return state, [features for population in state.wholes for features in cycle.front(population)]
+
+    def _advance(self, stride: int) -> None:
+        state, context, brief = self.state, self._context, self._brief
+        stop = min(state.generation + stride, state.round.end, context.rules.gens or state.round.end)
+        generations = range(state.generation, stop)
+        populations = state.populations or [None] * context.rules.islands
+        populations = self._islands.advance(
+            populations, brief, generations, state.generation == state.round.start
+        )
+        state = state.advanced(stop, populations)
+        rows = [self._row(state, generation + 1) for generation in generations]
+        if stop == state.round.end:
+            began = self._clock.elapsed
+            state = close_round(state, brief, context)
+            state = replace(state, round=next_round(state, context.problem))
+            brief, rows[-1] = make_brief(state, context), self._row(state, stop)
+            self._closing_seconds = max(self._clock.elapsed - began, 0.9 * self._closing_seconds)
+        self.state, self._brief = replace(state, history=(*state.history, *rows)), brief
+
+    def _row(self, state: SearchState, generation: int) -> dict[str, Any]:
+        best, seconds = state.archive[-1], self._earlier_seconds + self._clock.elapsed
+        row = {
+            "generation": generation,
+            "seconds": seconds,
+            "loss": float(best.reported_loss),
+            "nodes": int(best.size),
+        }
+        return row | self._islands.notes
+
+    def _reason_to_stop(self) -> str | None:
+        state, rules = self.state, self._context.rules
+        stall = state.round.start - state.improved_at
+        if state.model.loss < EXACT and (stall >= TO_SHORTEN or not state.model.features):
+            return "exact"
+        if rules.gens is not None and state.generation >= rules.gens:
+            return "gens"
+        if rules.max_stall is not None and stall >= rules.max_stall:
+            return "max_stall"
+        return "max_time" if self._clock.left < self._finish_seconds() else None
+
+    def _finish_seconds(self) -> float:
+        """Enough for the chosen model; and for the whole front, if that takes no great share of the time."""
+        chosen, front = (rounds * self._closing_seconds for rounds in FINISH_IN_ROUNDS)
+        return FINISH_SECONDS + max(
+            chosen, min(front * self._rows_ratio**0.5, FINISH_SHARE * self._clock.limit)
+        )

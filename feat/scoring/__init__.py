@@ -1,0 +1,1 @@
+"""Losses, the linear fit, and the one score that judges whole models."""

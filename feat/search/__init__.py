@@ -1,0 +1,1 @@
+"""Rounds of evolution, and the growth of the model between them."""

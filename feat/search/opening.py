@@ -1,0 +1,130 @@
+"""Opens a round: the brief that its populations get."""
+
+import numpy as np
+
+from feat.backends.evaluator import ROW_MULTIPLE, Batch, padded_length
+from feat.evolution import cycle
+from feat.evolution.cycle import Brief
+from feat.program.expression import Expr, Limits, model_size, plain_feature
+from feat.program.genome import MAX_GENES, MAX_OUTPUTS, fits
+from feat.scoring.problem import Linearised
+from feat.search.context import Context, Purpose
+from feat.search.schedule import is_noiseless
+from feat.search.state import SearchState, Work
+from feat.search.warps import Warp, choose_warp, warped
+
+MOST_REOPENED = 5
+MIGRANTS = 4
+OUTLIER = 3.5  # standard deviations of the residual, from which a row's weight falls
+LAW_SIZE = 36  # the largest individual in a fresh search for a law
+LAW_ROWS = 256  # without noise, a few rows tell a good formula from a bad one
+LAW_PRICE = 0.1  # of a node, in log(loss)
+
+Seeds = list[tuple[Expr, ...]]
+
+
+def make_brief(state: SearchState, context: Context) -> Brief:
+    if warp := round_warp(state, context):
+        return _law_brief(warp, state, context)
+    problem, rules, model = context.problem, context.rules, state.model
+    local, limits = problem.linearise(model.linear(problem)), rules.limits
+    if state.round.work is Work.BLOCK:
+        opened = reopened(state, context)
+        features = tuple(model.features[index] for index in opened)
+        explained = (model.coef[:, 1:][:, opened] * local.stretch) @ problem.values(features)
+        used = model.size - model_size(features)
+        seeds = [features, *((feature,) for feature in features)] if features else _plain_columns(context)
+        # The model may overfill for a moment: what pays least is then dropped.
+        limits = limits._replace(features=max(limits.features - len(model.features), 1) + len(opened))
+        batch = _batch(rules.block_batch, state, context)
+    else:
+        explained, used, batch = local.predicted, 0, _batch(rules.whole_batch, state, context)
+        seeds = _whole_seeds(state, context) if state.round.work is Work.WHOLE else _plain_columns(context)
+    weights = _without_outliers(local) if problem.loss.quadratic else local.weights
+    targets = _leading_directions(explained + local.residual, weights)
+    price = _price(context, local, used, batch)
+    return Brief(targets, weights, batch, limits, price, _usable(seeds, limits), rules.pop_size)
+
+
+def round_warp(state: SearchState, context: Context) -> Warp | None:
+    """The function of the target that this round fits, if it is a fresh search for a law."""
+    problem = context.problem
+    if state.round.work is Work.FRESH and is_noiseless(state, problem) and problem.outputs == 1:
+        return choose_warp(state.lineage.restarts, problem, context.rules.functions)
+    return None
+
+
+def reopened(state: SearchState, context: Context) -> list[int]:
+    """The model's features that a round of blocks may replace: a few, mostly on shared columns."""
+    features, random = state.model.features, context.random(state.round.number, Purpose.REOPENING)
+    first = features[random.integers(len(features))]
+    odds = np.array([0.1 + len(first.columns & other.columns) + 1e6 * (other is first) for other in features])
+    count = min(int(random.integers(1, MOST_REOPENED + 1)), len(features))
+    chosen = random.choice(len(features), count, replace=False, p=odds / odds.sum()).tolist()
+    while chosen and not fits([features[index] for index in chosen]):
+        chosen.pop()
+    return chosen
+
+
+def _law_brief(warp: Warp, state: SearchState, context: Context) -> Brief:
+    rules = context.rules
+    target, weights = warped(warp, context.problem)
+    limits = rules.limits._replace(size=min(rules.limits.size, LAW_SIZE))
+    batch = _batch(min(rules.whole_batch, LAW_ROWS), state, context)
+    seeds, price = _usable(_plain_columns(context), limits), LAW_PRICE * np.arange(LAW_SIZE + 1)
+    return Brief(
+        _leading_directions(target[None], weights), weights, batch, limits, price, seeds, rules.pop_size
+    )
+
+
+def _whole_seeds(state: SearchState, context: Context) -> Seeds:
+    seeds = [state.model.features, *(fit.features for fit in state.archive)]
+    if not state.wholes:
+        seeds += [*_plain_columns(context), context.starting_features]
+        seeds += [(feature,) for feature in context.starting_features]
+    if len(state.wholes) > 1:  # migration: every island's best join all the others
+        for population in state.wholes:
+            leaders = cycle.front(population)
+            seeds += leaders[:: max(len(leaders) // MIGRANTS, 1)]
+    return seeds
+
+
+def _plain_columns(context: Context) -> Seeds:
+    return [(plain_feature(index, kind),) for index, kind in enumerate(context.kinds)]
+
+
+def _usable(seeds: Seeds, limits: Limits) -> tuple[tuple[Expr, ...], ...]:
+    return tuple(seed for seed in seeds if fits(seed) and limits.allow(seed))
+
+
+def _without_outliers(local: Linearised) -> np.ndarray:
+    """Row weights under which no one row's error is worth evolving a feature for."""
+    errors = np.square(local.residual).sum(axis=0)
+    limit = OUTLIER**2 * np.average(errors, weights=local.weights) + 1e-300
+    return local.weights * limit / np.maximum(errors, limit)
+
+
+def _leading_directions(targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The targets as a device takes them: centred, at most MAX_OUTPUTS, with a total variance of 1."""
+    targets = targets - (targets @ weights / len(weights))[:, None]
+    if len(targets) > MAX_OUTPUTS:
+        targets = np.linalg.eigh((targets * weights) @ targets.T)[1][:, -MAX_OUTPUTS:].T @ targets
+    variance = (targets**2).sum(axis=0) @ weights / len(weights) or 1.0
+    return targets.T / np.sqrt(variance)
+
+
+def _batch(size: int, state: SearchState, context: Context) -> Batch:
+    rows, size = padded_length(context.problem.rows), padded_length(size)
+    if rows <= size:
+        return Batch(0, rows)
+    random = context.random(state.round.number, Purpose.BATCH)
+    start = ROW_MULTIPLE * int(random.integers((rows - size) // ROW_MULTIPLE + 1))
+    return Batch(start, start + size)
+
+
+def _price(context: Context, local: Linearised, used: int, batch: Batch) -> np.ndarray:
+    """The price of each size on top of `used` nodes, in log(loss). A batch's noise calls for a higher one."""
+    problem = context.problem
+    squares = np.mean(local.residual**2 @ local.weights) * min(problem.outputs, MAX_OUTPUTS)
+    worth = max(squares / local.noise, 1.0) * min((batch.stop - batch.start) / problem.rows, 1) ** 0.5
+    return (problem.penalty(used + np.arange(4 * MAX_GENES)) - problem.penalty(used)) / worth

@@ -1,0 +1,56 @@
+"""The search's effort and limits, with the defaults suited to the data and the device."""
+
+from dataclasses import dataclass
+
+from feat.evolution.grammar import allowed_functions
+from feat.program.expression import Expr, Limits
+from feat.program.nodes import Op
+from feat.settings import Settings
+
+WORKING_ROWS = 32_768  # whole models are judged on this many rows, unless `batch_size` asks for more
+DEFAULT_LIMITS = Limits(features=150, depth=10, size=480)
+
+
+@dataclass(frozen=True)
+class Rules:
+    seed: int
+    functions: frozenset[Op]
+    templates: tuple[Expr, ...]
+    lexicase: bool
+    cross_rate: float
+    limits: Limits
+    islands: int
+    pop_size: int
+    whole_batch: int  # rows for a generation of whole models
+    block_batch: int  # and of blocks, whose gains are smaller and need more rows to show
+    gens: int | None
+    max_stall: int | None
+
+
+def working_rows(rows: int, settings: Settings) -> int:
+    return min(rows, max(WORKING_ROWS, settings.batch_size or 0))
+
+
+def make_rules(settings: Settings, on_gpu: bool) -> Rules:
+    limits = Limits(
+        settings.max_dim or DEFAULT_LIMITS.features,
+        DEFAULT_LIMITS.depth if settings.max_depth is None else settings.max_depth,
+        settings.max_size or DEFAULT_LIMITS.size,
+    )
+    gens, max_stall = settings.gens, settings.max_stall
+    if gens is None and max_stall is None and settings.max_time is None:
+        gens, max_stall = 1000, 300
+    return Rules(
+        seed=settings.seed,
+        functions=allowed_functions(settings.functions),
+        templates=settings.templates,
+        lexicase=settings.sel == "lexicase",
+        cross_rate=settings.cross_rate,
+        limits=limits,
+        islands=settings.islands,
+        pop_size=settings.pop_size or (4096 if on_gpu else 256),
+        whole_batch=settings.batch_size or (16_384 if on_gpu else 1024),
+        block_batch=settings.batch_size or (32_768 if on_gpu else 8192),
+        gens=gens,
+        max_stall=max_stall,
+    )

@@ -1,0 +1,75 @@
+"""Everything that the search's next generation depends on."""
+
+import math
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+from feat.evolution.population import Population
+from feat.scoring.candidate import Candidate
+
+SIZE_STEP = 1.06  # the archive keeps one model for each step of this ratio in size
+
+
+class Work(IntEnum):
+    """What a round's individuals are."""
+
+    WHOLE = 0  # whole models, from populations that last through the search
+    BLOCK = 1  # a few features, which stand beside the rest of the model
+    FRESH = 2  # whole models, from new populations: a way out of a local optimum
+
+
+class Round(NamedTuple):
+    """A run of generations on one task, after which the model takes in what they found."""
+
+    number: int
+    start: int  # in generations
+    end: int
+    work: Work
+
+
+class Lineage(NamedTuple):
+    """How the search for a model that fits in one individual is going."""
+
+    score: float  # the best from the lasting populations
+    gain: float  # in their last round
+    restarts: int  # rounds of fresh populations so far
+
+    def after(self, work: Work, score: float) -> "Lineage":
+        if work is Work.WHOLE:
+            return Lineage(
+                min(self.score, score), self.score - score if score < self.score else 0.0, self.restarts
+            )
+        return self._replace(restarts=self.restarts + (work is Work.FRESH))
+
+
+@dataclass(frozen=True, eq=False)
+class SearchState:
+    generation: int
+    round: Round
+    model: Candidate  # the best score so far
+    improved_at: int  # the generation at which it last got noticeably better
+    archive: tuple[Candidate, ...]  # the least loss at each size
+    lineage: Lineage
+    wholes: tuple[Population, ...]  # for each island; they last from round to round
+    others: tuple[Population, ...]  # for each island, during a round of another kind
+    history: tuple[dict[str, Any], ...]
+
+    @property
+    def populations(self) -> tuple[Population, ...]:
+        return self.wholes if self.round.work is Work.WHOLE else self.others
+
+    def advanced(self, generation: int, populations: tuple[Population, ...]) -> "SearchState":
+        if self.round.work is Work.WHOLE:
+            return replace(self, generation=generation, wholes=populations)
+        return replace(self, generation=generation, others=populations)
+
+
+def archived(archive: tuple[Candidate, ...], *fits: Candidate) -> tuple[Candidate, ...]:
+    """The archive with these models considered, smallest first. None is dominated."""
+    by_step: dict[int, Candidate] = {}
+    least = math.inf
+    for fit in sorted((*archive, *fits), key=lambda fit: (fit.size, fit.loss)):
+        if fit.loss < least:
+            by_step[int(math.log(fit.size, SIZE_STEP))], least = fit, fit.loss
+    return tuple(by_step.values())

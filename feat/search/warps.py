@@ -1,0 +1,80 @@
+"""Searches for a law through a function of the target.
+
+A sum under a root, in a denominator or in an exponent gives evolution no gradual path. The square, the
+reciprocal or the logarithm of the target is that same sum, which the linear model finds term by term.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from feat.program.expression import Expr, apply, constant
+from feat.program.nodes import Op
+from feat.scoring.candidate import standardise
+from feat.scoring.problem import Problem
+
+
+class Warp(NamedTuple):
+    power: int  # of the target; 0 stands for its logarithm
+    needs: frozenset[Op]
+    undo: Callable[[Expr, float], Expr]  # the feature for `factor * total`, up to a coefficient
+
+
+def _inverse(total: Expr) -> Expr:
+    return apply(Op.DIV, constant(1.0), total)
+
+
+PLAIN = Warp(1, frozenset(), lambda total, factor: total)
+WARPS = (
+    Warp(2, frozenset({Op.ADD, Op.SQRT}), lambda total, factor: apply(Op.SQRT, total)),
+    Warp(-2, frozenset({Op.ADD, Op.SQRT, Op.DIV}), lambda total, factor: _inverse(apply(Op.SQRT, total))),
+    PLAIN,
+    Warp(-1, frozenset({Op.ADD, Op.DIV}), lambda total, factor: _inverse(total)),
+    Warp(0, frozenset({Op.ADD, Op.EXP}), lambda total, factor: apply(Op.EXP, total, w0=factor)),
+    PLAIN,
+)
+
+
+def choose_warp(turn: int, problem: Problem, functions: frozenset[Op]) -> Warp:
+    """The warps that the target's signs and the allowed functions permit, in turn."""
+    y = _target(problem)
+    one_sign = (y > 0).all() or (y < 0).all()
+    usable = [
+        warp for warp in WARPS if warp.needs <= functions and (one_sign or (warp.power % 2 and y.all()))
+    ]
+    return usable[turn % len(usable)] if usable and problem.outputs == 1 else PLAIN
+
+
+def warped(warp: Warp, problem: Problem) -> tuple[np.ndarray, np.ndarray]:
+    """The warped target, and weights that make errors relative, so a product is found factor by factor."""
+    y = _target(problem)
+    if warp.power == 0:
+        return np.log(abs(y)), problem.weights
+    z = np.clip((y / (np.median(abs(y)) or 1)) ** float(warp.power), -1e15, 1e15)
+    weights = problem.weights / (z**2 + (np.quantile(abs(z), 0.2) or 1) ** 2)
+    return z, weights / weights.mean()
+
+
+def unwarped(warp: Warp, problem: Problem, features: Sequence[Expr]) -> list[tuple[Expr, ...]]:
+    """Models of the target itself, from features that fit the warped one: without an intercept, and with."""
+    if warp.power == 1 or not features:
+        return [tuple(features)]
+    z, weights = warped(warp, problem)
+    values = problem.values(features)
+    mean, scale = standardise(values, weights)
+    if not scale.all():
+        return []
+    coef = np.linalg.lstsq((values * weights) @ values.T, values @ (weights * z))[0] / scale
+    if not coef[0]:
+        return []
+    total = features[0]
+    for feature, each in zip(features[1:], coef[1:], strict=True):
+        total = apply(Op.ADD, total, feature, w1=float(each / coef[0]))
+    intercept = np.average(z, weights=weights) - coef @ mean
+    shifted = apply(Op.ADD, total, constant(1.0), w1=float(intercept / coef[0]))
+    return [(warp.undo(each, float(coef[0])),) for each in ([total, shifted] if warp.power else [total])]
+
+
+def _target(problem: Problem) -> np.ndarray:
+    return (problem.loss.y + problem.loss.centre / problem.loss.scale)[0]

@@ -1,0 +1,168 @@
+"""Real worker processes on loopback. They are slow to start, so the tests share three, and kill them last."""
+
+import asyncio
+import signal
+import socket
+import sys
+from contextlib import closing
+
+import dask
+import psutil
+import pytest
+from distributed import Client
+
+from feat.errors import InputError
+from feat.runs import cluster, cluster_local, interrupts
+from feat.runs.cluster_local import LocalWorkers, local_cards
+from feat.runs.cluster_worker import Station
+from tests.long_runs import at, fit, outcome
+
+SEARCH = {"gens": 70, "islands": 3}
+
+
+@pytest.fixture(scope="module")
+def expected():
+    return outcome(fit(**SEARCH))
+
+
+@pytest.fixture(scope="module")
+def workers(expected):  # that fit compiles, so that the workers need not
+    with closing(LocalWorkers([None] * 3, 3)) as workers:
+        yield workers
+
+
+@pytest.fixture(scope="module")
+def client(workers):
+    with Client(workers.address, set_as_default=False) as client:
+        client.wait_for_workers(3, timeout=120)
+        yield client
+
+
+def stations(client):
+    found = client.run(lambda dask_worker: [name for name in dask_worker.plugins if name.startswith("feat-")])
+    return [name for names in found.values() for name in names]
+
+
+def spy(monkeypatch, method):
+    calls, original = [], getattr(Client, method)
+
+    def record(self, *arguments, **options):
+        calls.append(arguments)
+        return original(self, *arguments, **options)
+
+    monkeypatch.setattr(Client, method, record)
+    return calls
+
+
+def test_three_workers_give_the_result_of_one_process(workers, client, expected, monkeypatch):
+    plugins, submitted = spy(monkeypatch, "register_plugin"), spy(monkeypatch, "submit")
+    held = []
+    model = fit(**SEARCH, cluster=workers.address, callback=at(5, lambda: held.extend(stations(client))))
+    assert outcome(model) == expected
+    assert set(model.history_.worker) <= {"local-0", "local-1", "local-2"}
+    assert (len(plugins), len(held), stations(client)) == (1, 3, [])  # the columns go once, and are freed
+    tasks = [arguments[1] for arguments in submitted if arguments[0] is bytes]
+    assert 1 < len(tasks) == len(set(tasks)) < 20
+    assert all(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
+
+
+def test_a_download_may_outlast_the_poll_for_lost_workers(workers, client, monkeypatch):
+    download, downloads = Client._gather_remote, []
+
+    async def slowly(*arguments):
+        downloads.append("began")
+        await asyncio.sleep(0.1 if len(downloads) == 1 else 0)
+        response = await download(*arguments)
+        downloads.append("ended")
+        return response
+
+    monkeypatch.setattr(cluster, "POLL", 0.02)
+    monkeypatch.setattr(Client, "_gather_remote", slowly)
+    assert outcome(fit(gens=3, islands=3, cluster=workers.address)) == outcome(fit(gens=3, islands=3))
+    assert downloads.count("began") == downloads.count("ended") > 0
+
+
+def test_everything_listens_on_loopback_only(workers, client):
+    processes = [psutil.Process(), *(psutil.Process(each.pid) for each in workers.processes)]
+    sockets = [each for process in processes for each in process.net_connections() if each.status == "LISTEN"]
+    assert len(sockets) >= 4 and {each.laddr.ip for each in sockets} == {"127.0.0.1"}
+
+
+def test_a_callback_stops_a_cluster_at_its_own_generation(workers, client):
+    stopped = fit(**SEARCH, cluster=workers.address, callback=at(19, lambda: True))
+    assert outcome(stopped) == outcome(fit(gens=19, islands=3))
+
+
+def test_an_interrupted_cluster_resumes_in_one_process(workers, client, expected, tmp_path):
+    ctrl_c = at(9, lambda: signal.raise_signal(signal.SIGINT))
+    with interrupts.deferred(signal.SIGINT):
+        model = fit(**SEARCH, cluster=workers.address, checkpoint=tmp_path, callback=ctrl_c)
+    assert model.stop_reason_ == "interrupted" and 9 <= len(model.history_) < 70
+    assert outcome(fit(**SEARCH, checkpoint=tmp_path)) == expected
+
+
+def test_the_columns_of_a_killed_search_are_cleared_by_the_next(workers, client):
+    client.register_plugin(Station(None, None, "cpu"), name="feat-Client-gone")
+    fit(gens=1, cluster=workers.address)
+    assert stations(client) == []
+
+
+def test_the_workers_compilation_stays_out_of_the_clock(workers, client, monkeypatch):
+    counted, result = [], cluster.ClusterIslands._result
+    monkeypatch.setattr(cluster, "count_compiling", counted.append)
+    monkeypatch.setattr(cluster.ClusterIslands, "_result", lambda *a: result(*a)._replace(compiling=30.0))
+    fit(gens=1, islands=3, cluster=workers.address)
+    assert counted in ([30.0], [60.0], [90.0])  # the longest of any worker; Dask may move an island
+
+
+def test_killing_workers_changes_nothing(workers, client, expected, monkeypatch):
+    """One dies with an island on its way to it, and later the other two."""
+    submit, names = Client.submit, []
+
+    def submit_and_kill(self, function, *arguments, **options):
+        future = submit(self, function, *arguments, **options)
+        if len(names) >= 4 and function is not bytes:
+            workers.processes[0].kill()
+        return future
+
+    def watch(row):
+        names.append(row["worker"])
+
+    monkeypatch.setattr(Client, "submit", submit_and_kill)
+    assert outcome(fit(**SEARCH, cluster=workers.address, callback=watch)) == expected
+    assert workers.alive == 2 and set(names[20:]) <= {"local-1", "local-2"}
+
+    monkeypatch.setattr(cluster, "WORKER_WAIT", 0.2)
+    with pytest.warns(UserWarning, match="The cluster was lost"):
+        model = fit(**SEARCH, cluster=workers.address, callback=at(4, workers.kill))
+    assert outcome(model) == expected and model.history_.worker.iloc[-1] == "none"
+    with pytest.raises(InputError, match="it has no workers"):
+        fit(gens=1, cluster=workers.address)
+
+
+def test_without_dask_the_error_names_the_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    with pytest.raises(InputError, match=r"pip install .*\[cluster\]"):
+        fit(gens=1, cluster="local")
+
+
+def test_an_address_where_nothing_listens_is_a_clear_error():
+    with socket.socket() as unused, dask.config.set({"distributed.comm.timeouts.connect": "200ms"}):
+        unused.bind(("127.0.0.1", 0))
+        with pytest.raises(InputError, match=r"cluster='127.0.0.1:\d+' cannot be used.*scheduler"):
+            fit(gens=1, cluster=f"127.0.0.1:{unused.getsockname()[1]}")
+
+
+@pytest.mark.parametrize(
+    "requested, device, visible, cards",
+    [
+        ("auto", "cpu", None, [None] * 3),
+        ("auto", "cuda:0", None, ["0", "1"]),
+        ("cuda", "cuda:0", "5,GPU-abc", ["5", "GPU-abc"]),
+        ("cuda:1", "cuda:1", "5,7", ["7"]),
+    ],
+)
+def test_a_local_cluster_has_a_worker_per_gpu_else_per_core(monkeypatch, requested, device, visible, cards):
+    monkeypatch.setattr(cluster_local, "card_count", lambda: 2)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible or "")
+    assert local_cards(requested, device, 3) == cards
