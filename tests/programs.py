@@ -5,7 +5,7 @@ import numpy as np
 from feat.data.inputs import Input, Kind, View
 from feat.model.fitted import Feature, Link, Model
 from feat.program.expression import Expr, column, constant, model_size
-from feat.program.nodes import NODES, Op
+from feat.program.nodes import EVOLVED, NODES, Op
 
 INPUTS = (
     Input("x0", fill=0.25),
@@ -14,7 +14,7 @@ INPUTS = (
     Input("smoker", View.BOOL, fill=1.0),
     Input("town", View.CATEGORY, levels=("Ayr", "Bath", "Cork")),
 )
-FUNCTION_OPS = tuple(node.op for node in NODES if node.inputs)
+FUNCTION_OPS = tuple(node.op for node in EVOLVED if node.inputs)
 # Names and levels that a careless format would read as code.
 ODD_TEXTS = (
     *("a", "b", "a-b", "dose (mg/kg)", "größe", "E", "lambda", "select", "not", "pi", "exp", "1", "年齢"),

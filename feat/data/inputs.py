@@ -1,6 +1,6 @@
 """An input is one typed view of one column of a table. Formulas read inputs, never columns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import IntEnum, StrEnum
 
 
@@ -49,6 +49,7 @@ class Input:
     view: View = View.NUMBER
     fill: float = 0.0  # stands in for a gap; unused by CATEGORY and MISSING
     levels: tuple[str | float, ...] = ()  # all text or all numbers
+    span: tuple[float, float] | None = field(default=None, compare=False)  # least and greatest in training
 
     @property
     def kind(self) -> Kind:

@@ -75,6 +75,8 @@ def prepare(
     for values in columns:  # one at a time, so as not to hold two copies
         values[:] = values[order]
 
+    spans = zip(columns.min(axis=1).tolist(), columns.max(axis=1).tolist(), strict=True)
+    inputs = tuple(replace(source, span=span) for source, span in zip(inputs, spans, strict=True))
     classes = () if labels is None else tuple(labels.tolist())
     return Prepared(
         Training(inputs, columns, y[order], _mean_one(weights[order]), examples.target.names, classes),

@@ -18,7 +18,7 @@ from feat.data.table import Table
 from feat.errors import InputError, did_you_mean
 from feat.program.expression import Expr
 from feat.program.function import Function
-from feat.program.nodes import FUNCTIONS, NODES, Op
+from feat.program.nodes import EVOLVED, FUNCTIONS, Op
 from feat.program.parse import parse
 from feat.settings import CheckpointFolder, Settings
 
@@ -137,7 +137,7 @@ def _functions(functions: Any) -> tuple[tuple[Op, ...] | None, tuple[Expr, ...]]
         raise InputError("functions is empty. Name at least one, or leave it as None for the default set.")
     for name in names:
         if name not in FUNCTIONS:
-            valid = ", ".join(node.name for node in NODES if node.inputs)
+            valid = ", ".join(node.name for node in EVOLVED if node.inputs)
             hint = did_you_mean(name, FUNCTIONS) or f" The functions are {valid}."
             raise InputError(f"Function {name!r} is not known.{hint}")
     return tuple(sorted({FUNCTIONS[name] for name in names})), templates

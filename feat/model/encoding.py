@@ -174,7 +174,11 @@ def _input(data: dict[str, Any], schema: Schema) -> Input:
     if not all(isinstance(level, str) for level in levels):
         _numbers(levels, len(levels), "levels")
     check(len(set(levels)) == len(levels), "a level is repeated")
-    return Input(data["column"], View(data["view"]), _number(data, "fill"), tuple(levels))
+    span = None
+    if data.get("span") is not None:
+        low, high = _numbers(data["span"], 2, "span")
+        span = low, high
+    return Input(data["column"], View(data["view"]), _number(data, "fill"), tuple(levels), span)
 
 
 def _feature(data: dict[str, Any], inputs: tuple[Input, ...]) -> Feature:

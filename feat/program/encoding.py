@@ -37,6 +37,8 @@ def expression_to_json(expression: Expr) -> dict[str, Any]:
     if expression.op in COLUMN_OPS:
         data["input"] = int(expression.column)
     data |= {name: float(w) for name, w in (("w0", expression.w0), ("w1", expression.w1)) if w != 1}
+    if expression.op == Op.EFFECT:
+        data["table"] = list(expression.table)
     if expression.children:
         data["of"] = [expression_to_json(child) for child in expression.children]
     return data
@@ -62,6 +64,10 @@ def _read(data: Any, inputs: Sequence[Input], kind: Kind, depth_left: int) -> Ex
             weight == 1 or operand is Kind.FLOAT, f"node {name!r} has a weight on an operand that takes none"
         )
     check(node.op != Op.BOOL_CONSTANT or w1 in (0, 1), "a bool constant must be 0 or 1")
+    if node.op == Op.EFFECT:
+        table = tuple(finite(each, "an effect") for each in typed(data.get("table"), list, "a table"))
+        check(len(table) == len(inputs[children[0].column].levels), "a table needs a number for each level")
+        return Expr(node.op, children, table=table)
     if node.op not in COLUMN_OPS:
         return Expr(node.op, children, w0, w1)
     position = typed(data.get("input"), int, "a column's input")

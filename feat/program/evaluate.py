@@ -41,6 +41,9 @@ def arguments(expression: Expr, children: list[Any], columns: Columns) -> tuple[
 def _value(expression: Expr, columns: Columns) -> Any:
     if expression.op == Op.COLUMN and expression.w1 == 0:
         return columns[expression.column]
+    if expression.op == Op.EFFECT:  # level -1, a new one or a gap, finds the 0 at the end
+        levels = columns[expression.children[0].column].astype(np.intp)
+        return np.array([*expression.table, 0.0])[np.minimum(levels, len(expression.table))]
     given = arguments(expression, [_value(child, columns) for child in expression.children], columns)
     value = NODES[expression.op].value(*given)
     if expression.children and expression.op not in TRANSPARENT:

@@ -21,6 +21,12 @@ class Expr(NamedTuple):
     w0: float = 1.0
     w1: float = 1.0
     column: int = 0  # a column leaf's position among the inputs
+    table: tuple[float, ...] = ()  # an effect's number for each level; empty until the model is finished
+
+    def __repr__(self) -> str:
+        """Checkpoints are named after this text, so it shows a table only where there is one."""
+        shown = (f"{name}={value!r}" for name, value in self._asdict().items() if name != "table" or value)
+        return f"Expr({', '.join(shown)})"
 
     def walk(self) -> Iterator["Expr"]:
         """Every subtree, in postfix order."""
@@ -31,8 +37,10 @@ class Expr(NamedTuple):
     @property
     def depth(self) -> int:
         """The most functions on a path from the root to a leaf: 0 for a plain column. `b2f` is not
-        written, so it does not count."""
-        return (self.op != Op.B2F) + max(child.depth for child in self.children) if self.children else 0
+        written and `effect` is how a category is a plain column, so they do not count."""
+        if not self.children:
+            return 0
+        return (self.op not in (Op.B2F, Op.EFFECT)) + max(child.depth for child in self.children)
 
     @property
     def size(self) -> int:
@@ -68,6 +76,10 @@ def constant(value: float) -> Expr:
 
 def apply(op: Op, *children: Expr, w0: float = 1.0, w1: float = 1.0) -> Expr:
     return Expr(op, children, w0, w1)
+
+
+def effect(index: int, table: Iterable[float] = ()) -> Expr:
+    return Expr(Op.EFFECT, (column(index, Kind.CATEGORY),), table=tuple(table))
 
 
 def plain_feature(index: int, kind: Kind) -> Expr:

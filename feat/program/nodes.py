@@ -17,7 +17,7 @@ from feat.data.inputs import Kind
 
 
 class Op(IntEnum):
-    """Node numbers. `kernels/nodes.cuh` lists the same names in the same order."""
+    """Node numbers. `kernels/nodes.cuh` lists those of `EVOLVED` by the same names, in the same order."""
 
     COLUMN = 0
     BOOL_COLUMN = 1
@@ -58,6 +58,7 @@ class Op(IntEnum):
     ITE = 36
     SPLIT = 37
     SPLIT_C = 38
+    EFFECT = 39
 
 
 @dataclass(frozen=True)
@@ -139,9 +140,11 @@ NODES: tuple[Node, ...] = (
     Node(Op.ITE, (B, F, F), F, lambda c, a, b: np.where(c > 0, a, b), lambda c, a, b, v: (c, 1 - c), W1),
     Node(Op.SPLIT, (F,), B, lambda a, b: 1.0 * (a < b)),
     Node(Op.SPLIT_C, (C,), B, lambda a, b: 1.0 * (a == b)),
+    Node(Op.EFFECT, (C,), F, lambda a, b: b),  # `b` is the level's number in the expression's table
 )
+EVOLVED = NODES[: Op.EFFECT]  # an effect is a term of a whole model, and never in a genome
 
 LEAF_OF_KIND = {F: Op.COLUMN, B: Op.BOOL_COLUMN, C: Op.CATEGORY_COLUMN}
 COLUMN_OPS = frozenset(LEAF_OF_KIND.values())
 CONSTANT_OPS = frozenset({Op.CONSTANT, Op.BOOL_CONSTANT})
-FUNCTIONS = {name: node.op for node in NODES if node.inputs for name in (node.name, node.alias) if name}
+FUNCTIONS = {name: node.op for node in EVOLVED if node.inputs for name in (node.name, node.alias) if name}

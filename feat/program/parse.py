@@ -40,7 +40,7 @@ def _rule(op: Op) -> Rule:
     return Rule(NODES[op].inputs, partial(terms.node, op))
 
 
-_CALLED_BY_NAME = "exp sin cos tanh relu square cube logit gauss2d step sign b2f c2f xor if ite"
+_CALLED_BY_NAME = "exp sin cos tanh relu square cube logit gauss2d step sign b2f c2f effect xor if ite"
 CALLS = {name: _rule(Op[name.upper()]) for name in _CALLED_BY_NAME.split()} | {
     "log": Rule((F,), lambda a: terms.node(Op.LOG, terms.without_abs(a))),
     "sqrt": Rule((F,), lambda a: terms.node(Op.SQRT, terms.without_abs(a))),

@@ -52,7 +52,7 @@ def convert(node: Expr, slope: np.ndarray, offset: np.ndarray) -> tuple[Expr, fl
     if node.op == Op.COLUMN:
         shift = (node.w1 + offset[node.column]) / slope[node.column]
         return node._replace(w1=float(shift)), slope[node.column]
-    if not node.children:
+    if not node.children or node.op == Op.EFFECT:
         return node, np.float64(1)
     children, factors = zip(*(convert(child, slope, offset) for child in node.children), strict=True)
     with np.errstate(all="ignore"):

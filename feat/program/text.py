@@ -9,6 +9,7 @@ from typing import NamedTuple
 from feat.data.inputs import Input, View
 from feat.program.expression import Expr, constant
 from feat.program.nodes import COLUMN_OPS, Op
+from feat.program.ranges import needs_abs, spans_of
 
 IDENTIFIER = r"[^\W\d]\w*"
 KEYWORDS = frozenset({"and", "or", "not", "True", "False"})
@@ -21,12 +22,13 @@ _CALLS = {
     Op.COS: "cos({})",
     Op.TANH: "tanh({})",
     Op.RELU: "max(0, {})",
-    Op.LOG: "log(abs({}))",
-    Op.SQRT: "sqrt(abs({}))",
+    Op.LOG: "log({})",
+    Op.SQRT: "sqrt({})",
     Op.LOGIT: "sigmoid({})",
     Op.STEP: "step({})",
     Op.SIGN: "sign({})",
     Op.C2F: "code({})",
+    Op.EFFECT: "effect({})",
     Op.XOR: "xor({}, {})",
     Op.ITE: "where({}, {}, {})",
 }
@@ -112,7 +114,12 @@ def _write(node: Expr, inputs: Sequence[Input]) -> _Text:
         return _Text(f"exp(-{distance.within(Binding.ATOM)}**2)")
     if op == Op.RELU and node.w0 == -1 and (shortfall := _shortfall(node.children[0], inputs)):
         return _function(op, [shortfall])
-    return _function(op, _operands(node, inputs))
+    operands = _operands(node, inputs)
+    if op == Op.POW and operands[1].text == "1":
+        return _Text(f"abs({operands[0].text})")
+    if op in (Op.LOG, Op.SQRT, Op.POW) and needs_abs(node, spans_of(inputs)):
+        operands[0] = _Text(f"abs({operands[0].text})")
+    return _function(op, operands)
 
 
 def _shortfall(node: Expr, inputs: Sequence[Input]) -> _Text | None:
@@ -135,10 +142,8 @@ def _function(op: Op, operands: list[_Text]) -> _Text:
             return a
         case Op.SQUARE | Op.CUBE:
             return _Text(f"{a.within(Binding.ATOM)}**{2 if op == Op.SQUARE else 3}", Binding.POWER)
-        case Op.POW if b.text == "1":
-            return _Text(f"abs({a.text})")
         case Op.POW:
-            return _Text(f"abs({a.text})**{b.within(Binding.ATOM)}", Binding.POWER)
+            return _Text(f"{a.within(Binding.ATOM)}**{b.within(Binding.ATOM)}", Binding.POWER)
         case Op.GAUSS2D:
             return _Text(f"exp(-({a.within(Binding.ATOM)}**2 + {b.within(Binding.ATOM)}**2)/2)")
         case Op.AND | Op.OR:

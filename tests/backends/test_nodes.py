@@ -13,7 +13,7 @@ from feat.data.inputs import Kind
 from feat.program.evaluate import evaluate
 from feat.program.expression import Expr, apply, column, constant
 from feat.program.genome import encode
-from feat.program.nodes import NODES, Op
+from feat.program.nodes import EVOLVED, NODES, Op
 from tests.backends.reference import gauss_newton_step, problem_of, tune, tuned_values
 
 ROWS = 96
@@ -52,19 +52,19 @@ def test_no_node_is_missing_from_the_table_the_cpu_or_the_kernels():
     source = (kernel_folder() / "nodes.cuh").read_text()
     listed = re.findall(r"^  NODE\((\w+), (\w+), (\d),", source, re.MULTILINE)
     assert [(name, int(children)) for name, _, children in listed] == [
-        (node.op.name, len(node.inputs)) for node in NODES
+        (node.op.name, len(node.inputs)) for node in EVOLVED
     ]
     cpu_values, cpu_slopes = (
         set(re.findall(r"Op\.(\w+)", inspect.getsource(function.py_func)))
         for function in (cpu_nodes.value, cpu_nodes.slopes)
     )
-    for node, (name, function, _) in zip(NODES, listed, strict=True):
+    for node, (name, function, _) in zip(EVOLVED, listed, strict=True):
         smooth = node.slopes is not None
         assert name in cpu_values and (name in cpu_slopes) == smooth
         assert f"\nVALUE({function})" in source and (f"\nSLOPES({function})" in source) == smooth
 
 
-@pytest.mark.parametrize("op", Op, ids=lambda op: op.name)
+@pytest.mark.parametrize("op", [node.op for node in EVOLVED], ids=lambda op: op.name)
 def test_value(device, op):
     columns = table(op)
     columns[:2, :6] = [[1, -1, 1.5, 0.5, 2, -2], [0.5, -0.5, 0.75, 0.25, 1, -1]]  # ties, and the threshold
@@ -155,7 +155,7 @@ def test_no_node_hides_an_operand_that_is_not_finite(device, spoil):
     bad = apply(Op.DIV, X, Y)
     spoilt = {Kind.FLOAT: bad, Kind.BOOL: apply(Op.LT, bad, Z)}
     individuals = []
-    for node in NODES:
+    for node in EVOLVED:
         whole = over(node.op, [Z, Z], 1.0, 1.0)
         for position, kind in enumerate(node.inputs):
             if kind in spoilt:
