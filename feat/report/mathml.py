@@ -14,6 +14,7 @@ from feat.model.fitted import Model
 from feat.model.text import output_names, short_coefficients
 from feat.program.expression import Expr
 from feat.program.nodes import COLUMN_OPS, CONSTANT_OPS, Op
+from feat.program.ranges import needs_abs, spans_of
 from feat.program.text import PLAIN_VIEWS, Binding, level_name, weighted_children
 
 DIGITS = 4
@@ -26,6 +27,7 @@ _CALLS = {
     Op.LOGIT: "sigmoid",
     Op.SIGN: "sign",
     Op.C2F: "code",
+    Op.EFFECT: "effect",
 }
 _RELATIONS = {Op.LT: "<", Op.LE: "≤", Op.GT: ">", Op.GE: "≥", Op.EQ: "="}
 _CONNECTIVES = {Op.AND: "and", Op.OR: "or", Op.XOR: "xor"}
@@ -95,13 +97,13 @@ def _write(node: Expr, inputs: Sequence[Input]) -> _Math:
         case Op.RELU:
             return _call("max", _row(_tag("mn", "0"), _tag("mo", ","), a.signed))
         case Op.LOG:
-            return _Math(_row(_tag("mi", "log"), _size(a)), Binding.POWER)
+            return _Math(_row(_tag("mi", "log"), _size(node, a, inputs) or _fenced(a.signed)), Binding.POWER)
         case Op.SQRT:
-            return _Math(_tag("msqrt", _size(a)), Binding.POWER)
+            return _Math(_tag("msqrt", _size(node, a, inputs) or a.signed), Binding.POWER)
         case Op.SQUARE | Op.CUBE:
             return _power(a.base, _number(2 if op == Op.SQUARE else 3))
         case Op.POW:
-            return _power(_size(a), b)
+            return _power(_size(node, a, inputs) or a.base, b)
         case Op.GAUSS:
             square = _power(_sum(a, _number(-node.w1, 2)).base, _number(2))
             return _call("exp", square._replace(negative=True).signed)
@@ -175,8 +177,9 @@ def _bracket(*parts: Markup) -> _Math:
     return _Math(_fenced(_row(*parts), "[]"))
 
 
-def _size(operand: _Math) -> Markup:
-    return _fenced(operand.markup, "||")
+def _size(node: Expr, operand: _Math, inputs: Sequence[Input]) -> Markup | None:
+    """The node's first operand between bars, if it needs them."""
+    return _fenced(operand.markup, "||") if needs_abs(node, spans_of(inputs)) else None
 
 
 def _fenced(inner: Markup, fences: str = "()") -> Markup:

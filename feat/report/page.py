@@ -17,6 +17,7 @@ from feat.report.canvas import Plot, plot_style
 from feat.report.effects import effect_plots
 from feat.report.evidence import Evidence
 from feat.report.fairness import fairness_section
+from feat.report.levels import level_tables
 from feat.report.plots import commonest_classes, fit_plots, search_plots
 from feat.report.rows import Rows
 from feat.report.scores import BASELINE_NAMES, SCORE_NAMES, show_score, verdict
@@ -68,6 +69,7 @@ def render(result: Result, evidence: Evidence | None, notes: Sequence[str], sett
             model=model,
             result=result,
             equations=[mathml.equation(model, i) for i in range(len(model.intercept))[:MOST_OUTPUTS]],
+            level_tables=level_tables(model),
             link_meaning=LINK_MEANINGS[model.link],
             exact=describe(model),
             features=_features(model, evidence),

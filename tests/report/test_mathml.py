@@ -6,7 +6,7 @@ import pytest
 
 from feat.data.inputs import Input
 from feat.program.evaluate import evaluate
-from feat.program.expression import apply, column
+from feat.program.expression import apply, column, effect
 from feat.program.nodes import Op
 from feat.report import mathml
 from tests.programs import INPUTS, every_node, model_of, random_columns
@@ -58,3 +58,15 @@ def test_rounding_keeps_a_large_shift_and_names_stay_text():
 def test_a_threshold_from_below_has_no_minus_signs():
     markup = mathml.feature(apply(Op.SPLIT, column(0), w0=-1, w1=-600), INPUTS)
     assert markup.striptags() == "[x0>600]"
+
+
+def test_bars_stand_only_where_the_sign_can_change():
+    inputs = [Input("a", span=(1, 5)), Input("b", span=(-1, 5)), Input("c", span=(-5, -1))]
+    formulas = [apply(Op.LOG, column(0)), apply(Op.LOG, column(1)), apply(Op.LOG, column(2), w0=-1)]
+    formulas += [apply(Op.SQRT, column(0)), apply(Op.SQRT, column(1))]
+    shown = [mathml.feature(each, inputs).striptags() for each in formulas]
+    assert shown == ["log(a)", "log|b|", "log(\u2212c)", "a", "|b|"]
+
+
+def test_an_effect_is_a_call_on_its_column():
+    assert mathml.feature(effect(4, [1, 2, 3]), INPUTS).striptags() == "effect(town)"

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from feat.model.fitted import Link, Result
-from feat.program.expression import column
+from feat.program.expression import column, effect
 from feat.report.evidence import on_new_rows
 from feat.report.page import render
 from feat.report.rows import Rows
@@ -67,6 +67,15 @@ def test_a_constant_model_says_that_it_has_learned_nothing():
     assert all(
         part in page for part in ["Predicted against actual", "Residuals", "Boosting beats the formula"]
     )
+
+
+def test_an_effect_comes_with_its_table():
+    page = page_of(model_of([column(0), effect(4, [0.25, -1.5, 0])]), np.arange(30.0)[:, None])
+    assert re.findall("<dt>(.*?)</dt><dd>(.*?)</dd>", page) == [
+        ("Ayr", "0.25"),
+        ("Bath", "-1.5"),
+        ("Cork", "0"),
+    ]
 
 
 def test_the_page_in_chromium_wide_and_narrow(large, tmp_path):
