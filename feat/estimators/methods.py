@@ -17,12 +17,15 @@ from feat.data.encode import runs
 from feat.data.schema import Schema
 from feat.data.table import as_table, match
 from feat.errors import InputError
-from feat.model.file import Stored, write
+from feat.model.file import Stored, dumps, loads, write
 from feat.model.fitted import Model, Result
 from feat.model.text import describe, equation
 from feat.program.evaluate import Columns
 from feat.program.text import formula
 from feat.report.rows import Rows
+from feat.settings import Memory
+
+_UNPICKLED = frozenset({"_schema", "_result", "_sample", "_memory"})
 
 
 class Fitted(TransformerMixin, BaseEstimator):
@@ -31,9 +34,32 @@ class Fitted(TransformerMixin, BaseEstimator):
     _schema: Schema
     _result: Result
     _sample: Rows | None = None  # a few training rows for the report; never saved or pickled
+    _memory: Memory | None = None  # for a warm start; pickled, but not saved
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in super().__getstate__().items() if name != "_sample"}
+        """A pickle holds the model file's text, so that it names none of feat's inner classes."""
+        state = {name: value for name, value in super().__getstate__().items() if name not in _UNPICKLED}
+        if self.__sklearn_is_fitted__():
+            state["_file"] = dumps(self._stored({}))
+            state["_labels"] = self._result.model.classes  # the file has some only as their text
+        if memory := self._memory:
+            state["_search"] = {"seed": int(memory.seed), "name": memory.name, "state": memory.state}
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = dict(state)
+        if "_file" in state:
+            stored, labels = loads(state.pop("_file"), "The pickled model"), state.pop("_labels")
+            front = tuple(replace(model, classes=labels) for model in stored.result.front)
+            state |= {"_schema": stored.schema, "_result": replace(stored.result, front=front)}
+        if "_search" in state:
+            state["_memory"] = Memory(**state.pop("_search"))
+        super().__setstate__(state)
+
+    def __copy__(self) -> Self:
+        twin = object.__new__(type(self))
+        twin.__dict__.update(self.__dict__)
+        return twin
 
     def _adopt(self, schema: Schema, result: Result) -> Self:
         self._schema, self._result = schema, result
@@ -146,7 +172,6 @@ class Fitted(TransformerMixin, BaseEstimator):
         if not isinstance(i, Integral) or not -size <= i < size:
             raise InputError(f"The archive has rows 0 to {size - 1}, so there is no row {i!r} to select.")
         twin = copy.copy(self)
-        twin._sample = self._sample
         for name, value in self.__dict__.items():
             if isinstance(value, dict):  # such as the one that `set_output` changes in place
                 setattr(twin, name, dict(value))
@@ -205,6 +230,10 @@ class Fitted(TransformerMixin, BaseEstimator):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model and its archive as JSON, for `feat.load`. Python objects are not saved."""
+        write(self._stored(self.get_params(deep=False)), path)
+
+    def _stored(self, params: dict[str, Any]) -> Stored:
         result = self._fit
-        kind = "FeatClassifier" if result.model.classes else "FeatRegressor"
-        write(Stored(kind, self.get_params(deep=False), self._schema, result), path)
+        return Stored(
+            "FeatClassifier" if result.model.classes else "FeatRegressor", params, self._schema, result
+        )

@@ -1,5 +1,6 @@
 """The linear predictor as LaTeX, for math mode with amsmath."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 from unicodedata import lookup
@@ -8,6 +9,7 @@ import sympy as sp
 from sympy.printing.latex import LatexPrinter
 
 from feat.data.inputs import Input
+from feat.export.constants import named
 from feat.export.symbolic import Converter, as_double, inequality, number
 from feat.model.fitted import Model
 from feat.model.text import short_coefficients
@@ -35,18 +37,52 @@ for _command in _GREEK.split():
     _ESCAPES[lookup(f"greek {_case} letter {_command.replace('mbda', 'mda')}")] = rf"\(\{_command}\)"
 
 
+TABLE_ROWS, TABLE_COLUMNS = 20, 4  # an effect's table gets another column past these rows, up to so many
+
+
 def to_latex(model: Model) -> str | list[str]:
-    """The linear predictor with the digits of `get_model`; a list where there are several."""
-    converter = Converter(model.inputs)
-    features = [converter.convert(feature.expression) for feature in model.features]
+    """The linear predictor with the digits of `get_model`, and its effects; a list for several."""
+    converter = _Converter(model.inputs)
+    expressions = [feature.expression for feature in model.features]
+    features = list(map(converter.convert, expressions))
     printer = _Printer({symbol: _name(node, model.inputs) for symbol, node in converter.meanings.items()})
     outputs = []
     for output in range(len(model.intercept)):
         coef, intercept = short_coefficients(model, output)
-        terms = [*map(sp.Mul, map(number, coef), features), number(intercept)]
+        weights = map(_weight, model.coef[output], coef)
+        terms = [*map(sp.Mul, weights, features), _weight(model.intercept[output], intercept)]
         written = [printer.doprint(converter.finish(term)) for term in terms if term != 0]
-        outputs.append(added(written or ["0"]).replace(" -  ", " - "))
+        effects = [
+            node for node, weight in zip(expressions, coef, strict=True) if weight and node.op == Op.EFFECT
+        ]
+        tables = [_table(node, model.inputs, printer) for node in effects]
+        outputs.append(r",\quad ".join([added(written or ["0"]).replace(" -  ", " - "), *tables]))
     return outputs if len(outputs) > 1 else outputs[0]
+
+
+def _weight(whole: float, short: float) -> sp.Expr:
+    """Shortening would hide that a number is, say, 2*pi."""
+    return (short and named(float(whole))) or number(short)
+
+
+class _Converter(Converter):
+    def effect(self, node: Expr) -> sp.Expr:
+        return self._symbol(node)
+
+
+def _table(node: Expr, inputs: Sequence[Input], printer: LatexPrinter) -> str:
+    levels = zip(node.table, inputs[min(node.columns)].levels, strict=True)
+    cells = [
+        f"{printer.doprint(number(float(f'{effect:.6g}')))} & {_level(level)}" for effect, level in levels
+    ]
+    cells.append(r"0 & \textit{otherwise}")
+    across = min(TABLE_COLUMNS, math.ceil(len(cells) / TABLE_ROWS))
+    rows = r" \\ ".join(" & ".join(cells[start : start + across]) for start in range(0, len(cells), across))
+    return rf"{_name(node, inputs)} = \left\{{\begin{{array}}{{{'rl' * across}}} {rows} \end{{array}}\right."
+
+
+def _level(level: str | float) -> str:
+    return _text(level if isinstance(level, str) else digits(level))
 
 
 def _text(text: str) -> str:
@@ -57,8 +93,9 @@ def _name(node: Expr, inputs: Sequence[Input]) -> str:
     item = inputs[min(node.columns)]
     name = _text(item.column)
     if node.op == Op.SPLIT_C and node.w1 in range(len(item.levels)):
-        level = item.levels[int(node.w1)]
-        return rf"\left[{name} = {_text(level if isinstance(level, str) else digits(level))}\right]"
+        return rf"\left[{name} = {_level(item.levels[int(node.w1)])}\right]"
+    if node.op == Op.EFFECT:
+        return rf"\operatorname{{effect}}({name})"
     if node.children:
         code = rf"\operatorname{{code}}({name})"
         return code if node.op == Op.C2F else rf"\left[{code} = {digits(node.w1)}\right]"

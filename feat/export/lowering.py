@@ -79,9 +79,11 @@ class _Builder:
         self.suspects: set[Value] = set()  # these may be invalid even if all that was checked is valid
         self.checks: list[Value] = []  # the current feature is valid where all of these are finite
 
-    def __call__(self, op: str, *operands: Value | float, data: Any = None) -> Value:
+    def __call__(
+        self, op: str, *operands: Value | float, data: Any = None, table: tuple[float, ...] = ()
+    ) -> Value:
         given = tuple(o if isinstance(o, Value) else self("constant", data=float(o)) for o in operands)
-        value = self.values.setdefault((op, given, data), Value(op, given, data))
+        value = self.values.setdefault((op, given, data, table), Value(op, given, data, table))
         if _can_fail(value) or (op in _PASSING and not self.suspects.isdisjoint(given)):
             self.suspects.add(value)
         return value
@@ -105,6 +107,10 @@ class _Builder:
             return self.fixed(node, weight)
         if weight != 1:
             return self("neg", self.node(node)) if weight == -1 else self("mul", weight, self.node(node))
+        if node.op == Op.EFFECT:
+            return self(
+                "effect", data=self.inputs[node.children[0].column], table=tuple(map(float, node.table))
+            )
         if not node.children:
             value = self.read(self.inputs[node.column])
             if node.op != Op.COLUMN or node.w1 == 0:

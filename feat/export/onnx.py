@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from feat.data.inputs import Input
 from feat.errors import InputError
 from feat.export.lowering import lower
 from feat.export.primitives import Value, holds_text
@@ -78,7 +79,10 @@ class _Graph:
             case "blank":
                 return self.node("Equal", value.data.column, self.constant([[""]], object))
             case "code":
-                return self._code(value)
+                from_one = self._by_level(value.data, np.arange(len(value.data.levels)) + 1)
+                return self.node("Sub", from_one, self.constant([[1]]))
+            case "effect":
+                return self._by_level(value.data, np.array(value.table))
             case "absent":
                 return self.node("Not", self._finite(value.data.column))
             case "finite":
@@ -88,12 +92,11 @@ class _Graph:
     def _finite(self, name: str) -> str:
         return self.node("Less", self.node("Abs", name), self.constant([[np.inf]]))
 
-    def _code(self, value: Value) -> str:
-        levels = value.data.levels
-        known = self.constant([levels], object if holds_text(value.data) else np.float64)
-        one_hot = self.node("Cast", self.node("Equal", value.data.column, known), to=TensorProto.DOUBLE)
-        from_one = self.node("MatMul", one_hot, self.constant(np.arange(1, len(levels) + 1)[:, None]))
-        return self.node("Sub", from_one, self.constant([[1]]))
+    def _by_level(self, item: Input, numbers: np.ndarray) -> str:
+        """The number of each cell's level, or 0."""
+        known = self.constant([item.levels], object if holds_text(item) else np.float64)
+        one_hot = self.node("Cast", self.node("Equal", item.column, known), to=TensorProto.DOUBLE)
+        return self.node("MatMul", one_hot, self.constant(numbers[:, None]))
 
     def output(self, name: str, value: Value, classes: tuple[Any, ...]) -> None:
         result, kind = self.names[value], TensorProto.DOUBLE

@@ -3,7 +3,8 @@
 Numbers follow IEEE 754, so an invalid value is infinite or NaN (in SQL it may also be NULL).
 
     leaves       constant; and, of a column: number, truth (0 or not), seconds (since 1970), code,
-                 blank (a gap in text), absent (a gap in a column of unknown type)
+                 effect (its level's number in a table), blank (a gap in text),
+                 absent (a gap in a column of unknown type)
     numbers      add sub mul div pow neg abs sign floor exp log sqrt sin cos tanh where
                  term (a coefficient times a feature); sum, max and min (of any number of operands)
     conditions   lt le eq and or xor not finite
@@ -25,6 +26,7 @@ class Value:
     op: str
     operands: tuple["Value", ...] = ()
     data: Any = None  # a constant's number, or a leaf's input
+    table: tuple[float, ...] = ()  # an effect's number for each level
 
 
 @dataclass(frozen=True)

@@ -123,6 +123,8 @@ class _Writer:
             return repr(value.data)
         if not value.operands:
             levels = f", {list(value.data.levels)!r}" if value.op == "code" else ""
+            if value.op == "effect":
+                levels = f", {dict(zip(value.data.levels, value.table, strict=True))!r}"
             reader = "blank" if value.op == "absent" else value.op
             return f"_{reader}(_column(table, {value.data.column!r}, COLUMNS, WIDTH){levels})"
         if value.op in _OPERATORS:

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache, reduce
 from typing import Any
 
-from feat.data.inputs import Input
 from feat.errors import InputError, did_you_mean
 from feat.export.lowering import lower
 from feat.export.primitives import Lowered, Value, holds_text
@@ -116,16 +115,21 @@ class _Query:
         if not value.operands:
             # Qualified, as SQLite would read the quoted name of a missing column as a text.
             cell = exp.column(exp.to_identifier(value.data.column, quoted=True), table="source")
-            return self._code(cell, value.data) if value.op == "code" else self._fill(value.op, cell)
+            return (
+                self._by_level(cell, value) if value.op in ("code", "effect") else self._fill(value.op, cell)
+            )
         operands = [self._write(operand) for operand in value.operands]
         if template := self.templates[value]:
             return _filled(_parsed(template, self.dialect), operands)
         return _gathered(value.op, operands, self.dialect)
 
-    def _code(self, cell: Any, item: Input) -> Any:
-        subject = self._fill("text" if holds_text(item) else "number", cell)
-        codes = [(_literal(level), _literal(k)) for k, level in enumerate(item.levels)]
-        return self._fill("double", _case(subject, codes, _literal(-1)) if codes else _literal(-1))
+    def _by_level(self, cell: Any, value: Value) -> Any:
+        """One flat CASE, as engines limit how deeply they nest."""
+        levels = value.data.levels
+        numbers, other = (value.table, 0) if value.op == "effect" else (range(len(levels)), -1)
+        subject = self._fill("text" if holds_text(value.data) else "number", cell)
+        cases = [(_literal(level), _literal(k)) for level, k in zip(levels, numbers, strict=True)]
+        return self._fill("double", _case(subject, cases, _literal(other)) if cases else _literal(other))
 
     def _fill(self, op: str, operand: Any) -> Any:
         return _filled(_parsed(DIALECTS[self.dialect][op], self.dialect), [operand])

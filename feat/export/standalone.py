@@ -98,3 +98,8 @@ def _code(column, levels):
         return by_number.get(_to_number(cell), -1)
 
     return np.array([-1 if _is_gap(cell) else find(cell) for cell in column], dtype=float)
+
+
+def _effect(column, effects):
+    """Each cell's number in `effects`, or 0."""
+    return np.array([*effects.values(), 0.0])[_code(column, list(effects)).astype(int)]

@@ -8,14 +8,15 @@ from collections.abc import Callable, Sequence
 import sympy as sp
 
 from feat.data.inputs import Input
+from feat.export.constants import LARGEST_INTEGER, tidy
 from feat.model.fitted import Model
 from feat.program.evaluate import evaluate
 from feat.program.expression import Expr
 from feat.program.nodes import Op
+from feat.program.ranges import needs_abs, spans_of
 from feat.program.text import PLAIN_VIEWS, formula, weighted_children
 
 DIGITS = 17
-LARGEST_INTEGER = 1e6
 # SymPy turns exp(x - c) into exp(-c)*exp(x). Past this c, the factors are too far apart to be left so.
 LARGEST_OFFSET = 20
 
@@ -28,11 +29,11 @@ _FUNCTIONS: dict[Op, Callable[..., sp.Expr]] = {
     Op.COS: sp.cos,
     Op.TANH: sp.tanh,
     Op.RELU: lambda a: sp.Max(0, a, evaluate=False),
-    Op.LOG: lambda a: sp.log(_abs(a)),
-    Op.SQRT: lambda a: sp.sqrt(_abs(a)),
+    Op.LOG: sp.log,
+    Op.SQRT: sp.sqrt,
     Op.SQUARE: lambda a: a**2,
     Op.CUBE: lambda a: a**3,
-    Op.POW: lambda a, b: _abs(a) ** _exponent(b),
+    Op.POW: lambda a, b: a ** tidy(b, is_exponent=True),
     Op.GAUSS2D: lambda a, b: sp.exp(-(a**2 + b**2) / 2),
     Op.STEP: lambda a: _step(a, 0),
     Op.SIGN: lambda a: sp.sign(a, evaluate=a.is_number),
@@ -78,7 +79,7 @@ class Converter:
     """Turns formulas into SymPy. What SymPy must not expand is held by a placeholder until `finish`."""
 
     def __init__(self, inputs: Sequence[Input]) -> None:
-        self.inputs = inputs
+        self.inputs, self.spans = inputs, spans_of(inputs)
         self.held: dict[sp.Dummy, sp.Expr] = {}
         self.meanings: dict[sp.Symbol, Expr] = {}
 
@@ -90,7 +91,12 @@ class Converter:
             return symbol + number(node.w1) if node.op == Op.COLUMN else symbol
         if node.op in (Op.SPLIT_C, Op.C2F):
             return self._symbol(node)
+        if node.op == Op.EFFECT:
+            return self.effect(node)
         operands = [number(weight) * self.convert(child) for weight, child in weighted_children(node)]
+        is_abs = node.op == Op.POW and tidy(operands[1]) == 1
+        if is_abs or (node.op in (Op.LOG, Op.SQRT, Op.POW) and needs_abs(node, self.spans)):
+            operands[0] = _abs(operands[0])
         match node.op:
             case Op.SPLIT:
                 return _step(number(node.w1) - operands[0], 0)
@@ -102,7 +108,15 @@ class Converter:
                 return 1 / (1 + self._exp(-operands[0]))
         return _FUNCTIONS[node.op](*operands)
 
+    def effect(self, node: Expr) -> sp.Expr:
+        """A sum of indicators, one for each level."""
+        levels = (Expr(Op.SPLIT_C, node.children, w1=float(k)) for k in range(len(node.table)))
+        return sp.Add(*map(sp.Mul, map(number, node.table), map(self._symbol, levels)))
+
     def finish(self, expression: sp.Expr) -> sp.Expr:
+        return self._release(tidy(expression))
+
+    def _release(self, expression: sp.Expr) -> sp.Expr:
         if not self.held:
             return expression
         with sp.evaluate(False):
@@ -129,18 +143,13 @@ class Converter:
             shift = number(float(offset / rate))
             argument = sp.Mul(rate, variable + shift, evaluate=False)
         placeholder = sp.Dummy()
-        self.held[placeholder] = self.finish(argument)
+        self.held[placeholder] = self._release(argument)
         return sp.exp(placeholder)
 
 
 def _abs(a: sp.Expr) -> sp.Expr:
     """Left unevaluated: symbols may be complex to SymPy, which would write Abs(exp(x)) as exp(re(x))."""
     return abs(a) if a.is_Number else sp.Abs(-a if a.could_extract_minus_sign() else a, evaluate=False)
-
-
-def _exponent(b: sp.Expr) -> sp.Expr:
-    is_half = b.is_Float and abs(b) < LARGEST_INTEGER and float(2 * b).is_integer()
-    return sp.Rational(int(2 * b), 2) if is_half else b
 
 
 def _exact(difference: sp.Expr) -> sp.Expr:

@@ -11,25 +11,35 @@ from feat.errors import InputError
 from feat.model.encoding import Stored, stored_from_json, stored_to_json
 from feat.program.encoding import check, typed
 
-__all__ = ["Stored", "read", "write"]
+__all__ = ["Stored", "dumps", "loads", "read", "write"]
 
 FORMAT = "feat-model"
-VERSION = 1
+VERSION = 2  # version 1 differs only in lacking fields that have defaults
 
 
 def write(stored: Stored, path: str | os.PathLike[str]) -> None:
     """Replace the file at `path` in one step. Parameters that JSON cannot hold are left out."""
-    content = stored_to_json(stored)
-    stored_from_json(content)  # never replace a good file by one that would not load
-    document = {"format": FORMAT, "version": VERSION, "checksum": checksum(content), "content": content}
+    text = dumps(stored)
     with replacing(path) as temporary:
-        temporary.write_text(json.dumps(document, allow_nan=False) + "\n", encoding="utf-8")
+        temporary.write_text(text, encoding="utf-8")
 
 
 def read(path: str | os.PathLike[str]) -> Stored:
     """What `write` stored. No code in the file is run."""
+    return loads(Path(path).read_bytes(), path)
+
+
+def dumps(stored: Stored) -> str:
+    content = stored_to_json(stored)
+    stored_from_json(content)  # never replace a good file by one that would not load
+    document = {"format": FORMAT, "version": VERSION, "checksum": checksum(content), "content": content}
+    return json.dumps(document, allow_nan=False) + "\n"
+
+
+def loads(text: str | bytes, path: object) -> Stored:
+    """The inverse of `dumps`. `path` is what errors call the text."""
     try:
-        document = json.loads(Path(path).read_bytes(), parse_constant=_refuse)
+        document = json.loads(text, parse_constant=_refuse)
     except RecursionError:
         raise InputError(f"{path} is nested too deeply to be a feat model.") from None
     except ValueError as error:
@@ -46,7 +56,7 @@ def read(path: str | os.PathLike[str]) -> Stored:
             "Upgrade feat-gpu to load it."
         )
     try:
-        check(typed(version, int, "its version") == VERSION, f"there is no format version {version}")
+        check(typed(version, int, "its version") >= 1, f"there is no format version {version}")
         content = document.get("content")
         check(document.get("checksum") == checksum(content), "its checksum shows that it was changed")
         return stored_from_json(content)

@@ -44,6 +44,10 @@ class Function:
             )
         object.__setattr__(self, "template", template)
 
+    def __reduce__(self) -> tuple[type, tuple[str, str]]:
+        """A pickle names no inner class."""
+        return type(self), (self.name, self.formula)
+
 
 def _arguments(formula: str) -> list[str]:
     tokens, names = Tokens(formula), set()

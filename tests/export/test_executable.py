@@ -12,7 +12,7 @@ from feat.export.onnx import to_onnx
 from feat.export.python import to_python
 from feat.export.sql import to_sql
 from feat.model.fitted import Link
-from feat.program.expression import Expr, apply, column, constant
+from feat.program.expression import Expr, apply, column, constant, effect
 from feat.program.nodes import NODES, Op
 from feat.program.parse import parse
 from tests.export.engines import run_model
@@ -152,6 +152,19 @@ def test_odd_names_levels_and_labels_stay_text(run):
     coef = np.eye(len(ODD_TEXTS), len(formulas))
     assert_same(run, model_of(formulas, coef, inputs=inputs, link=Link.SOFTMAX, classes=ODD_TEXTS), table)
     assert_same(run, model_of(formulas, coef, inputs=inputs, targets=ODD_TEXTS), table)
+
+
+@pytest.mark.parametrize("levels", [(*ODD_TEXTS, *(f"t{k}" for k in range(222))), (-4.0, 0.1, 7.0)])
+def test_each_output_has_its_own_effects_and_a_new_level_counts_as_0(run, levels):
+    rng = np.random.default_rng(7)
+    inputs = [Input("town", View.CATEGORY, levels=levels), Input("x")]
+    tables = rng.normal(size=(2, len(levels)))
+    formulas = [effect(0, tables[0]), effect(0, tables[1]), column(1)]
+    model = model_of(formulas, [[1, 0, 2], [0, 1, 3]], inputs=inputs, targets=("a", "b"))
+    others = ["new", None] if isinstance(levels[0], str) else [5.0, np.nan]
+    found = run(model, pd.DataFrame({"town": [*levels, *others], "x": 1.0}))
+    np.testing.assert_allclose(found["prediction_a"], np.array([*tables[0], 0, 0]) + 2, rtol=1e-14)
+    np.testing.assert_allclose(found["prediction_b"], np.array([*tables[1], 0, 0]) + 3, rtol=1e-14)
 
 
 @pytest.fixture(scope="module")

@@ -3,7 +3,7 @@ import pytest
 
 from feat.data.inputs import Input, Kind, View
 from feat.export.latex import to_latex
-from feat.program.expression import apply, column
+from feat.program.expression import apply, column, effect
 from feat.program.nodes import Op
 from feat.program.parse import parse
 from tests.programs import INPUTS, ODD_TEXTS, every_node, model_of
@@ -35,6 +35,26 @@ def test_every_node_compiles(typeset):
         model_of([parse(text, INPUTS) for text in powers], np.eye(6), targets=tuple("abcdef"))
     )
     assert typeset(formulas).startswith(b"%PDF")
+
+
+def test_a_law_reads_as_in_a_textbook():
+    inputs = [Input("L", span=(0.1, 2.0)), Input("g", span=(1.0, 25.0))]
+    formulas = [parse(text, inputs) for text in ("sqrt(L/g)", f"L**{2 / 3}")]
+    assert to_latex(model_of(formulas, [2 * np.pi, 1], inputs=inputs)) == (
+        r"2 \cdot \pi \cdot \sqrt{\frac{\text{L}}{\text{g}}} + \text{L}^{\frac{2}{3}}"
+    )
+
+
+def test_an_effect_is_followed_by_its_own_table(typeset):
+    model = model_of([effect(4, [1.25, 0, -3]), effect(4, [0, 7, 0])], np.eye(2), 2, targets=("a", "b"))
+    assert to_latex(model)[0] == (
+        r"\operatorname{effect}(\text{town}) + 2,\quad \operatorname{effect}(\text{town}) = \left\{"
+        r"\begin{array}{rl} 1.25 & \text{Ayr} \\ 0 & \text{Bath} \\ -3 & \text{Cork} \\ "
+        r"0 & \textit{otherwise} \end{array}\right."
+    )
+    inputs = [Input("town", View.CATEGORY, levels=tuple(f"[a&b] {k}" for k in range(250)))]
+    many = to_latex(model_of([effect(0, np.linspace(-1, 1e-9, 250))], inputs=inputs))
+    assert typeset([*to_latex(model), many]).startswith(b"%PDF")
 
 
 def named(texts):

@@ -13,7 +13,7 @@ from feat.errors import InputError
 from feat.model.file import Stored, checksum, read, write
 from feat.model.fitted import Link, Result
 from feat.model.text import describe, equation
-from feat.program.expression import column
+from feat.program.expression import column, effect
 from feat.program.function import Function
 from tests.programs import INPUTS, ODD_TEXTS, every_node, model_of, random_columns
 
@@ -35,7 +35,7 @@ def path(tmp_path):
 
 def test_every_node_comes_back_exactly(path):
     rng = np.random.default_rng(0)
-    formulas = every_node(rng)
+    formulas = [*every_node(rng), effect(4, [0.5, -1 / 3, 0.0])]
     model = model_of(formulas, rng.normal(size=len(formulas)), 0.1, bounds=(-9.0, 9.0))
     write(stored_of(model_of([column(0)]), model), path)
     loaded = read(path)
@@ -87,7 +87,7 @@ def test_layout_and_a_byte_order_mark_do_not_matter(path):
         (lambda text: "[" * 100_000, "too deeply"),
         (lambda text: text.replace("-0.5", "NaN"), "not valid JSON"),
         (lambda text: text.replace("-0.5", "-0.6"), "checksum"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "newer.*Upgrade"),
+        (lambda text: text.replace('"version": 1', '"version": 99'), "newer.*Upgrade"),
     ],
 )
 def test_a_bad_file_gets_a_clear_error(path, change, message):
@@ -142,3 +142,10 @@ def test_a_model_that_would_not_load_leaves_the_old_file(path):
     with pytest.raises(InputError, match="finite"):
         write(stored_of(replace(model_of([column(0)]), intercept=np.array([np.nan]))), path)
     assert path.read_text() == "old"
+
+
+def test_the_training_ranges_come_back(path):
+    inputs = (replace(INPUTS[0], span=(0.5, 9.0)), *INPUTS[1:])
+    write(stored_of(model_of([column(0)], inputs=inputs)), path)
+    assert json.loads(path.read_text())["version"] == 2
+    assert [item.span for item in read(path).result.model.inputs[:2]] == [(0.5, 9.0), None]
