@@ -14,6 +14,7 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Any
+from unittest import mock
 
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingRegressor
@@ -22,8 +23,10 @@ from benchmarks import tools
 from benchmarks.protocol import cases
 from feat import FeatRegressor
 from feat.backends import open_evaluator
+from feat.backends.cpu.evaluator import CpuEvaluator
 from feat.backends.evaluator import Batch, padded_length
 from feat.backends.threads import Threads
+from feat.evolution import cycle
 from feat.program.expression import apply, column
 from feat.program.genome import Genomes, encode
 from feat.program.nodes import Op
@@ -97,6 +100,35 @@ def individuals(options: argparse.Namespace) -> None:
         print(f"750 rows: the spike tunes {run['individuals'] / run['seconds']:,.0f} a second on one core")
 
 
+def host(options: argparse.Namespace) -> None:
+    """CPU time of a generation, evaluation aside. The threads share the breeding, but not the rest."""
+    spent = {"step": 0.0, "breed": 0.0, "begin": 0.0}
+
+    def counted(owner: Any, name: str) -> Any:
+        function = getattr(owner, name)
+
+        def wrapper(*arguments: Any) -> Any:
+            if name == "step":
+                spent.update(breed=0.0, begin=0.0)
+            began = time.thread_time()
+            result = function(*arguments)
+            spent[name] = time.thread_time() - began
+            if name == "step":
+                generations.append((spent["breed"], spent["step"] - spent["breed"] - spent["begin"]))
+            return result
+
+        return mock.patch.object(owner, name, wrapper)
+
+    for count in (256, 4096):
+        generations: list[tuple[float, float]] = []
+        with counted(cycle, "step"), counted(cycle, "breed"), counted(CpuEvaluator, "begin"):
+            FeatRegressor(pop_size=count, gens=60, n_jobs=1, device="cpu", random_state=0).fit(*table(300))
+        breeding, rest = 1e3 * np.median(generations, axis=0)
+        print(
+            f"a generation of {count:,}: {breeding:.2f} ms of breeding and {rest:.2f} ms of other host work"
+        )
+
+
 def start(options: argparse.Namespace) -> None:
     with tempfile.TemporaryDirectory() as empty:
         for state in ("an empty cache", "a full cache"):
@@ -146,7 +178,7 @@ def race(options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (individuals, start, large, predict, race)}
+    parts = {part.__name__: part for part in (individuals, host, start, large, predict, race)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", help=", ".join(parts))
     parser.add_argument("--spike", type=Path, help="a folder with the prototype's search.py and tune_cpu.py")

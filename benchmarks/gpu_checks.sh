@@ -3,11 +3,11 @@
 #
 #   pip install -e ".[test,cuda12]" && benchmarks/gpu_checks.sh [FOLDER]
 #
-# Logs go to FOLDER (runs/gpu). Each stage has a time limit, and the limits add up to eight minutes.
+# Logs go to FOLDER (runs/gpu). Each stage has a time limit, which only a hang should reach.
 # A stage that fails, overruns or lacks its tool does not stop the others, but makes the exit status 1.
 set -uo pipefail
 out=$(realpath -m "${1:-runs/gpu}")
-cd "$(dirname "$0")/.."
+cd "$(dirname "$0")/.." || exit 1
 python=${PYTHON:-python}
 
 "$python" -c 'import sys; from feat.backends import diagnose; sys.exit(diagnose().problem)' || exit 1
@@ -33,17 +33,18 @@ stage() { # name, seconds, command...
 tests=("$python" -m pytest -q -m gpu tests/backends)
 # Racecheck is slow, so it takes the tests that reach every kernel, barrier and tile shape.
 barriers="most_terms or every_number or weights_outputs or true_weights or invalid_program"
-sanitizer=(compute-sanitizer --error-exitcode 1 --target-processes application-only)
+# CuPy and feat handle some errors of the API, such as a full card, which are no faults.
+sanitizer=(compute-sanitizer --error-exitcode 1 --report-api-errors no --target-processes application-only)
 speed=("$python" -m benchmarks.gpu_speed)
 
-stage tests 90 "${tests[@]}" # also compiles the kernels and the search, for the later stages
-stage memcheck 45 "${sanitizer[@]}" --tool memcheck "${tests[@]}" -k "not forked and not whole_fit"
-stage racecheck 45 "${sanitizer[@]}" --tool racecheck "${tests[@]}" -k "$barriers"
-stage nodes 75 "${speed[@]}" nodes
-stage tuning 40 "${speed[@]}" tuning
-stage fit 50 "${speed[@]}" fit
-stage rows 95 "${speed[@]}" rows
-stage profile 40 ncu --clock-control none --kernel-name 'regex:^(tune|chunks|gather|solve)$' \
+stage tests 400 "${tests[@]}" # also compiles the kernels and the search, for the later stages
+stage memcheck 400 "${sanitizer[@]}" --tool memcheck "${tests[@]}" -k "not forked and not whole_fit"
+stage racecheck 400 "${sanitizer[@]}" --tool racecheck "${tests[@]}" -k "$barriers"
+stage nodes 240 "${speed[@]}" nodes
+stage tuning 120 "${speed[@]}" tuning
+stage fit 180 "${speed[@]}" fit
+stage rows 600 "${speed[@]}" rows
+stage profile 180 ncu --clock-control none --kernel-name 'regex:^(tune|chunks|gather|solve)$' \
   --section SpeedOfLight --section Occupancy --section LaunchStats --section WarpStateStats \
   --section MemoryWorkloadAnalysis "${speed[@]}" profile
 

@@ -22,7 +22,11 @@ __device__ __forceinline__ float within_pi(float x) {
   const float turns = rintf(x * 0.15915494f);
   return fmaf(turns, 1.7484555e-7f, fmaf(turns, -6.2831855f, x));
 }
-__device__ __forceinline__ float sine(float x) { return __sinf(within_pi(x)); }
+// That error is absolute, so it would swamp the sine of a small angle, under a logarithm or a division.
+__device__ __forceinline__ float sine(float x) {
+  const float square = x * x;
+  return square < 0.01f ? fmaf(x * square, -0.1666f, x) : __sinf(within_pi(x));
+}
 __device__ __forceinline__ float cosine(float x) { return __cosf(within_pi(x)); }
 __device__ __forceinline__ float log_abs(float x) { return __logf(fabsf(x)); }
 // Two instructions where `/` takes seven. It is 0 for a denominator above 8e37.

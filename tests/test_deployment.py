@@ -30,10 +30,10 @@ def instructions():
 def test_the_dockerfile_is_well_formed(instructions):
     stages = []
     for keyword, rest in instructions:
-        assert keyword in {"FROM", "RUN", "ENV", "COPY", "USER", "WORKDIR", "ENTRYPOINT", "CMD"}
+        assert keyword in {"ARG", "FROM", "RUN", "ENV", "COPY", "USER", "WORKDIR", "ENTRYPOINT", "CMD"}
         if keyword == "FROM":
             image, _, name = rest.split()
-            assert image in stages or re.fullmatch(r"nvidia/cuda:12\.\d+\.\d+-base-ubuntu[\d.]+", image)
+            assert image in stages or image == "$BASE"
             stages.append(name)
         assert set(re.findall(r"--from=(\S+)", rest)) <= set(stages[:-1])
         assert all((ROOT / script).is_file() for script in re.findall(r"docker/\w+\.sh", rest))
@@ -50,12 +50,19 @@ def test_the_image_runs_feat_as_a_numbered_user_that_is_not_root(instructions):
     assert instructions.index(("USER", last["USER"])) < instructions.index(("RUN", last["RUN"]))
 
 
+def test_the_image_asks_for_the_driver_and_sets_no_least_version(instructions):
+    settings = " ".join(rest for keyword, rest in instructions if keyword in ("ARG", "ENV")).split()
+    assert {"NVIDIA_VISIBLE_DEVICES=all", "NVIDIA_DRIVER_CAPABILITIES=compute,utility"} <= set(settings)
+    assert settings[0].startswith("BASE=debian:") and "NVIDIA_REQUIRE_CUDA" not in "".join(settings)
+
+
 def test_the_kubernetes_job_fits_the_schema_and_the_command(tmp_path, monkeypatch, capsys):
     job = yaml.safe_load((EXAMPLES / "job.yaml").read_text())
     kubernetes_validate.validate(job, "1.33", strict=True)
     pod = job["spec"]["template"]["spec"]
     (container,) = pod["containers"]
     assert {mount["name"] for mount in container["volumeMounts"]} == {each["name"] for each in pod["volumes"]}
+    assert "--set=model.device=cuda" in container["args"]
     monkeypatch.chdir(tmp_path)
     Path("config.yaml").write_text("data: absent.csv\ntarget: y\n")
     assert main(container["args"]) == 2 and "absent.csv" in capsys.readouterr().err  # past every option
@@ -64,8 +71,8 @@ def test_the_kubernetes_job_fits_the_schema_and_the_command(tmp_path, monkeypatc
 STAND_INS = {
     "apptainer": 'shift 5; exec "$@"',  # exec --nv --bind FOLDER IMAGE
     "dask": 'exec {python} -m dask "$@"',
-    "feat": 'exec {python} -c "import sys, feat.cli; sys.exit(feat.cli.main())" "$@"',
-    "srun": 'shift; exec "$@"',
+    "feat": 'echo "$@" >arguments; exec {python} -c "import sys, feat.cli; sys.exit(feat.cli.main())" "$@"',
+    "srun": '[ "$1" = --cpus-per-task=1 ] && shift 2 && exec "$@"',
     "scontrol": 'if [ "$1" = show ]; then echo 127.0.0.1; else echo "$@" >requeued; fi',
 }
 
@@ -94,6 +101,9 @@ def test_the_slurm_script_runs_over_tls_and_requeues_at_the_time_limit(tmp_path)
         job.send_signal(signal.SIGUSR1)
         log += job.stderr.read()  # it ends when the scheduler and the worker have
     assert job.returncode == 143, log
+    assert (
+        "model.device=cuda" in (tmp_path / "arguments").read_text()
+    )  # which the test's own option overrides
     assert (tmp_path / "requeued").read_text() == f"requeue {slurm['JOB_ID']}\n"
     model = feat.load(tmp_path / "runs" / "table" / "model.json")
     assert model.stop_reason_ == "interrupted" and model.history_.worker[0].startswith("tls://127.0.0.1:")

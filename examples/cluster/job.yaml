@@ -29,7 +29,13 @@ spec:
       containers:
         - name: feat
           image: feat:0.1.0 # where you pushed the image
-          args: [run, config.yaml, --resume, --set, model.cluster=local, --set, model.islands=4]
+          args:
+            - run
+            - config.yaml
+            - --resume
+            - --set=model.device=cuda # a broken node is an error, not a slow run on the CPU
+            - --set=model.cluster=local
+            - --set=model.islands=4
           workingDir: /data
           resources:
             limits:

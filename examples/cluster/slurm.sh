@@ -37,10 +37,12 @@ no_pages=(--no-dashboard --dashboard-address 127.0.0.1:0)
 
 "${inside[@]}" dask scheduler --protocol tls --host "$host" --port "$port" "${no_pages[@]}" &
 helpers+=($!)
-srun --kill-on-bad-exit=0 "${inside[@]}" dask worker "$address" \
+srun --cpus-per-task="$SLURM_CPUS_PER_TASK" --kill-on-bad-exit=0 "${inside[@]}" dask worker "$address" \
   --nthreads "$SLURM_CPUS_PER_TASK" --no-nanny --memory-limit 0 "${no_pages[@]}" &
 helpers+=($!)
-"${inside[@]}" feat run "$@" --resume --set "model.cluster=$address" --set "model.islands=$SLURM_NTASKS" &
+# With device=cuda, a broken node is an error, not a slow run on the CPU.
+"${inside[@]}" feat run --set model.device=cuda "$@" --resume \
+  --set "model.cluster=$address" --set "model.islands=$SLURM_NTASKS" &
 run=$!
 
 # Slurm requeues a pre-empted job itself, after SIGTERM. SIGUSR1 warns of the time limit, where it does not.

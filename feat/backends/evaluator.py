@@ -3,6 +3,8 @@
 Every loss reaches a backend in this form, as a working response with row weights (IRLS).
 """
 
+from collections.abc import Callable
+from functools import cache
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -21,6 +23,9 @@ FLAT = 1e-10  # or when it varies by less than this share of its squared mean
 ROUNDING = 3e-7  # the relative error of a float32 Gram matrix
 CONVERGED = 1e-3  # tuning stops when it could gain less than this share of the loss
 OPTIMISM = 1.5  # or when this many times the predicted gain would not reach the bar
+
+
+Wait = Callable[[], None]
 
 
 class Batch(NamedTuple):
@@ -59,6 +64,8 @@ class ArrayKernels(Protocol):
 class Evaluator(Protocol):
     """Holds the input columns, given once as (inputs, rows), on its device."""
 
+    portion: int  # the individuals that are worth starting on while the rest of a generation is bred
+
     def aim(self, targets: np.ndarray, weights: np.ndarray) -> None:
         """Sets what `tune` fits: up to MAX_OUTPUTS targets as (rows, outputs), and a weight for each row."""
 
@@ -67,9 +74,20 @@ class Evaluator(Protocol):
 
         `bar` is the loss that each individual has to beat; tuning stops early for one that will not.
         """
+        scores = Scores.blank(len(bar), int(cases))
+        self.begin(genomes, batch, steps, bar, scores)()
+        return scores
+
+    def begin(self, genomes: Genomes, batch: Batch, steps: int, bar: np.ndarray, scores: Scores) -> Wait:
+        """Starts `tune`. The genomes and the blank `scores` hold its result once it has been waited for."""
 
     def close(self) -> None:
         """Releases the device's memory."""
+
+
+def batch_weights(weights: np.ndarray) -> Callable[[Batch], float]:
+    """Gives a batch's total weight, which it sums only once."""
+    return cache(lambda batch: weights[batch.start : batch.stop].sum())
 
 
 def padded_length(rows: int) -> int:

@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any, cast
 
 import numba
-from numba.core import event
+from numba.core import cgutils, event
 from numba.extending import intrinsic
 
 from feat.backends.cache import cache_folder
@@ -48,6 +48,21 @@ def inlined(function: Callable[..., Any]) -> Any:
 def instruction(definition: Callable[..., Any]) -> Any:
     """Gives compiled code a function that is written in LLVM instructions."""
     return intrinsic(definition)
+
+
+@instruction
+def copy_items(context: Any, target: Any, source: Any, count: Any) -> Any:
+    """`target[:count] = source[:count]` for contiguous arrays of one type, which may overlap."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        to, origin = (context.make_array(signature.args[i])(context, builder, values[i]) for i in (0, 1))
+        items = context.cast(builder, values[2], signature.args[2], numba.intp)
+        size = context.get_abi_sizeof(context.get_data_type(signature.args[0].dtype))
+        cgutils.raw_memmove(builder, to.data, origin.data, items, size)
+        return context.get_dummy_value()
+
+    alike = target.dtype == source.dtype and target.layout == source.layout == "C"
+    return (numba.none(target, source, count), generate) if alike else None
 
 
 class entry:

@@ -1,7 +1,7 @@
 """A plain thread pool for compiled loops. Numba's own abort after a fork or under concurrent fits."""
 
 from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import numpy as np
@@ -30,16 +30,20 @@ class Threads:
         self.count = count
         self._pool = ThreadPoolExecutor(max(count - 1, 1), "feat")
 
-    def share(self, work: Callable[[int, np.ndarray], None]) -> None:
-        """Runs `work(thread number, ticket counter)` on every thread, this one included."""
+    def share(self, work: Callable[[int, np.ndarray], None], most: int | None = None) -> None:
+        """Runs `work(thread number, ticket counter)` here, and on the threads that join in before it is done.
+
+        `most` is the number of threads that the work is worth waking.
+        """
         counter = np.zeros(1, np.int64)
-        others = [self._pool.submit(work, thread, counter) for thread in range(1, self.count)]
+        count = self.count if most is None else min(most, self.count)
+        others = [self._pool.submit(work, thread, counter) for thread in range(1, count)]
         try:
             work(0, counter)
         finally:
-            wait(others)
-        for other in others:
-            other.result()
+            errors = [other.exception() for other in others if not other.cancel()]
+        for error in filter(None, errors):
+            raise error
 
     def map(self, function: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
         """`function` of each item, in order."""
@@ -50,10 +54,8 @@ class Threads:
             for index in unclaimed:
                 results[index] = function(results[index])
 
-        if len(results) > 1:
-            self.share(work)
-            return results
-        return [function(item) for item in results]
+        self.share(work, len(results))
+        return results
 
     def close(self) -> None:
         self._pool.shutdown()

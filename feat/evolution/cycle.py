@@ -85,13 +85,16 @@ def step(
     grammar["max_size"] = min(
         brief.limits.size, ROOM_TO_GROW[0] * population.size[merits.argmin()] + ROOM_TO_GROW[1]
     )
-    young, size = breed(
-        population, merits, grammar, make_key(breeder.seed, island, generation), brief.pop_size, threads
-    )
-    scores = evaluator.tune(
-        young, brief.batch, TUNING_STEPS, bars(population, brief.pop_size, size), CASES * breeder.lexicase
-    )
-    return survivors(population.join(Population(young, size, scores)), brief.pop_size)
+    young = Population.blank(brief.pop_size, CASES * breeder.lexicase)
+    key, waits = make_key(breeder.seed, island, generation), []
+    for first in range(0, brief.pop_size, evaluator.portion):  # a card tunes one while the next is bred
+        part = young.part(first, first + evaluator.portion)
+        breed(population, merits, grammar, key, part, threads, first)
+        bar = bars(population, brief.pop_size, part.size)
+        waits.append(evaluator.begin(part.genomes, brief.batch, TUNING_STEPS, bar, part.scores))
+    for wait in waits:
+        wait()
+    return survivors(population, brief.pop_size, young)
 
 
 def best(population: Population, brief: Brief, count: int) -> list[tuple[Expr, ...]]:

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from feat.backends.cpu.lanes import WIDE
+from feat.backends.cpu.lanes import WIDE, load, total
 from feat.backends.cpu.nodes import run_node
-from feat.backends.jit import inner
+from feat.backends.jit import copy_items, inner
 from feat.evolution.chance import below
 from feat.program.genome import ARITY, GENE, MAX_FEATURE_GENES, MAX_GENES
 from feat.program.nodes import Op
@@ -70,9 +70,8 @@ def put(draft: Any, op: int, w0: float, w1: float) -> None:
 
 @inner
 def copy(draft: Any, genes: Any, start: int, end: int) -> None:
-    for i in range(start, end):
-        draft.genes[draft.length] = genes[i]
-        draft.length += 1
+    copy_items(draft.genes[:][draft.length :], genes[start:], end - start)
+    draft.length += end - start
 
 
 @inner
@@ -99,11 +98,9 @@ def probe(draft: Any, grammar: Any, start: int) -> tuple[float, float]:
         second, condition = top if arity > 1 else zero, top - 2 if arity > 2 else zero
         top += 1 - arity
         run_node(gene, source, first, zero, tape, second, condition, top, np.int64(WIDE))
-    mean = square = 0.0
-    for row in range(WIDE):
-        mean += tape[top, row] / WIDE
-    for row in range(WIDE):
-        square += (tape[top, row] - mean) ** 2 / WIDE
+    offsets = load(tape, top, 0) - tape[top, 0]  # exactly 0 for a constant
+    offsets = offsets - total(offsets) / WIDE
+    square = total(offsets * offsets) / WIDE
     if not 0 < square < math.inf:
         return 1.0, 0.0
     return math.sqrt(square), np.float64(tape[top, below(draft, np.int64(WIDE))])

@@ -1,12 +1,12 @@
 """A scored population, as arrays."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from feat.backends.evaluator import Scores
-from feat.program.genome import Genomes
+from feat.backends.jit import copy_items, entry, inlined
+from feat.program.genome import MAX_FEATURES, Genomes
 
 
 class Population(NamedTuple):
@@ -23,20 +23,40 @@ class Population(NamedTuple):
         """The inverse of `arrays`."""
         return cls(Genomes(*arrays[:2]), arrays[2], Scores(*arrays[3:]))
 
-    def take(self, indices: np.ndarray) -> "Population":
-        return Population.of(*(_as_bytes(np.take, array, indices, axis=0) for array in self.arrays))
+    @classmethod
+    def blank(cls, count: int, cases: int) -> "Population":
+        return cls(Genomes.blank(count), np.zeros(count, np.int64), Scores.blank(count, cases))
+
+    def part(self, start: int, stop: int) -> "Population":
+        """A view of a run of individuals."""
+        return Population.of(*(array[start:stop] for array in self.arrays))
+
+    def take(self, indices: np.ndarray, more: "Population | None" = None) -> "Population":
+        """A copy of some individuals. The indices go on into `more`."""
+        taken = Population.blank(len(indices), self.scores.errors.shape[1])
+        _take(self, more or self, indices, taken)
+        return taken
 
     def join(self, other: "Population") -> "Population":
-        pairs = zip(self.arrays, other.arrays, strict=True)
-        return Population.of(*(_as_bytes(np.append, a, b.view(_plain(b)), axis=0) for a, b in pairs))
+        return self.take(np.arange(len(self.size) + len(other.size)), other)
 
 
-def _plain(array: np.ndarray) -> np.dtype:
-    return np.dtype(np.uint8) if array.dtype.names else array.dtype
+@entry
+def _take(first: Any, second: Any, indices: Any, taken: Any) -> None:
+    """Copies only the genes in use, which are a fraction of a genome."""
+    for to in range(len(indices)):
+        i = indices[to]
+        if i < len(first.size):
+            _copy_individual(first, i, taken, to)
+        else:
+            _copy_individual(second, i - len(first.size), taken, to)
 
 
-def _as_bytes(
-    function: Callable[..., np.ndarray], array: np.ndarray, other: np.ndarray, axis: int
-) -> np.ndarray:
-    """NumPy copies records field by field, which is many times slower."""
-    return function(array.view(_plain(array)), other, axis=axis).view(array.dtype)
+@inlined
+def _copy_individual(source: Any, i: int, target: Any, to: int) -> None:
+    length, old, new = source.genomes.length[i], source.scores, target.scores
+    target.genomes.length[to], target.size[to], new.loss[to] = length, source.size[i], old.loss[i]
+    copy_items(target.genomes.genes[to], source.genomes.genes[i], length)
+    copy_items(new.coef[to], old.coef[i], MAX_FEATURES)
+    copy_items(new.importance[to], old.importance[i], MAX_FEATURES)
+    copy_items(new.errors[to], old.errors[i], old.errors.shape[1])

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from feat.backends.jit import entry, inner
+from feat.backends.jit import copy_items, entry, inner
 from feat.backends.threads import Threads, take_ticket
 from feat.evolution import mutations
 from feat.evolution.canonical import REJECTED, settle
@@ -15,7 +15,7 @@ from feat.evolution.grammar import menu
 from feat.evolution.population import Population
 from feat.evolution.selection import select
 from feat.evolution.subtrees import BOOL, FLOAT, grow
-from feat.program.genome import OUTPUT, Genomes
+from feat.program.genome import OUTPUT
 
 
 class Move(IntEnum):
@@ -48,18 +48,35 @@ MUTATIONS = menu(
 CROSSOVERS = menu({Move.MATES_FEATURE: 55, Move.MATES_SUBTREE: 45})
 REPLACES_FEATURE = 0.4  # the chance that an added feature takes the place of a weak one
 ATTEMPTS = 50  # after this many drafts that break a limit, the offspring is a copy of its parent
+LITTER = 16  # offspring that a thread claims at once, so that two seldom write to one cache line
+THREAD_SHARE = 128  # fewer offspring take less time than waking a thread does
+SPREAD_SAMPLE = 256
 
 
 def breed(
-    parents: Population, merit: np.ndarray, grammar: np.ndarray, key: np.uint64, count: int, threads: Threads
-) -> tuple[Genomes, np.ndarray]:
-    """`count` offspring and their sizes. Lower `merit` is better."""
-    errors = parents.scores.errors
-    epsilon = np.median(abs(errors - np.median(errors, axis=0)), axis=0) if errors.size else errors[0]
-    young, sizes = Genomes.blank(count), np.zeros(count, np.int64)
-    arguments = (parents, merit, epsilon, grammar, key, young, sizes)
-    threads.share(lambda thread, counter: _breed(*arguments, blank_draft(), counter))
-    return young, sizes
+    parents: Population,
+    merit: np.ndarray,
+    grammar: np.ndarray,
+    key: np.uint64,
+    young: Population,
+    threads: Threads,
+    first_slot: int = 0,
+) -> None:
+    """Fills in the genomes and sizes of `young`, which is blank. Lower `merit` is better."""
+    epsilon = _spread(parents.scores.errors)
+    arguments = (parents, merit, epsilon, grammar, key, young.genomes, young.size, first_slot)
+    threads.share(
+        lambda thread, counter: _breed(*arguments, blank_draft(), counter), len(young.size) // THREAD_SHARE
+    )
+
+
+def _spread(errors: np.ndarray) -> np.ndarray:
+    """The median absolute deviation on each case, among a sample of the individuals."""
+    if not errors.size:
+        return errors[0]
+    sample = np.sort(errors[:: -(-len(errors) // SPREAD_SAMPLE)].T)
+    middle = sample.shape[1] // 2
+    return np.sort(abs(sample - sample[:, middle, None]))[:, middle].copy()
 
 
 @entry
@@ -71,16 +88,18 @@ def _breed(
     key: Any,
     young: Any,
     sizes: Any,
+    first_slot: int,
     drafts: Any,
     counter: Any,
 ) -> None:
     draft, grammar, scores = drafts[0], grammars[0], parents.scores
     genes, lengths = parents.genomes
-    for _ in range(len(sizes)):
-        slot = take_ticket(counter)
+    slot = 0
+    for turn in range(len(sizes)):
+        slot = slot + 1 if turn % LITTER else LITTER * take_ticket(counter)
         if slot >= len(sizes):
             break
-        start_stream(draft, key, slot)
+        start_stream(draft, key, first_slot + slot)
         for _ in range(ATTEMPTS):
             me, mate = select(draft, merit, scores.errors, epsilon), np.int64(0)
             crossing = uniform(draft) < grammar.cross_rate
@@ -88,8 +107,7 @@ def _breed(
                 mate = select(draft, merit, scores.errors, epsilon)
             move = draw(draft, CROSSOVERS if crossing else MUTATIONS)
             draft.length, draft.parent_length = 0, lengths[me]
-            for i in range(lengths[me]):
-                draft.parent[i] = genes[me, i]
+            copy_items(draft.parent[:], genes[me], lengths[me])
             if move < Move.WRAP.value:
                 _vary_features(draft, grammar, move, scores, me, genes[mate], np.int64(lengths[mate]), mate)
             elif not _vary_subtree(draft, grammar, move, genes[mate], np.int64(lengths[mate])):
@@ -101,8 +119,7 @@ def _breed(
             draft.length, sizes[slot] = 0, parents.size[me]
             copy(draft, genes[me], np.int64(0), draft.parent_length)
         young.length[slot] = draft.length
-        for i in range(draft.length):
-            young.genes[slot, i] = draft.genes[i]
+        copy_items(young.genes[slot], draft.genes[:], draft.length)
 
 
 @inner

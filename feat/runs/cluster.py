@@ -88,7 +88,7 @@ class ClusterIslands:
             cards = local_cards(settings.device, self._device, settings.threads)[: settings.islands]
             self._local = self._stack.enter_context(closing(LocalWorkers(cards, settings.threads)))
             address = self._local.address
-        device = "cpu" if self._device == "cpu" else "cuda" if self._local else self._device
+        device = self._device.partition(":")[0]  # a worker uses the first card that it sees
         station = Station(self._context.problem.columns.astype(np.float32), self._context.breeder, device)
         try:
             with interrupts.abruptly():

@@ -108,13 +108,24 @@ def test_no_such_card(monkeypatch):
         choose_device("cuda:5")
 
 
-def test_work_goes_to_the_card_that_was_named():
+def test_work_goes_to_the_card_that_was_named_and_opens_no_other():
     with stand_in(cards=2) as cupy:
-        runtime, used = cupy.cuda.runtime, set()
-        cupy.cuda.Device = lambda card: used.add(card) or runtime.on(card)
         assert choose_device("cuda:1") == "cuda:1"
         scores, _ = tune("cuda:1", problem_of([np.arange(40)], 3.0 * np.arange(40)), [[column(0)]])
-        assert scores.coef[0, 0] == pytest.approx(3) and used == {1}
+        assert scores.coef[0, 0] == pytest.approx(3) and cupy.cuda.runtime.contexts == {1}
+
+
+def test_a_thread_that_was_using_another_card_is_left_on_it():
+    with stand_in(cards=3) as cupy:
+        cupy.cuda.runtime.setDevice(2)
+        assert choose_device("cuda:1") == "cuda:1" and cupy.cuda.runtime.getDevice() == 2
+
+
+def test_a_card_too_old_for_this_cupy():
+    with stand_in(driver=13000) as cupy:
+        cupy.cuda.driver.get_build_version = lambda: 13000
+        cupy.cuda.runtime.getDeviceProperties = lambda card: {"name": b"V100", "major": 7, "minor": 0}
+        assert_refused("V100", "CUDA 13", INSTALL_12)
 
 
 def test_a_fork_after_cuda_started_by_another_library():
@@ -148,6 +159,7 @@ def test_import_touches_neither_cuda_nor_numba():
     assert subprocess.run([sys.executable, "-c", check], cwd=Path(__file__).parents[2]).returncode == 0
 
 
+@pytest.mark.gpu
 def test_the_real_probe_answers_on_this_machine():
     found = diagnose()
     assert (found.device, found.problem is None) in (("cpu", False), ("cuda:0", True))

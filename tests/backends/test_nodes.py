@@ -128,6 +128,7 @@ def at_least_one(values):
         (Op.LOG, 1 + either_sign(np.geomspace(1e-7, 0.9, 16)), at_least_one, 2e-6),
         (Op.SIN, either_sign(np.pi / 2 * np.arange(16)), at_least_one, 2e-6),
         (Op.SIN, either_sign(np.geomspace(10, 3000, 16)), at_least_one, 2e-6),
+        (Op.SIN, either_sign(np.geomspace(1e-20, 1, 16)), abs, 5e-6),
         (Op.COS, either_sign(np.geomspace(10, 3000, 16)), at_least_one, 2e-6),
         (Op.TANH, either_sign(np.geomspace(1e-20, 1e20, 16)), abs, 5e-6),
         (Op.LOGIT, either_sign(np.geomspace(0.1, 1e30, 16)), at_least_one, 2e-6),

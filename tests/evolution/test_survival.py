@@ -55,3 +55,22 @@ def test_the_bar_is_the_loss_of_the_last_survivors_that_are_no_larger():
     population = scored([0.1] * 6 + [0.8, 0.4], [5] * 6 + [6, 10])
     assert bars(population, 8, np.array([4, 6, 9, 10, 50])).tolist() == [np.inf, 0.8, 0.8, 0.4, 0.4]
     assert bars(population, 16, np.array([10])).tolist() == [np.inf]
+
+
+@pytest.mark.parametrize("scale", [1000, 2**24], ids=["packed keys", "keys too long to pack"])
+def test_only_the_ratios_of_sizes_matter(scale):
+    rng = np.random.default_rng(0)
+    loss, size = rng.choice(0.9995 ** np.arange(150), 300), rng.integers(4, 30, 300)
+    small, large = scored(loss, size), scored(loss, scale * size)
+    assert who(survivors(large, 100)) == who(survivors(small, 100))
+    np.testing.assert_array_equal(bars(large, 300, scale * size), bars(small, 300, size))
+
+
+def test_parents_and_offspring_survive_as_one_population_would():
+    rng = np.random.default_rng(0)
+    everyone = scored(rng.random(60), rng.integers(4, 30, 60))
+    everyone.scores.coef[:] = everyone.scores.importance[:] = rng.random(everyone.scores.coef.shape)
+    kept = survivors(everyone.part(0, 25), 30, everyone.part(25, 60))
+    assert who(kept) == who(survivors(everyone, 30))
+    for mine, theirs in zip(kept.arrays, everyone.arrays, strict=True):
+        np.testing.assert_array_equal(mine, theirs[who(kept)])

@@ -9,6 +9,7 @@ from feat.backends.threads import Threads
 from feat.data.inputs import Kind
 from feat.evolution.chance import make_key
 from feat.evolution.grammar import allowed_functions, make_grammar
+from feat.evolution.population import Population
 from feat.evolution.variation import breed
 from feat.program.expression import Limits, column, model_size, plain_feature
 from feat.program.genome import (
@@ -44,11 +45,17 @@ def grammar_for(functions=None, limits=ROOMY, templates=(), cross_rate=0.25, col
     return grammar
 
 
+def bred(parents, merit, grammar, key, count, threads):
+    young = Population.blank(count, 0)
+    breed(parents, merit, grammar, key, young, threads)
+    return young.genomes, young.size
+
+
 def descendants(grammar, generations=20, count=100):
     """Each offspring's features, genes and size, from a lineage that favours the large."""
     parents = make_population(PLAIN)
     for generation in range(generations):
-        young, sizes = breed(parents, -1.0 * parents.size, grammar, make_key(generation), count, Threads(1))
+        young, sizes = bred(parents, -1.0 * parents.size, grammar, make_key(generation), count, Threads(1))
         individuals = [decode(young, index) for index in range(count)]
         for index, features in enumerate(individuals):
             yield features, young.genes[index, : young.length[index]].tolist(), sizes[index]
@@ -100,7 +107,7 @@ def test_an_offspring_depends_only_on_its_key_and_slot():
     parents, grammar = make_population(PLAIN), grammar_for()
 
     def first(key, count, threads):
-        young, _ = breed(parents, np.zeros(len(PLAIN)), grammar, make_key(key), count, Threads(threads))
+        young, _ = bred(parents, np.zeros(len(PLAIN)), grammar, make_key(key), count, Threads(threads))
         return [decode(young, index) for index in range(200)]
 
     assert first(0, 200, 1) == first(0, 900, 3) != first(1, 200, 1)
@@ -111,7 +118,7 @@ def parents_chosen(merit, errors=None, count=4000):
     parents = make_population([(column(0, shift=1.0 + index),) for index in range(len(merit))], 0)
     if errors is not None:
         parents = parents._replace(scores=parents.scores._replace(errors=errors.astype(np.float32)))
-    young, _ = breed(parents, merit, grammar_for(limits=Limits(1, 0, 0)), make_key(0), count, Threads(1))
+    young, _ = bred(parents, merit, grammar_for(limits=Limits(1, 0, 0)), make_key(0), count, Threads(1))
     chosen = Counter(young.genes["w1"][:, 0].astype(int) - 1)
     return np.array([chosen[index] for index in range(len(merit))]) / count
 

@@ -16,6 +16,7 @@ from feat.runs import cluster, cluster_local, interrupts
 from feat.runs.cluster_local import LocalWorkers, local_cards
 from feat.runs.cluster_worker import Station
 from tests.long_runs import at, fit, outcome
+from tests.stand_in import stand_in
 
 SEARCH = {"gens": 70, "islands": 3}
 
@@ -105,6 +106,16 @@ def test_the_columns_of_a_killed_search_are_cleared_by_the_next(workers, client)
     client.register_plugin(Station(None, None, "cpu"), name="feat-Client-gone")
     fit(gens=1, cluster=workers.address)
     assert stations(client) == []
+
+
+def test_workers_are_not_sent_the_clients_card_number(workers, client, monkeypatch):
+    sent = []
+    monkeypatch.setattr(
+        cluster, "Station", lambda *given: sent.append(given[2]) or Station(*given[:2], "cpu")
+    )
+    with stand_in(cards=2):
+        assert fit(gens=1, cluster=workers.address, device="cuda:1").device_ == "cuda:1"
+    assert sent == ["cuda"]
 
 
 def test_the_workers_compilation_stays_out_of_the_clock(workers, client, monkeypatch):

@@ -29,13 +29,34 @@ inline int max(int a, int b) { return a > b ? a : b; }
 inline double __dmul_rn(double a, double b) { return a * b; }
 inline double __longlong_as_double(long long bits) { return __builtin_bit_cast(double, bits); }
 
-// These take the same float32 steps as the hardware, so they lose accuracy and range where it does.
-inline float turns(float x) { return x * 0.15915494f; }
-#define __sinf(x) float(sin(2 * M_PI * turns(x)))
-#define __cosf(x) float(cos(2 * M_PI * turns(x)))
-#define __fdividef(x, y) ((x) * (fabsf(y) > 0x1p126f ? 0.f : 1 / (y)))
-#define __expf(x) exp2f((x) * 1.442695f)
-#define __logf(x) (log2f(x) * 0.6931472f)
+// Each function is off by up to the bound in the CUDA C++ Programming Guide's tables, by an amount that
+// its argument decides. The scheduler flushes subnormal numbers to zero, as CuPy has every kernel do.
+inline double wobble(float x) { return int(__builtin_bit_cast(unsigned, x) * 0x9E3779B1u) * 0x1p-31; }  // -1 to 1
+
+inline float off_by_ulps(float value, float x, double ulps) {
+  const float off = __builtin_bit_cast(float, __builtin_bit_cast(int, value) + int(lround(wobble(x) * ulps)));
+  return isnormal(value) && isnormal(off) ? off : value;
+}
+
+inline float fast_wave(double value, float x, double bound) {  // beyond pi, the error grows with the angle
+  return float(value + wobble(x) * bound * fmax(fabs(x) / M_PI, 1));
+}
+inline float fast_exp(float x) { return off_by_ulps(float(exp(double(x))), x, 2 + floor(fmin(fabs(1.173 * x), 200))); }
+inline float fast_log(float x) {
+  const double value = log(double(x));
+  return 0.5f <= x && x <= 2 ? float(value + wobble(x) * exp2(-21.41)) : off_by_ulps(float(value), x, 3);
+}
+inline float fast_divide(float x, float y) { return fabsf(y) > 0x1p126f ? x * 0.f : off_by_ulps(x / y, x + y, 2); }
+inline float inexact(double function(double), float x, int ulps) { return off_by_ulps(float(function(x)), x, ulps); }
+
+#define __sinf(x) fast_wave(sin(double(x)), x, exp2(-21.41))
+#define __cosf(x) fast_wave(cos(double(x)), x, exp2(-21.19))
+#define __expf(x) fast_exp(x)
+#define __logf(x) fast_log(x)
+#define __fdividef(x, y) fast_divide(x, y)
+#define expf(x) inexact(exp, x, 2)
+#define tanhf(x) inexact(tanh, x, 2)
+#define sqrtf(x) inexact(sqrt, x, 1)
 
 // A kernel's arguments are 8-byte slots. Its signature has a NumPy type code for each.
 using Slot = unsigned long long;

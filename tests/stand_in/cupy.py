@@ -2,8 +2,9 @@
 
 import ctypes
 import threading
-from contextlib import contextmanager, nullcontext
+from collections import deque
 from types import SimpleNamespace
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -20,6 +21,40 @@ class KernelFault(AssertionError):
     """What compute-sanitizer would report."""
 
 
+class Stream:
+    """Nothing runs until it is waited for, so a missing wait gives a wrong result."""
+
+    def __init__(self, runtime):
+        self._runtime, self.card, self.ptr = runtime, runtime.card, id(self)
+        self.queue, self._done = deque(), 0
+        runtime.streams[self.ptr] = self
+
+    def __enter__(self):
+        assert self.card == self._runtime.card
+        self._runtime.thread.streams.append(self)
+
+    def __exit__(self, *error):
+        self._runtime.thread.streams.pop()
+
+    def record(self):
+        position = self._done + len(self.queue)
+        return SimpleNamespace(synchronize=lambda: self._run_to(position))
+
+    def synchronize(self):
+        self.record().synchronize()
+
+    def _run_to(self, position):
+        self._runtime.waits += self._done < position
+        while self._done < position:
+            self._done += 1
+            self.queue.popleft()()
+
+
+class _Thread(threading.local):
+    def __init__(self):
+        self.card, self.streams = None, []
+
+
 class Runtime:
     """`cupy.cuda.runtime`, and the state of the cards."""
 
@@ -28,26 +63,27 @@ class Runtime:
 
     def __init__(self, compiled, cards, memory):
         self._compiled, self._cards = compiled, cards
-        self._thread = threading.local()
+        self.thread, self.streams = _Thread(), WeakValueDictionary()
         self.memory = memory
-        self.held = {}  # the card and the size of each allocation
+        self.contexts = set()  # the cards that have one
+        self.held = {}  # the card and the size of each allocation; the card is None for pinned memory
         self.copies = []  # the kind and the size of each
+        self.waits = 0  # of the host for a card that had work left
+        self._pinned = {}
 
     @property
     def card(self):
-        return self._thread.card  # an AttributeError means that the caller chose none
+        assert self.thread.card is not None, "no card was chosen"
+        return self.thread.card
 
-    @contextmanager
-    def on(self, card):
-        if card >= self._cards:
+    def getDevice(self):
+        return self.thread.card or 0
+
+    def setDevice(self, device):
+        if device >= self._cards:
             raise CUDARuntimeError(101)
-        before = dict(vars(self._thread))
-        self._thread.card = card
-        try:
-            yield
-        finally:
-            del self._thread.card
-            vars(self._thread).update(before)
+        self.thread.card = device
+        self.contexts.add(device)
 
     def getDeviceCount(self):
         if not self._cards:
@@ -55,7 +91,7 @@ class Runtime:
         return self._cards
 
     def getDeviceProperties(self, device):
-        return {"name": b"Host stand-in %d" % device}
+        return {"name": b"Host stand-in %d" % device, "major": 9, "minor": 0}
 
     def memGetInfo(self):
         used = sum(size for card, size in list(self.held.values()) if card == self.card)
@@ -72,10 +108,22 @@ class Runtime:
         assert self.held.pop(ptr)[0] == self.card
         self._compiled.release(ptr)
 
-    def memcpy(self, dst, src, size, kind):
-        assert self._compiled.holds(dst if kind == self.memcpyHostToDevice else src, size)
+    def hostAlloc(self, size, flags):
+        array = np.full(size, 255, np.uint8)
+        self._pinned[array.ctypes.data], self.held[array.ctypes.data] = array, (None, size)
+        return array.ctypes.data
+
+    def freeHost(self, ptr):
+        assert not any(stream.queue for stream in self.thread.streams)
+        del self._pinned[ptr], self.held[ptr]
+
+    def memcpyAsync(self, dst, src, size, kind, stream):
+        def copy():
+            assert self._compiled.holds(dst if kind == self.memcpyHostToDevice else src, size)
+            ctypes.memmove(dst, src, size)
+
         self.copies.append((kind, size))
-        ctypes.memmove(dst, src, size)
+        self.streams[stream].queue.append(copy)
 
 
 class Kernel:
@@ -96,8 +144,12 @@ class Kernel:
         cupy.launches.append(self._name)
         slots = b"".join(argument.tobytes().ljust(8, b"\0") for argument in args)
         body = ctypes.cast(cupy.compiled[f"run_{self._name}"], ctypes.c_void_p)
-        if fault := cupy.compiled.launch(body, slots, len(args), blocks, threads, cupy.reverse):
-            raise KernelFault(f"{self._name}: {fault.decode()}")
+
+        def run():
+            if fault := cupy.compiled.launch(body, slots, len(args), blocks, threads, cupy.reverse):
+                raise KernelFault(f"{self._name}: {fault.decode()}")
+
+        cupy.cuda.runtime.thread.streams[-1].queue.append(run)
 
 
 class StandInCupy:
@@ -109,9 +161,10 @@ class StandInCupy:
         runtime = Runtime(self.compiled, cards, memory)
         self.cuda = SimpleNamespace(
             runtime=runtime,
-            Device=runtime.on,
-            Stream=SimpleNamespace(null=nullcontext()),
-            driver=SimpleNamespace(get_build_version=lambda: 12090),
+            Stream=lambda non_blocking: Stream(runtime),
+            driver=SimpleNamespace(
+                get_build_version=lambda: 12090, ctxGetCurrent=lambda: int(runtime.thread.card is not None)
+            ),
             nvrtc=SimpleNamespace(getVersion=lambda: (12, 9)),
         )
 

@@ -2,6 +2,7 @@
 //
 // The kernels are compiled with g++'s thread, bounds and alignment instrumentation, but not linked to the
 // sanitisers: the hooks at the end of this file take their place.
+#include <fenv.h>
 #include <setjmp.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -35,6 +36,21 @@ uint32_t barriers, rounds;
 char fault[200];
 std::vector<Word> words;
 std::map<char*, size_t> allocations;
+
+struct FlushToZero {  // while it lives
+  fenv_t before;
+  FlushToZero() {
+    fegetenv(&before);
+    fenv_t flushing = before;
+#if defined(__x86_64__)
+    flushing.__mxcsr |= 0x8040;
+#elif defined(__aarch64__)
+    flushing.__fpcr |= 1 << 24;
+#endif
+    fesetenv(&flushing);
+  }
+  ~FlushToZero() { fesetenv(&before); }
+};
 
 int lane() { return threadIdx.x % LANES; }
 
@@ -140,6 +156,7 @@ bool holds(char* address, size_t size) { return allocated(address, size); }
 // Returns the first fault, or null.
 const char* launch(void (*body)(Slot*), const Slot* arguments, int count, unsigned blocks, unsigned threads,
                    bool reverse) {
+  const FlushToZero flushing;
   const size_t shared_bytes = __stop_shared_memory - __start_shared_memory;
   words.resize(shared_bytes / 4 + 1);
   kernel = body;

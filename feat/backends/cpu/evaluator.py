@@ -1,5 +1,6 @@
 """The evaluator for the CPU: threads take individuals one at a time."""
 
+import sys
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from feat.backends.cpu.arrays import CpuArrays
 from feat.backends.cpu.interpreter import ONES, TAPE_ROWS, TILE
 from feat.backends.cpu.tune import WORKSPACE, tune_individuals
-from feat.backends.evaluator import Batch, Scores, pad_columns, weighted_rows
+from feat.backends.evaluator import Batch, Evaluator, Scores, Wait, batch_weights, pad_columns, weighted_rows
 from feat.backends.threads import Threads
 from feat.program.genome import Genomes
 
@@ -21,7 +22,9 @@ class Data(NamedTuple):
     targets: np.ndarray  # (outputs, rows), times the roots
 
 
-class CpuEvaluator:
+class CpuEvaluator(Evaluator):
+    portion = sys.maxsize  # the threads that tune are those that breed
+
     def __init__(self, columns: np.ndarray, threads: Threads) -> None:
         self._columns = _aligned(pad_columns(columns))
         self._threads = threads
@@ -32,18 +35,17 @@ class CpuEvaluator:
     def aim(self, targets: np.ndarray, weights: np.ndarray) -> None:
         roots, scaled = weighted_rows(targets, weights, CpuArrays())
         self._data = Data(self._columns, _aligned(roots[None]), _aligned(scaled))
-        self._weights = weights
+        self._weight_of = batch_weights(weights)
 
-    def tune(self, genomes: Genomes, batch: Batch, steps: int, bar: np.ndarray, cases: int = 0) -> Scores:
-        weight = self._weights[batch.start : batch.stop].sum()
-        scores = Scores.blank(len(bar), cases)
+    def begin(self, genomes: Genomes, batch: Batch, steps: int, bar: np.ndarray, scores: Scores) -> Wait:
+        weight = self._weight_of(batch)
         arguments = (genomes, self._data, batch, steps, bar * weight, scores)
         self._threads.share(
             lambda thread, counter: tune_individuals(*arguments, *self._scratch[thread], counter)
         )
         scores.loss[:] /= weight
         scores.importance[:] /= weight
-        return scores
+        return lambda: None
 
     def close(self) -> None:
         """NumPy frees its own arrays."""

@@ -1,7 +1,9 @@
 """One GPU through CuPy: memory, copies and launches."""
 
+import ctypes
 import os
 import sys
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -51,19 +53,36 @@ def load_kernel(cupy: Any, index: int, name: str) -> Any:
 
 
 class Card:
-    """Every method but `close` is called inside `current()`. Copies wait for the launches before them."""
+    """Work goes in order down a stream of its own. Every method but `close` is called inside `current()`."""
 
     def __init__(self, index: int) -> None:
         self.index = index
         self._cupy = import_cupy()
         self._runtime = self._cupy.cuda.runtime
         self._held: set[Address] = set()
+        self._pinned: dict[int, int] = {}  # the size of each piece of pinned host memory
+        self._lent: set[int] = set()
+        self._lock = threading.RLock()
+        with self._chosen():
+            self._stream = self._cupy.cuda.Stream(non_blocking=True)
 
     @contextmanager
     def current(self) -> Iterator[None]:
-        """Makes this the calling thread's card, and puts its launches on the stream that copies use."""
-        with self._cupy.cuda.Device(self.index), self._cupy.cuda.Stream.null:
+        """Makes this the calling thread's card, and its stream the one that launches go to."""
+        with self._lock, self._chosen(), self._stream:
             yield
+
+    @contextmanager
+    def _chosen(self) -> Iterator[None]:
+        """CuPy's `Device` always goes back to the thread's last card, so it opens a context on card 0."""
+        before = self._runtime.getDevice()
+        was_in_use = self._cupy.cuda.driver.ctxGetCurrent()
+        self._runtime.setDevice(self.index)
+        try:
+            yield
+        finally:
+            if was_in_use and before != self.index:
+                self._runtime.setDevice(before)
 
     def usable_bytes(self) -> int:
         return int(USABLE * self._runtime.memGetInfo()[0])
@@ -88,20 +107,54 @@ class Card:
 
     def release(self, address: Address) -> None:
         self._held.remove(address)
+        self._stream.synchronize()
         self._runtime.free(int(address))
+
+    def borrow(self, count: int, dtype: np.dtype) -> np.ndarray:
+        """An array in pinned host memory, which the card copies to and from while the host goes on."""
+        size = 1 << (count * dtype.itemsize - 1).bit_length()
+        free = (at for at, room in self._pinned.items() if room >= size and at not in self._lent)
+        place = min(free, key=self._pinned.__getitem__, default=None)
+        if place is None:
+            place = self._runtime.hostAlloc(size, 0)
+            self._pinned[place] = size
+        self._lent.add(place)
+        return np.frombuffer(memoryview((ctypes.c_char * size).from_address(place)), dtype, count)
+
+    def give_back(self, *arrays: np.ndarray) -> None:
+        self._lent -= {array.ctypes.data for array in arrays}
 
     def close(self) -> None:
         with self.current():
-            for address in list(self._held):
-                self.release(address)
+            self._stream.synchronize()
+            while self._held:
+                self._runtime.free(int(self._held.pop()))
+            while self._pinned:
+                self._runtime.freeHost(self._pinned.popitem()[0])
+
+    def send(self, address: Address, array: np.ndarray) -> None:
+        """Queues a copy of a contiguous array, which must stay as it is until the card is waited for."""
+        kind = self._runtime.memcpyHostToDevice
+        self._runtime.memcpyAsync(int(address), array.ctypes.data, array.nbytes, kind, self._stream.ptr)
+
+    def fetch(self, address: Address, into: np.ndarray) -> None:
+        """Like `send`, the other way."""
+        kind = self._runtime.memcpyDeviceToHost
+        self._runtime.memcpyAsync(into.ctypes.data, int(address), into.nbytes, kind, self._stream.ptr)
+
+    def mark(self) -> Any:
+        """An event, whose `synchronize` waits for what has been queued so far."""
+        return self._stream.record()
 
     def upload(self, address: Address, array: np.ndarray) -> None:
         array = np.ascontiguousarray(array)
-        self._runtime.memcpy(int(address), array.ctypes.data, array.nbytes, self._runtime.memcpyHostToDevice)
+        self.send(address, array)
+        self._stream.synchronize()
 
     def download(self, address: Address, into: np.ndarray) -> None:
         array = into if into.flags.c_contiguous else np.empty(into.shape, into.dtype)
-        self._runtime.memcpy(array.ctypes.data, int(address), array.nbytes, self._runtime.memcpyDeviceToHost)
+        self.fetch(address, array)
+        self._stream.synchronize()
         if array is not into:
             into[...] = array
 

@@ -2,19 +2,24 @@
 
 import numpy as np
 
-from feat.backends.cuda.arrays import CudaArrays
+from feat.backends.cpu.arrays import CpuArrays
 from feat.backends.cuda.card import Card
 from feat.backends.cuda.rows import Rows, RowStore, chunk_rows
 from feat.backends.cuda.sources import CELLS, LANES, REQUEST, RESULT
 from feat.backends.cuda.workspace import Group, Workspace
-from feat.backends.evaluator import Batch, Scores, pad_columns, weighted_rows
-from feat.program.genome import Genomes
+from feat.backends.evaluator import Batch, Evaluator, Scores, Wait, batch_weights, pad_columns, weighted_rows
+from feat.program.genome import GENE, MAX_GENES, Genomes
 
 ROWS_SHARE = 0.75  # of the usable memory, at most
 HEAD_ROWS = 2 * LANES  # the start of a batch, which holds the cases and gives the centres
+GENOME = np.dtype(
+    (np.void, MAX_GENES * GENE.itemsize)
+)  # NumPy copies records field by field, but these whole
 
 
-class CudaEvaluator:
+class CudaEvaluator(Evaluator):
+    portion = 2048  # more warps than an H100 holds at once
+
     def __init__(self, columns: np.ndarray, index: int = 0, memory: int | None = None) -> None:
         """`memory` caps the bytes taken on the card. It changes the speed, never a result."""
         self._card = Card(index)
@@ -24,24 +29,33 @@ class CudaEvaluator:
         self._workspace = Workspace(self._card, room - self._rows.size)
 
     def aim(self, targets: np.ndarray, weights: np.ndarray) -> None:
-        self._rows.aim(np.vstack(weighted_rows(targets, weights, CudaArrays(self._card.index))))
+        self._rows.aim(np.vstack(weighted_rows(targets, weights, CpuArrays())))
         self._outputs = targets.shape[1]
-        self._weights = weights
+        self._weight_of = batch_weights(weights)
 
-    def tune(self, genomes: Genomes, batch: Batch, steps: int, bar: np.ndarray, cases: int = 0) -> Scores:
-        batch, steps, cases = Batch(int(batch.start), int(batch.stop)), int(steps), int(cases)
-        weight = self._weights[batch.start : batch.stop].sum()
-        requests, results = np.empty(len(bar), REQUEST), np.empty(len(bar), RESULT)
-        requests["bar"], requests["length"] = bar * weight, genomes.length
-        if len(bar):
-            with self._card.current():
-                self._tune_in_groups(genomes.genes, requests, results, batch, steps, cases)
-        return Scores(
-            results["loss"] / weight,
-            results["coef"].copy(),
-            results["importance"] / np.float32(weight),
-            results["errors"][:, :cases].copy(),
-        )
+    def begin(self, genomes: Genomes, batch: Batch, steps: int, bar: np.ndarray, scores: Scores) -> Wait:
+        batch, steps, cases = Batch(int(batch.start), int(batch.stop)), int(steps), scores.errors.shape[1]
+        card, count, weight = self._card, len(bar), self._weight_of(batch)
+        if not count:
+            return lambda: None
+        with card.current():
+            genes, requests, results = (card.borrow(count, kind) for kind in (GENOME, REQUEST, RESULT))
+            genes[:] = genomes.genes.view(GENOME)[:, 0]
+            requests["bar"], requests["length"] = bar * weight, genomes.length
+            self._tune_in_groups(genes, requests, results, batch, steps, cases)
+            done = card.mark()
+
+        def wait() -> None:
+            with card.current():
+                done.synchronize()
+                if steps:
+                    genomes.genes.view(GENOME)[:, 0] = genes
+                scores.loss[:], scores.coef[:] = results["loss"] / weight, results["coef"]
+                scores.importance[:] = results["importance"] / np.float32(weight)
+                scores.errors[:] = results["errors"][:, :cases]
+                card.give_back(genes, requests, results)
+
+        return wait
 
     def close(self) -> None:
         self._card.close()
@@ -62,13 +76,13 @@ class CudaEvaluator:
         group = self._workspace.group(len(genes), 0 if fused else chunks)
         for first in range(0, len(genes), group.individuals):
             part = slice(first, first + group.individuals)
-            self._card.upload(group.genes, genes[part])
-            self._card.upload(group.requests, requests[part])
+            self._card.send(group.genes, genes[part])
+            self._card.send(group.requests, requests[part])
             launch = self._launch_fused if fused else self._launch_split
             launch(group._replace(individuals=len(genes[part])), batch, steps, cases)
-            self._card.download(group.results, results[part])
+            self._card.fetch(group.results, results[part])
             if steps:
-                self._card.download(group.genes, genes[part])
+                self._card.fetch(group.genes, genes[part])
 
     def _launch_fused(self, group: Group, batch: Batch, steps: int, cases: int) -> None:
         memory = (*self._rows.window(*batch), group.genes, group.requests, group.normals, group.results)

@@ -11,6 +11,7 @@ from feat.backends.cuda.card import OUT_OF_MEMORY, CardMemoryError, import_cupy
 
 OLDEST_CUDA = 12
 FIRST_DRIVER = {12: 525, 13: 580}  # the first NVIDIA driver of each CUDA release
+OLDEST_CARD = {13: (7, 5)}  # compute capability; CUDA 12 still has the V100 and those before it
 NOT_INITIALISED, NO_DEVICE = 3, 100  # cudaErrorInitializationError, cudaErrorNoDevice
 
 FORKED = (
@@ -77,6 +78,7 @@ def _try_card(index: int) -> str:
     _cuda_process = os.getpid()
     try:
         _check_index(cupy, index)
+        _check_age(cupy, index)
         _check_nvrtc(cupy)
         if CudaArrays(index).arange(1, 2, 3).tolist() != [1, 3, 5]:
             raise Unusable(f"cuda:{index} gave a wrong result on a test kernel. Check it with nvidia-smi.")
@@ -92,6 +94,15 @@ def _check_index(cupy: Any, index: int) -> None:
     if index >= count:
         choices = ", ".join(f"cuda:{card}" for card in range(count)) or "none"
         raise Unusable(f"There is no cuda:{index}. The GPUs that can be seen are: {choices}.{_visibility()}")
+
+
+def _check_age(cupy: Any, index: int) -> None:
+    card, release = cupy.cuda.runtime.getDeviceProperties(index), _release(cupy)
+    if (card["major"], card["minor"]) < OLDEST_CARD.get(release, (0, 0)):
+        raise Unusable(
+            f"cuda:{index} ({card['name'].decode()}) is older than any card that CUDA {release} supports. "
+            f"Uninstall this CuPy. {_install(OLDEST_CUDA)}"
+        )
 
 
 def _check_nvrtc(cupy: Any) -> None:

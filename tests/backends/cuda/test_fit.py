@@ -7,6 +7,7 @@ import pytest
 
 from feat import FeatClassifier, FeatRegressor
 from feat.backends.cuda.evaluator import CudaEvaluator
+from feat.evolution import cycle
 from tests.stand_in import stand_in
 
 X = np.random.default_rng(0).uniform(-3, 3, (128, 3))
@@ -48,3 +49,18 @@ def test_a_fit_that_fails_gives_its_memory_back(monkeypatch):
         with pytest.raises(ZeroDivisionError):
             FeatRegressor(**TINY).fit(X, Y)
         assert not cupy.cuda.runtime.held
+
+
+def test_a_generation_is_bred_while_the_card_tunes_its_first_portion_to_the_same_result(monkeypatch):
+    queued, breed = [], cycle.breed
+
+    def spy(*arguments):
+        queued.append(sum(len(stream.queue) for stream in cupy.cuda.runtime.streams.values()))
+        breed(*arguments)
+
+    with stand_in() as cupy:
+        whole = FeatRegressor(**TINY).fit(X, Y).predict(X)
+        monkeypatch.setattr(CudaEvaluator, "portion", 12)
+        monkeypatch.setattr(cycle, "breed", spy)
+        np.testing.assert_array_equal(FeatRegressor(**TINY).fit(X, Y).predict(X), whole)
+    assert queued == [0, 5, 10] * TINY["gens"]  # a launch and four copies for each portion

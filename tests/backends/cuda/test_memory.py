@@ -52,7 +52,7 @@ def test_a_small_card_and_memory_that_others_take_during_the_fit():
     with stand_in() as cupy:
         runtime, roomy = cupy.cuda.runtime, tune_within(None, given)
         with closing(CudaEvaluator(given.columns)) as evaluator:
-            runtime.memory = sum(size for _, size in runtime.held.values()) + 20_000
+            runtime.memory = sum(size for card, size in runtime.held.values() if card == 0) + 20_000
             assert_identical(roomy, tune_on(evaluator, given, INDIVIDUALS, steps=2, cases=CASES))
         runtime.memory = 150_000  # less than the table
         assert_identical(roomy, tune_within(None, given))
@@ -80,17 +80,18 @@ def test_array_kernels_shrink_their_pieces_to_fit():
     ("rows", "launches"),
     [(200, ["tune"]), (4500, ["begin", *["chunks", "gather", "solve"] * 3, "finish"])],
 )
-def test_a_generation_is_a_fixed_handful_of_launches_and_four_copies(rows, launches):
+def test_a_generation_is_a_fixed_handful_of_launches_four_copies_and_one_wait(rows, launches):
     given, batch = problem(rows), Batch(0, padded_length(rows))
     with stand_in() as cupy, closing(CudaEvaluator(given.columns)) as evaluator:
         runtime = cupy.cuda.runtime
         tune_on(evaluator, given, INDIVIDUALS)
         held = dict(runtime.held)
         for count in (2, 7):
+            runtime.waits = 0
             cupy.launches.clear()
             runtime.copies.clear()
             evaluator.tune(encode(INDIVIDUALS[:count]), batch, 2, np.full(count, np.inf))
-            assert cupy.launches == launches
+            assert cupy.launches == launches and runtime.waits == 1
             assert len(runtime.copies) == 4 and sum(size for _, size in runtime.copies) < 2000 * count
         assert runtime.held == held
 

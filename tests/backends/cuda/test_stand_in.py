@@ -15,15 +15,36 @@ from tests.stand_in.build import HERE
 from tests.stand_in.cupy import KernelFault
 
 
-def run_faulty(fault, reverse):
-    out = np.empty(32, np.int32)
+def run(name, values, *arguments, reverse=False):
     with stand_in(reverse=reverse), closing(Card(0)) as card, card.current():
-        address = card.allocate(out.nbytes)
-        kernel = card_module.import_cupy().RawKernel((HERE / "faulty.cu").read_text(), "faulty", ())
+        address = card.allocate(values.nbytes)
+        card.upload(address, values)
+        kernel = card_module.import_cupy().RawKernel((HERE / f"{name}.cu").read_text(), name, ())
         kernel.compile()
-        kernel((1,), (32,), (np.uint64(int(address)), fault))
-        card.download(address, out)
-    return out
+        kernel((1,), (32,), (np.uint64(int(address)), *arguments))
+        card.download(address, values)
+    return values
+
+
+def run_faulty(fault, reverse):
+    return run("faulty", np.zeros(32, np.int32), fault, reverse=reverse)
+
+
+def test_it_has_the_hardwares_errors_and_flushes_to_zero_only_in_kernels():
+    x = np.r_[2e-38, np.linspace(-3, 3, 31)].astype(np.float32)
+    found = run("rough", x.copy())
+    assert found[0] == 0 < x[0] * np.float32(0.25)
+    assert 2e-7 < abs(found - np.sin(x.astype(float))).max() < 4e-7
+
+
+def test_a_copy_that_is_not_waited_for_has_not_happened():
+    with stand_in(), closing(Card(0)) as card, card.current():
+        address, values = card.allocate(4), np.zeros(1, np.int32)
+        card.fetch(address, values)
+        done = card.mark()
+        assert values[0] == 0
+        done.synchronize()
+        assert values[0] == -1  # what new memory holds
 
 
 @pytest.mark.parametrize("reverse", [False, True])
@@ -47,7 +68,7 @@ def test_every_name_that_feat_takes_from_cupy_exists():
     source = "".join(path.read_text() for path in Path(card_module.__file__).parent.glob("*.py"))
     names = set(re.findall(r"cupy\.([\w.]*\w)", source.replace("_runtime.", "cupy.cuda.runtime.")))
     assert {"RawKernel", "cuda.runtime.malloc", "cuda.nvrtc.getVersion"} <= names
-    for name in [*names, "RawKernel.compile"]:
+    for name in [*names, "RawKernel.compile", "cuda.Stream.record", "cuda.Event.synchronize"]:
         found = card_module.import_cupy()
         for part in name.split("."):
             found = getattr(found, part)
