@@ -5,16 +5,15 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache, reduce
 from typing import Any
 
+import sqlglot
+from sqlglot import exp
+
 from feat.errors import InputError, did_you_mean
 from feat.export.lowering import lower
 from feat.export.primitives import Lowered, Value, holds_text
 from feat.export.sql_dialects import DIALECTS, FENCES, template_for
-from feat.extras import require
 from feat.model.fitted import Model
 from feat.program.text import number
-
-sqlglot = require("sqlglot", "sql")
-exp = sqlglot.exp
 
 _ALIASES = {"postgresql": "postgres"}
 # Engines limit an expression's depth, a function's arguments and a SELECT's columns.

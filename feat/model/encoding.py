@@ -1,19 +1,32 @@
-"""A fitted estimator as JSON values, and back with every field checked."""
+"""A fitted estimator as JSON values, and back with every field checked.
+
+The file follows the dataclasses, whose declared types msgspec checks. So a new field of `Model`, `Feature`,
+`Result`, `Schema` or `Input` is stored as it stands; give it a default, for the files that lack it.
+"""
 
 import math
-from dataclasses import asdict, dataclass
-from typing import Any
+from dataclasses import dataclass, fields, is_dataclass, replace
+from enum import Enum
+from typing import Any, TypeVar
 
+import msgspec
 import numpy as np
 
-from feat.data.inputs import Input, View
+from feat.data.inputs import Input
 from feat.data.schema import Schema
-from feat.model.fairness_encoding import fairness_from_json, fairness_to_json
-from feat.model.fitted import Feature, Link, Model, Result
-from feat.program.encoding import check, expression_from_json, expression_to_json, finite, typed
+from feat.data.subgroups import ANY, MAX_PROTECTED
+from feat.errors import InputError
+from feat.model.fairness import Fairness
+from feat.model.fitted import Link, Model, Result
+from feat.program.encoding import check, expression_from_json, expression_to_json
+from feat.program.expression import Expr
 
 ESTIMATORS = ("FeatRegressor", "FeatClassifier")
-_SCALARS = (str, bool, int, float, type(None))
+_SHARED = ("inputs", "targets", "classes")  # by all the models of a front, so they are written once
+_MEASURES = frozenset({"loss", "unfairness", "gap"})  # null where they are not finite
+
+Scalar = str | bool | int | float | None
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -26,64 +39,78 @@ class Stored:
     result: Result
 
 
+@dataclass(frozen=True)
+class _Bytes:
+    bytes: str  # as Latin-1
+
+
+@dataclass(frozen=True)
+class _Pairs:
+    """A dict. JSON's keys are text, but those of `class_weight` are labels of any type."""
+
+    pairs: list[tuple[Scalar, Any]]
+
+
+@dataclass(frozen=True)
+class _Head:
+    """The fields that are written in a form of their own, or that the rest cannot be read without."""
+
+    estimator: str
+    params: dict[str, _Pairs | list[Any] | Scalar]
+    schema: Schema
+    inputs: tuple[Input, ...]
+    targets: tuple[str, ...]
+    classes: tuple[_Bytes | Scalar, ...]
+    front: list[dict[str, Any]]
+    history: list[dict[str, Scalar]]
+    fairness: dict[str, Any] | None = None
+
+
 def stored_to_json(stored: Stored) -> dict[str, Any]:
-    result, shared = stored.result, stored.result.model
-    return {
+    result, model = stored.result, stored.result.model
+    content = _fields(result) | {
         "estimator": stored.estimator,
         "params": _params_to_json(stored.params),
-        "schema": _plain(asdict(stored.schema)),
-        "inputs": [_plain(asdict(item) | {"view": item.view.value}) for item in shared.inputs],
-        "targets": list(shared.targets),
-        "classes": [_label_to_json(label) for label in shared.classes],
-        "front": [model_to_json(model) for model in result.front],
-        "chosen": int(result.chosen),
-        "history": [{key: _measure_to_json(value) for key, value in row.items()} for row in result.history],
-        "stop_reason": result.stop_reason,
-        "device": result.device,
-        **({} if result.fairness is None else {"fairness": fairness_to_json(result.fairness)}),
+        "schema": stored.schema,
+        "inputs": model.inputs,
+        "targets": model.targets,
+        "classes": list(map(_label_to_json, model.classes)),
+        "front": [{k: v for k, v in _fields(each).items() if k not in _SHARED} for each in result.front],
     }
+    del content["fairness"]
+    if fairness := result.fairness:
+        groups = {"attributes": fairness.subgroups.attributes, "subgroups": fairness.subgroups.members}
+        content["fairness"] = _fields(fairness) | groups
+    return _plain(content)
 
 
-def model_to_json(model: Model) -> dict[str, Any]:
-    """What is particular to one model of a front."""
-    features = [
-        {
-            "expression": expression_to_json(feature.expression),
-            **{key: float(getattr(feature, key)) for key in ("fill", "low", "high", "importance")},
-            "bounds": None if feature.bounds is None else [float(bound) for bound in feature.bounds],
-        }
-        for feature in model.features
-    ]
-    return {
-        "features": features,
-        "coef": model.coef.tolist(),
-        "intercept": model.intercept.tolist(),
-        "link": model.link.value,
-        "nodes": int(model.nodes),
-        "loss": _measure_to_json(model.loss),
-        "spread": float(model.spread),
-    }
+def _fields(value: Any) -> dict[str, Any]:
+    return {field.name: getattr(value, field.name) for field in fields(value)}
 
 
-def _plain(value: Any) -> Any:
-    """The value in JSON's own types, or a TypeError."""
+def _plain(value: Any, is_parameter: bool = False) -> Any:
+    """The value in JSON's own types, or a TypeError. A parameter must come back as it was."""
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
+    if isinstance(value, Expr):
+        return expression_to_json(value)
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [_plain(item, is_parameter) for item in value]
     if isinstance(value, dict) and all(isinstance(key, str) for key in value):
-        return {key: _plain(item) for key, item in value.items()}
-    if not isinstance(value, _SCALARS) or (isinstance(value, float) and not math.isfinite(value)):
+        return {key: _plain(item, is_parameter) for key, item in value.items()}
+    is_finite = not isinstance(value, float) or math.isfinite(value)
+    if is_finite and isinstance(value, Scalar):
+        return value.value if isinstance(value, Enum) else value
+    if is_parameter or (is_finite and not is_dataclass(value)):
         raise TypeError(f"JSON cannot hold {value!r}")
-    return value
+    return _plain(_fields(value)) if is_finite else None
 
 
 def _params_to_json(params: dict[str, Any]) -> dict[str, Any]:
     kept = {}
     for name, value in params.items():
         try:
-            # JSON's keys are text, but those of `class_weight` are labels of any type.
-            kept[name] = {"pairs": _plain(list(value.items()))} if isinstance(value, dict) else _plain(value)
+            kept[name] = _plain({"pairs": list(value.items())} if isinstance(value, dict) else value, True)
         except TypeError:
             continue
     return kept
@@ -91,121 +118,102 @@ def _params_to_json(params: dict[str, Any]) -> dict[str, Any]:
 
 def _label_to_json(label: Any) -> Any:
     if isinstance(label, bytes):
-        return {"bytes": label.decode("latin-1")}
-    return _plain(label) if isinstance(label, (*_SCALARS, np.number, np.bool_)) else str(label)
-
-
-def _measure_to_json(value: Any) -> Any:
-    return None if isinstance(value, float | np.floating) and not np.isfinite(value) else _plain(value)
+        return _Bytes(label.decode("latin-1"))
+    return label if isinstance(label, Scalar | np.number | np.bool_) else str(label)
 
 
 def stored_from_json(data: Any) -> Stored:
     """The inverse of `stored_to_json`, or an `InputError` that says which field is wrong."""
-    typed(data, dict, "the content")
-    schema = _schema(_field(data, "schema", dict))
-    inputs = tuple(_input(item, schema) for item in _items(data, "inputs", dict))
-    targets = _items(data, "targets", str)
-    classes = tuple(_label(label) for label in _field(data, "classes", list))
-    check(len(set(classes)) == len(classes), "a class is repeated")
-    check(data.get("estimator") == ESTIMATORS[bool(classes)], "'estimator' does not suit the classes")
-    front = tuple(model_from_json(item, inputs, targets, classes) for item in _items(data, "front", dict))
-    check(_field(data, "chosen", int) in range(len(front)), "'chosen' is not a row of the front")
-    history = tuple(_history_row(row) for row in _items(data, "history", dict))
-    fairness = fairness_from_json(data["fairness"], front) if "fairness" in data else None
-    result = Result(
-        front,
-        data["chosen"],
-        history,
-        _field(data, "stop_reason", str),
-        _field(data, "device", str),
-        fairness,
+    head = _convert(data, _Head)
+    classes = tuple(
+        c.bytes.encode("latin-1", "replace") if isinstance(c, _Bytes) else c for c in head.classes
     )
-    params = {name: _param(value) for name, value in _field(data, "params", dict).items()}
-    return Stored(data["estimator"], params, schema, result)
+    _check_head(head, classes)
+    shared = {"inputs": head.inputs, "targets": head.targets, "classes": classes}
+    parts = _revived(data | {"params": {}}, head.inputs)
+    parts["front"] = [model | shared for model in parts["front"]]
+    parts["history"] = [{k: math.nan if v is None else v for k, v in row.items()} for row in head.history]
+    if (fairness := parts.get("fairness")) is not None:
+        fairness["subgroups"] = {
+            "attributes": fairness.get("attributes"),
+            "members": fairness.get("subgroups"),
+        }
+    result = _convert(parts, Result)
+    check(result.chosen in range(len(result.front)), "'chosen' is not a row of the front")
+    for model in result.front:
+        _check_model(model)
+    if fair := result.fairness:
+        _check_fairness(fair, result.front)
+        result = replace(result, fairness=replace(fair, rows=fair.rows.astype(int)))
+    params = {name: dict(v.pairs) if isinstance(v, _Pairs) else v for name, v in head.params.items()}
+    return Stored(head.estimator, params, head.schema, result)
 
 
-def model_from_json(
-    data: dict[str, Any], inputs: tuple[Input, ...], targets: tuple[str, ...], classes: tuple[Any, ...]
-) -> Model:
-    features = tuple(_feature(item, inputs) for item in _items(data, "features", dict))
-    check(features and targets, "a model needs a feature and a target")
-    outputs = {Link.IDENTITY: len(targets), Link.LOG: len(targets)}
-    if classes:
-        outputs = {Link.SOFTMAX: len(classes)} | ({Link.LOGIT: 1} if len(classes) == 2 else {})
-    check(_field(data, "link", str) in outputs, "'link' does not suit the targets and classes")
-    link = Link(data["link"])
-    coef = [_numbers(row, len(features), "coef") for row in _field(data, "coef", list)]
-    check(len(coef) == outputs[link], "'coef' must have a row for each output")
-    intercept = _numbers(data.get("intercept"), outputs[link], "intercept")
-    loss = math.nan if data.get("loss", 0) is None else _number(data, "loss")
-    nodes, spread = _field(data, "nodes", int), _number(data, "spread")
-    return Model(
-        inputs, features, np.array(coef), np.array(intercept), link, targets, classes, nodes, loss, spread
-    )
+def _convert(data: Any, kind: type[T]) -> T:
+    try:
+        return msgspec.convert(data, kind, dec_hook=_array)
+    except (msgspec.ValidationError, OverflowError) as error:
+        raise InputError(str(error).replace("`$.", "`").replace("Expected", "expected")) from None
 
 
-def _field(data: dict[str, Any], key: str, kind: type) -> Any:
-    return typed(data.get(key), kind, repr(key))
+def _array(_: type, data: Any) -> np.ndarray:
+    """Of floats, with NaN for null."""
+    cells = np.array(data, dtype=object)
+    if not set(map(type, cells.flat)) <= {int, float, type(None)}:
+        raise TypeError("Expected an array of numbers")
+    return cells.astype(float)
 
 
-def _items(data: dict[str, Any], key: str, kind: type) -> tuple[Any, ...]:
-    return tuple(typed(item, kind, f"each of {key!r}") for item in _field(data, key, list))
-
-
-def _number(data: dict[str, Any], key: str) -> float:
-    return finite(data.get(key), repr(key))
-
-
-def _numbers(values: Any, count: int, key: str) -> list[float]:
-    check(len(typed(values, list, repr(key))) == count, f"{key!r} must have {count} numbers")
-    return [finite(value, f"each of {key!r}") for value in values]
-
-
-def _schema(data: dict[str, Any]) -> Schema:
-    texts = {key: _items(data, key, str) for key in ("columns", "notes", "lenient")}
-    check(len(set(texts["columns"])) == len(texts["columns"]), "a column is repeated")
-    return Schema(named=_field(data, "named", bool), **texts)
-
-
-def _input(data: dict[str, Any], schema: Schema) -> Input:
-    check(_field(data, "column", str) in schema.columns, "an input reads a column that the schema lacks")
-    check(_field(data, "view", str) in list(View), "an input has an unknown view")
-    levels = _field(data, "levels", list)
-    if not all(isinstance(level, str) for level in levels):
-        _numbers(levels, len(levels), "levels")
-    check(len(set(levels)) == len(levels), "a level is repeated")
-    span = None
-    if data.get("span") is not None:
-        low, high = _numbers(data["span"], 2, "span")
-        span = low, high
-    return Input(data["column"], View(data["view"]), _number(data, "fill"), tuple(levels), span)
-
-
-def _feature(data: dict[str, Any], inputs: tuple[Input, ...]) -> Feature:
-    bounds = None
-    if data.get("bounds", 0) is not None:
-        low, high = _numbers(data.get("bounds"), 2, "bounds")
-        bounds = low, high
-        check(low <= high, "'bounds' are in the wrong order")
-    numbers = {key: _number(data, key) for key in ("fill", "low", "high", "importance")}
-    return Feature(expression_from_json(data.get("expression"), inputs), bounds=bounds, **numbers)
-
-
-def _label(data: Any) -> Any:
+def _revived(data: Any, inputs: tuple[Input, ...], key: str = "") -> Any:
+    """With formulas as trees, and NaN for a measure that is null."""
+    if key == "expression" or (isinstance(data, dict) and "node" in data):
+        return expression_from_json(data, inputs)
     if isinstance(data, dict):
-        return _field(data, "bytes", str).encode("latin-1", "replace")
-    check(isinstance(data, _SCALARS), "a class label must be text, a number or a bool")
-    return data
+        return {name: _revived(item, inputs, name) for name, item in data.items()}
+    if isinstance(data, list):
+        return [_revived(item, inputs) for item in data]
+    return math.nan if data is None and key in _MEASURES else data
 
 
-def _history_row(row: dict[str, Any]) -> dict[str, Any]:
-    check(all(isinstance(value, _SCALARS) for value in row.values()), "'history' must hold plain values")
-    return {key: math.nan if value is None else value for key, value in row.items()}
+def _check_head(head: _Head, classes: tuple[Any, ...]) -> None:
+    columns = set(head.schema.columns)
+    check(len(columns) == len(head.schema.columns), "a column is repeated")
+    check(len(set(classes)) == len(classes), "a class is repeated")
+    check(head.estimator == ESTIMATORS[bool(classes)], "'estimator' does not suit the classes")
+    for item in head.inputs:
+        check(item.column in columns, "an input reads a column that the schema lacks")
+        check(len(set(map(type, item.levels))) <= 1, "levels must be all text or all numbers")
+        check(len(set(item.levels)) == len(item.levels), "a level is repeated")
 
 
-def _param(data: Any) -> Any:
-    if not isinstance(data, dict):
-        return data
-    pairs = _items(data, "pairs", list)
-    check(all(len(pair) == 2 for pair in pairs), "'pairs' must each have a key and a value")
-    return {_label(key): value for key, value in pairs}
+def _check_model(model: Model) -> None:
+    check(model.features and model.targets, "a model needs a feature and a target")
+    outputs = dict.fromkeys([Link.IDENTITY, Link.LOG], len(model.targets))
+    if model.classes:
+        outputs = {Link.SOFTMAX: len(model.classes)} | ({Link.LOGIT: 1} if len(model.classes) == 2 else {})
+    check(model.link in outputs, "'link' does not suit the targets and classes")
+    count = outputs[model.link]
+    for name, shape in ("coef", (count, len(model.features))), ("intercept", (count,)):
+        values = getattr(model, name)
+        check(values.shape == shape and np.isfinite(values).all(), f"{name!r} must be {shape} finite numbers")
+    bounds = (feature.bounds for feature in model.features if feature.bounds)
+    check(all(low <= high for low, high in bounds), "'bounds' are in the wrong order")
+
+
+def _check_fairness(fairness: Fairness, front: tuple[Model, ...]) -> None:
+    attributes, members = fairness.subgroups.attributes, fairness.subgroups.members
+    check(0 < len(attributes) <= MAX_PROTECTED, f"there must be 1 to {MAX_PROTECTED} 'attributes'")
+    for each in attributes:
+        reads = [each.input] if each.gaps is None else [each.input, each.gaps]
+        check(all(k in range(len(front[0].inputs)) for k in reads), "an attribute reads no known input")
+        check(list(each.cuts) == sorted(each.cuts), "'cuts' are in the wrong order")
+        check(len(each.labels) == len(each.cuts) + len(reads), "'labels' must name each group")
+    check(members, "'subgroups' is empty")
+    for member in members:
+        check(len(member) == len(attributes), "a subgroup must have a number for each attribute")
+        groups = zip(member, attributes, strict=True)
+        check(all(ANY <= k < len(each.labels) for k, each in groups), "a subgroup has an unknown group")
+    rows, shape = fairness.rows, (len(members), max(len(front[0].classes), 1))
+    check(rows.shape == shape and ((rows >= 0) & (rows < 2**53)).all(), f"'rows' must be {shape} counts")
+    shapes = [(audit.errors.shape, audit.overall.shape) for audit in fairness.audits]
+    check(shapes == [(shape, shape[1:])] * len(front), "'audits' must have each subgroup for each model")

@@ -2,9 +2,10 @@
 
 import hashlib
 import json
+import math
 import os
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 from feat.atomic import replacing
 from feat.errors import InputError
@@ -39,7 +40,7 @@ def dumps(stored: Stored) -> str:
 def loads(text: str | bytes, path: object) -> Stored:
     """The inverse of `dumps`. `path` is what errors call the text."""
     try:
-        document = json.loads(text, parse_constant=_refuse)
+        document = json.loads(text, parse_constant=_finite, parse_float=_finite)
     except RecursionError:
         raise InputError(f"{path} is nested too deeply to be a feat model.") from None
     except ValueError as error:
@@ -71,5 +72,7 @@ def checksum(content: Any) -> str:
     return hashlib.sha256(canonical.encode()).hexdigest()
 
 
-def _refuse(constant: str) -> NoReturn:
-    raise ValueError(f"{constant} is not a JSON number")
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"{text:.40} is not a finite number")
+    return number

@@ -149,3 +149,19 @@ def test_the_training_ranges_come_back(path):
     write(stored_of(model_of([column(0)], inputs=inputs)), path)
     assert json.loads(path.read_text())["version"] == 2
     assert [item.span for item in read(path).result.model.inputs[:2]] == [(0.5, 9.0), None]
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "message"),
+    [
+        ("fill", "1", r"expected `float`, got `str` - at `front\[0\].features\[0\].fill`"),
+        ("bounds", [2, 1], "'bounds' are in the wrong order"),
+        ("expression", [0, [], 1, 1, 99], "a node must be an object"),
+    ],
+)
+def test_an_error_names_the_field(path, key, value, message):
+    content = json.loads(VERSION_1.read_text())["content"]
+    content["front"][0]["features"][0][key] = value
+    rewrite(path, content)
+    with pytest.raises(InputError, match=f"is damaged: {message}"):
+        read(path)

@@ -53,7 +53,6 @@ class Excel:
     separator: str | None = None
 
     def __init__(self, path: Path, options: ReadOptions) -> None:
-        require("openpyxl", "excel")
         self.share_read = 0.0
         # openpyxl warns of styles and extensions that it skips, none of which hold values.
         with _readable(path, "an Excel workbook"), warnings.catch_warnings(action="ignore"):
