@@ -15,6 +15,7 @@ nav:
       - Formulas: formulas.md
       - Tuning: tuning.md
       - Fairness: fairness.md
+      - Reviewing a model: review.md
       - The report: report.md
       - Exports: exports.md
       - The GPU: gpu.md

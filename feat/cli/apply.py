@@ -31,6 +31,13 @@ def predictions(estimator: Estimator, X: pd.DataFrame) -> pd.DataFrame:
     return table
 
 
+def with_reasons(estimator: Estimator, X: pd.DataFrame) -> pd.DataFrame:
+    reasons = estimator.explain(X).reset_index(drop=True)
+    if reasons.columns.nlevels > 1:
+        reasons.columns = [f"{part}_{output}" for part, output in reasons.columns]
+    return predictions(estimator, X).join(reasons)
+
+
 def features(estimator: Estimator, X: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(estimator.transform(X), columns=estimator.get_feature_names_out())
 

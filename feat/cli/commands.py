@@ -78,11 +78,14 @@ def predict(
     row: Row = None,
     events: Events = None,
     changes: Reading = None,
+    explain: Annotated[
+        bool, Option("--explain", help="Add the baseline, and what each feature adds to it.")
+    ] = False,
 ) -> None:
     """Predict for each row of a table of any length."""
-    from feat.cli.apply import apply_model, predictions
+    from feat.cli.apply import apply_model, predictions, with_reasons
 
-    apply_model(predictions, model, row, table, events, changes or [], output)
+    apply_model(with_reasons if explain else predictions, model, row, table, events, changes or [], output)
 
 
 @app.command()

@@ -14,10 +14,12 @@ from feat.cli.stopping import plain_warnings
 from feat.cli.terminal import note, print_table
 from feat.data.table import as_table
 from feat.estimators.parameters import check_settings
+from feat.estimators.reviewing import family_of
 from feat.model.text import describe
+from feat.report.baselines import BASELINE_NAMES
 from feat.report.evidence import Evidence, on_new_rows, on_training_rows
 from feat.report.rows import Rows, encode_rows
-from feat.report.scores import BASELINE_NAMES, SCORE_NAMES, Scores, score, show_score, verdict
+from feat.report.scores import SCORE_NAMES, Scores, score, show_score
 from feat.runs import interrupts
 
 MOST_CROSS_VALIDATED = 20_000  # rows, where there is no test
@@ -45,7 +47,7 @@ def run_config(config: Config, resume: bool = False) -> None:
 
     model = estimator._result.model
     learned = _encoded(estimator, train)
-    on_train = score(learned, learned.predicted_by(model))
+    on_train = score(family_of(estimator), learned, learned.predicted_by(model))
     with threadpool_limits(check_settings(estimator.get_params(deep=False)).threads):
         evidence = _evidence_unless_interrupted(estimator, learned, test)
     metrics = {
@@ -71,7 +73,7 @@ def _check_parameters(model: dict[str, Any], task: str | None) -> None:
 
 def _encoded(estimator: Estimator, part: Part) -> Rows:
     model, lenient = estimator._result.model, estimator._schema.lenient
-    return encode_rows(model, as_table(part.X), part.y, part.weights, lenient)
+    return encode_rows(model, as_table(part.X), part.y, part.weights, lenient, groups=part.groups)
 
 
 def _evidence_unless_interrupted(estimator: Estimator, learned: Rows, test: Part | None) -> Evidence:
@@ -82,7 +84,7 @@ def _evidence_unless_interrupted(estimator: Estimator, learned: Rows, test: Part
     except KeyboardInterrupt:
         rows, kind = (_encoded(estimator, test), "test") if _is_test(test) else (learned, "training")
         caveat = "The run was interrupted, so the baselines are left out."
-        return on_new_rows(estimator._result.model, rows, None, kind, caveat)
+        return on_new_rows(estimator._result.model, family_of(estimator), rows, None, kind, caveat)
 
 
 def _is_test(test: Part | None) -> TypeGuard[Part]:
@@ -90,14 +92,10 @@ def _is_test(test: Part | None) -> TypeGuard[Part]:
 
 
 def _evidence(estimator: Estimator, learned: Rows, test: Part | None) -> Evidence:
-    model = estimator._result.model
+    model, family = estimator._result.model, family_of(estimator)
     if not _is_test(test):
-        return on_training_rows(model, learned.sample(MOST_CROSS_VALIDATED))
-    loss = estimator.get_params().get("loss", "squared_error")
-    caveat = (
-        "" if loss == "squared_error" else f"The baselines minimise squared error; the formula, {loss} loss."
-    )
-    return on_new_rows(model, _encoded(estimator, test), learned, "test", caveat)
+        return on_training_rows(model, family, learned.sample(MOST_CROSS_VALIDATED))
+    return on_new_rows(model, family, _encoded(estimator, test), learned, "test")
 
 
 def _facts(estimator: Estimator, seconds: float) -> dict[str, Any]:
@@ -116,9 +114,9 @@ def _print_scores(on_train: Scores, evidence: Evidence) -> None:
     if evidence.kind == "test":
         rows["formula, test rows"] = evidence.scores
     where = "test rows" if evidence.kind == "test" else "cross-validated"
-    rows |= {f"{BASELINE_NAMES[name]}, {where}": scores for name, scores in evidence.baselines.items()}
+    rows |= {f"{BASELINE_NAMES[name]}, {where}": scores for name, scores in evidence.rivals.items()}
     print_table(
         ["", *(SCORE_NAMES[name] for name in on_train)],
         [[who, *(show_score(*item) for item in scores.items())] for who, scores in rows.items()],
     )
-    print("\n" + f"{verdict(evidence.scores, evidence.baselines)} {evidence.caveat}".strip())
+    print("", *evidence.verdict, *filter(None, [evidence.caveat]), sep="\n")

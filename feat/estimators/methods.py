@@ -17,6 +17,7 @@ from feat.data.encode import runs
 from feat.data.schema import Schema
 from feat.data.table import as_table, match
 from feat.errors import InputError
+from feat.estimators import reviewing
 from feat.model.file import Stored, dumps, loads, write
 from feat.model.fitted import Model, Result
 from feat.model.text import describe, equation
@@ -180,6 +181,28 @@ class Fitted(TransformerMixin, BaseEstimator):
     def get_model(self) -> str:
         """The model as text for people, with any notes on how the table was read."""
         return describe(self._fit.model, self._schema.notes)
+
+    def explain(self, X: Any) -> pd.DataFrame:
+        """Split each row's linear predictor into `baseline` and a contribution from each feature.
+
+        The baseline has every feature at its median in training. Several outputs add a level to the columns.
+        """
+        return reviewing.explain(self, X)
+
+    def effects(self, X: Any = None) -> pd.DataFrame:
+        """How the linear predictor moves with each column: `column`, `value` and `effect`.
+
+        The effect is averaged over the rows of `X`, or else over some training rows. It is 0 at a number's
+        median, at false, and at a base level. A log link adds `factor`, and several outputs add `output`.
+        """
+        return reviewing.effects(self, X)
+
+    def summary(self, X: Any, y: Any, sample_weight: Any = None) -> pd.DataFrame:
+        """Estimate each term's coefficient on these rows, with a robust standard error and 95% interval.
+
+        They are valid only on rows that the search did not see. What these rows cannot tell is NaN.
+        """
+        return reviewing.summary(self, X, y, sample_weight)
 
     def to_sympy(self) -> Any:
         """The linear predictor over the raw columns, without guards; a list where there are several."""

@@ -8,6 +8,8 @@ from sklearn.base import BaseEstimator
 from feat.data.schema import Schema
 from feat.data.table import as_table, match
 from feat.errors import InputError
+from feat.estimators.reviewing import family_of
+from feat.inference.families import Family
 from feat.model.fitted import Model, Result
 from feat.report import mathml
 from feat.report.evidence import Evidence, on_new_rows, on_training_rows
@@ -18,7 +20,7 @@ def report(estimator: Any, path: str | os.PathLike[str], X: Any, y: Any) -> None
     from feat.report.page import write_report  # a notebook's display does without matplotlib
 
     result, schema = estimator._fit, estimator._schema
-    evidence = _evidence(result, schema, estimator._sample, X, y)
+    evidence = _evidence(result, family_of(estimator), schema, estimator._sample, X, y)
     write_report(path, result, evidence, schema.notes, _constructor(estimator))
 
 
@@ -27,12 +29,14 @@ def formula_html(model: Model) -> str:
     return "".join(f'<p style="line-height: 2.4; overflow-x: auto">{line}</p>' for line in lines)
 
 
-def _evidence(result: Result, schema: Schema, sample: Rows | None, X: Any, y: Any) -> Evidence | None:
+def _evidence(
+    result: Result, family: Family, schema: Schema, sample: Rows | None, X: Any, y: Any
+) -> Evidence | None:
     model = result.model
     if (X is None) != (y is None):
         raise InputError("report takes both X and y, or neither.")
     if X is None:
-        return None if sample is None else on_training_rows(model, sample)
+        return None if sample is None else on_training_rows(model, family, sample)
     table = match(as_table(X), schema, list(dict.fromkeys(item.column for item in model.inputs)), "report")
     rows = encode_rows(model, table, y, lenient=schema.lenient)
     caveat = "If the formula was fitted on these rows, expect less on new ones. " + (
@@ -40,7 +44,7 @@ def _evidence(result: Result, schema: Schema, sample: Rows | None, X: Any, y: An
         if sample is None
         else f"The baselines learned from {len(sample):,} training rows, all that the model keeps."
     )
-    return on_new_rows(model, rows, sample, "given", caveat)
+    return on_new_rows(model, family, rows, sample, "given", caveat)
 
 
 def _constructor(estimator: BaseEstimator) -> str:

@@ -20,6 +20,7 @@ class Link(StrEnum):
     LOG = "log"
     LOGIT = "logit"  # two classes; the one output is the log odds of the second
     SOFTMAX = "softmax"  # an output for each class
+    HAZARD = "hazard"  # Cox's model: the one output is the log hazard ratio, and is itself the prediction
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Feature:
     high: float
     bounds: tuple[float, float] | None  # it is clipped to these, if any
     importance: float  # shares that add up to 1 over a model; 0 in a constant model
+    is_offset: bool = False  # it was given, with its coefficient of 1, and not fitted
 
     def values(self, columns: Columns, rows: int) -> np.ndarray:
         values = evaluate(self.expression, columns, rows)
@@ -59,6 +61,14 @@ class Model:
     def used(self) -> list[int]:
         """The inputs that the features read."""
         return sorted(set().union(*(feature.expression.columns for feature in self.features)))
+
+    @property
+    def terms(self) -> list[int]:
+        """The features that have a fitted coefficient."""
+        return [i for i, each in enumerate(self.features) if self.coef[:, i].any() and not each.is_offset]
+
+    def offset(self, columns: Columns, rows: int) -> np.ndarray:
+        return sum((each.values(columns, rows) for each in self.features if each.is_offset), np.zeros(rows))
 
     def transform(self, columns: Columns, rows: int) -> np.ndarray:
         """The guarded features, (rows, features)."""

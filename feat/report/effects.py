@@ -1,85 +1,99 @@
-"""A plot for each feature: what it adds to the prediction, against the input that drives it most."""
+"""For each column: a sentence, and a curve or a table of its levels."""
+
+from typing import Any
 
 import numpy as np
-from matplotlib.axes import Axes
+import pandas as pd
 
-from feat.data.inputs import Input, Kind, View
+from feat.data.inputs import Kind, View
+from feat.inference.effects import Effect, column_effects, points
 from feat.model.fitted import Model
-from feat.model.text import output_names
-from feat.program.text import PLAIN_VIEWS
-from feat.report.canvas import Plot, dots, finish, label, new_axes
+from feat.report.canvas import GREY, Plot, finish, label, new_axes
+from feat.report.levels import level_label
+from feat.report.numbers import readable
 from feat.report.rows import Rows
+from feat.report.sentences import is_ratio, quantity, sentence
 
-FULL_PLOTS = 12  # axes cost most of a plot's time, so lesser features get a sketch without them
-FULL_ROWS, SKETCH_ROWS = 1500, 300
-MOST_LEVELS = 5
-BINS = 10
+MOST_PLOTS = 24  # lesser columns keep their sentence and their table
+MOST_OUTPUTS = 6
+RUG_ROWS = 300
 DAYS_IN_A_YEAR = 365.2425
 
 
-def effect_plots(model: Model, rows: Rows, order: list[int]) -> list[Plot]:
-    """For the features in this order."""
-    rows = rows.sample(FULL_ROWS)
-    sketch = new_axes(size=(2.2, 0.8), box=(0.02, 0.05, 0.96, 0.9))
-    sketch.set_axis_off()
-    return [
-        _effect(model, number, rows, sketch if rank >= FULL_PLOTS else None)
-        for rank, number in enumerate(order)
-    ]
+def column_cards(model: Model, rows: Rows | None) -> list[dict[str, Any]]:
+    """The strongest first. A model with neither rows nor ranges has none."""
+    if rows is None and any(model.inputs[number].span is None for number in model.used):
+        return []
+    effects = column_effects(model, None if rows is None else rows.columns)
+    return [_card(model, effect, rows, rank < MOST_PLOTS) for rank, effect in enumerate(effects)]
 
 
-def _effect(model: Model, number: int, rows: Rows, sketch: Axes | None) -> Plot:
-    feature = model.features[number]
-    output = int(abs(model.coef[:, number]).argmax())
-    effect = model.coef[output, number] * feature.values(rows.columns, len(rows))
-    effect -= effect.mean()
-    read = sorted(feature.expression.columns) or [0]
-    driver = max(read, key=lambda i: _explained(rows.columns[i], effect))
-    item, values = model.inputs[driver], rows.columns[driver]
-    name = item.column if item.view in PLAIN_VIEWS else f"{item.view.value}({item.column})"
-    ticks: list[str] = []
-    if item.view is View.DAYS:
-        name, values = f"{item.column}, in years", 1970 + values / DAYS_IN_A_YEAR
-    if item.kind is not Kind.FLOAT:
-        values, ticks = _by_level(item, values, effect)
-
-    caption = f"Moves {output_names(model)[output]} by {effect.min():+.3g} to {effect.max():+.3g}"
-    caption += f", here against {name}." if sketch else "."
-    if len(read) > 1 and not sketch:
-        caption += " The scatter comes from its other columns."
-    if sketch is not None:
-        for line in sketch.lines:
-            line.remove()
-        sketch.relim()
-        dots(sketch, values[:SKETCH_ROWS], effect[:SKETCH_ROWS])
-        return finish(sketch, "", caption)
-    axes = new_axes(name, "effect", size=(3.6, 2.2), box=(0.21, 0.23, 0.74, 0.68))
-    if ticks:
-        axes.set_xticks(range(len(ticks)), [label(tick, 32 // len(ticks)) for tick in ticks], fontsize=9)
-        axes.set_xlim(-0.5, len(ticks) - 0.5)
-    dots(axes, values, effect)
-    return finish(axes, f"Effect against {name}", caption)
+def _card(model: Model, effect: Effect, rows: Rows | None, plotted: bool) -> dict[str, Any]:
+    item = model.inputs[effect.input]
+    outputs = np.sort(np.argsort(-np.ptp(effect.change, axis=1), kind="stable")[:MOST_OUTPUTS]).tolist()
+    names = [str((model.classes or model.targets)[i]) for i in outputs] if len(effect.change) > 1 else []
+    columns = [list(points(model, effect, output)) for output in outputs]
+    has_curve = plotted and item.kind is Kind.FLOAT and len(effect.values) > 2
+    return {
+        "name": effect.name,
+        "sentence": sentence(model, effect),
+        "plots": _curves(model, effect, rows, outputs, names) if has_curve else [],
+        "headings": names or ["factor" if is_ratio(model) else "effect"],
+        "table": [
+            (_value(cells[0][0], item.kind), [readable(_shown(model, change), 3) for _, change in cells])
+            for cells in zip(*columns, strict=True)
+        ],
+    }
 
 
-def _explained(values: np.ndarray, effect: np.ndarray) -> float:
-    """How much of a centred effect's variation follows from bins of one input."""
-    edges = np.unique(values)
-    if len(edges) > BINS:
-        edges = np.quantile(values, np.linspace(0, 1, BINS + 1))
-    bins = np.searchsorted(edges, values)
-    return float((np.bincount(bins, effect) ** 2 / np.maximum(np.bincount(bins), 1)).sum())
+def _shown(model: Model, change: Any) -> Any:
+    return np.exp(np.minimum(change, 700)) if is_ratio(model) else change
 
 
-def _by_level(item: Input, values: np.ndarray, effect: np.ndarray) -> tuple[np.ndarray, list[str]]:
-    """Positions on an axis, jittered, and its labels: the levels with the most effect, then all others."""
-    names = [f"{level:g}" if isinstance(level, float) else level for level in item.levels] or [
-        "false",
-        "true",
-    ]
-    present = [level for level in np.unique(values).astype(int) if level >= 0]
-    shown = sorted(sorted(present, key=lambda level: -abs(effect[values == level].mean()))[:MOST_LEVELS])
-    positions = np.full(len(values), len(shown))
-    for position, level in enumerate(shown):
-        positions[values == level] = position
-    ticks = [names[level] for level in shown] + ["other"] * int(positions.max() == len(shown))
-    return positions + np.random.default_rng(0).uniform(-0.25, 0.25, len(values)), ticks
+def _value(value: Any, kind: Kind) -> str:
+    if pd.isna(value):
+        return "(a gap)"
+    if kind is not Kind.FLOAT:
+        return level_label(value) if kind is Kind.CATEGORY else str(value).lower()
+    return (
+        value.isoformat(" ").removesuffix(" 00:00:00")
+        if isinstance(value, pd.Timestamp)
+        else readable(value, 6)
+    )
+
+
+def _curves(
+    model: Model, effect: Effect, rows: Rows | None, outputs: list[int], names: list[str]
+) -> list[Plot]:
+    """Classes share their axes. Targets do not, as each has its own unit."""
+    if model.classes or not names:
+        return [_curve(model, effect, rows, outputs, names)]
+    return [_curve(model, effect, rows, [output], []) for output in outputs if effect.change[output].any()]
+
+
+def _curve(model: Model, effect: Effect, rows: Rows | None, outputs: list[int], names: list[str]) -> Plot:
+    is_date = model.inputs[effect.input].view is View.DAYS
+
+    def along(values: np.ndarray) -> np.ndarray:
+        return 1970 + values / DAYS_IN_A_YEAR if is_date else values
+
+    what = "the scores" if names else quantity(model, outputs[0])
+    up = (
+        "factor"
+        if is_ratio(model)
+        else "effect"
+        if len(effect.change) == 1 or names
+        else model.targets[outputs[0]]
+    )
+    axes = new_axes(effect.name + ", in years" * is_date, up, size=(3.6, 2.3))
+    axes.axhline(_shown(model, 0.0), color=GREY, linestyle="--", linewidth=1)
+    curves = axes.plot(along(effect.values), _shown(model, effect.change[outputs].T), linewidth=2)
+    if names:
+        axes.legend(curves, [label(name, 16) for name in names])
+    if rows is not None:
+        marks = along(rows.sample(RUG_ROWS).columns[effect.input])
+        floor = axes.get_xaxis_transform()
+        axes.plot(
+            marks, np.full(len(marks), 0.02), "|", color=GREY, alpha=0.4, transform=floor, rasterized=True
+        )
+    return finish(axes, f"How {effect.name} moves {what}", "")

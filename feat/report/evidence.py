@@ -2,36 +2,59 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
+from feat.inference.families import Family
 from feat.model.fitted import Model
-from feat.report.baselines import FOLDS, baseline_predictions, held_out_predictions, row_limit
+from feat.report.baselines import FOLDS, baseline_predictions, held_out_predictions, rivals, row_limit
 from feat.report.rows import Rows
 from feat.report.scores import Scores, score
+from feat.report.verdict import paired_lead, verdict
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
+    family: Family
     rows: Rows
     kind: str  # of the rows: "test", "training" or "given"
     scores: Scores
     baselines: dict[str, Scores]
+    verdict: list[str]
     caveat: str = ""
 
+    @property
+    def rivals(self) -> dict[str, Scores]:
+        """The baselines that suit the job."""
+        return {name: self.baselines[name] for name in rivals(self.family) if name in self.baselines}
 
-def on_new_rows(model: Model, rows: Rows, train: Rows | None, kind: str, caveat: str = "") -> Evidence:
+
+def on_new_rows(
+    model: Model, family: Family, rows: Rows, train: Rows | None, kind: str, caveat: str = ""
+) -> Evidence:
     """Baselines learn from `train`, if there is one."""
-    predictions = {} if train is None else baseline_predictions(model, train, rows)
+    predictions = {} if train is None else baseline_predictions(model, family, train, rows)
     if train is not None and len(train) > (limit := row_limit(model.inputs)):
         caveat += f" The baselines learned from a random {limit:,} of the {len(train):,} training rows."
-    baselines = {name: score(rows, predicted) for name, predicted in predictions.items()}
-    return Evidence(rows, kind, score(rows, rows.predicted_by(model)), baselines, caveat.strip())
+    return _evidence(model, family, rows, kind, predictions, caveat.strip())
 
 
-def on_training_rows(model: Model, rows: Rows) -> Evidence:
+def on_training_rows(model: Model, family: Family, rows: Rows) -> Evidence:
     """Boosting all but memorises the rows it learns from, so the baselines are cross-validated."""
-    predictions = held_out_predictions(model, rows) if len(rows) > 1 else {}
-    baselines = {name: score(rows, predicted) for name, predicted in predictions.items()}
+    predictions = held_out_predictions(model, family, rows) if len(rows) > 1 else {}
     caveat = (
         "These are training rows: the formula has seen them, so expect less on new ones. The baselines are "
         f"scored by {FOLDS}-fold cross-validation on the same rows, so the comparison flatters the formula."
     )
-    return Evidence(rows, "training", score(rows, rows.predicted_by(model)), baselines, caveat)
+    return _evidence(model, family, rows, "training", predictions, caveat)
+
+
+def _evidence(
+    model: Model, family: Family, rows: Rows, kind: str, predictions: dict[str, np.ndarray], caveat: str
+) -> Evidence:
+    ours = rows.predicted_by(model)
+    scores = score(family, rows, ours)
+    baselines = {name: score(family, rows, theirs) for name, theirs in predictions.items()}
+    leads = {
+        name: paired_lead(family, rows, ours, predictions[name]) for name in rivals(family) if predictions
+    }
+    return Evidence(family, rows, kind, scores, baselines, verdict(scores, leads, kind == "training"), caveat)

@@ -10,6 +10,7 @@ from feat.model.fairness import Audit, Fairness
 from feat.model.fitted import Model, Result
 from feat.report.canvas import BLUE, GREY, ORANGE, Plot, finish, new_axes
 from feat.report.evidence import Evidence
+from feat.report.numbers import readable
 
 MOST_CLASSES = 8  # the commonest are tabled; the measures count them all
 
@@ -31,7 +32,7 @@ def fairness_section(result: Result, evidence: Evidence | None) -> dict[str, Any
         ],
         "plot": _trade_off(result, fairness),
         "front": [
-            [each.nodes, f"{each.loss:.5g}", _number(audit.unfairness), _number(audit.gap)]
+            [each.nodes, readable(each.loss, 5), readable(audit.unfairness), readable(audit.gap)]
             for each, audit in zip(result.front, fairness.audits, strict=True)
         ],
         "tables": tables,
@@ -42,7 +43,7 @@ def fairness_section(result: Result, evidence: Evidence | None) -> dict[str, Any
 def _on_new_rows(model: Model, fairness: Fairness, evidence: Evidence) -> dict[str, Any]:
     rows = evidence.rows
     if model.classes:
-        rows = rows.take(np.flatnonzero(rows.y >= 0))  # a class that the model never saw has no rate
+        rows = rows.known()  # a class that the model never saw has no rate
         errors = misclassified(model.linear(rows.columns, len(rows)).T, rows.y)
     else:
         errors = ((rows.predicted_by(model) - rows.y) ** 2).mean(axis=1)
@@ -58,7 +59,7 @@ def _table(
     headings = [f"errors on {label}" for label in model.classes] or [loss]
     if len(model.classes) == 2:
         headings = [f"false positive rate ({headings[0]})", f"false negative rate ({headings[1]})"]
-    show = _percent if model.classes else _number
+    show = _percent if model.classes else readable
     groups = [
         (name, [(show(errors[i]), int(counts[i])) for i in shown])
         for name, errors, counts in zip(names, audit.errors, rows, strict=True)
@@ -69,8 +70,8 @@ def _table(
         "headings": [headings[i] for i in shown],
         "overall": [show(audit.overall[i]) for i in shown],
         "groups": groups,
-        "unfairness": _number(audit.unfairness),
-        "gap": _number(audit.gap),
+        "unfairness": readable(audit.unfairness),
+        "gap": readable(audit.gap),
     }
 
 
@@ -89,10 +90,6 @@ def _trade_off(result: Result, fairness: Fairness) -> Plot:
         "Accuracy against fairness",
         "A dot for each model of the front; the bottom left is best. Dots off the line are smaller models.",
     )
-
-
-def _number(value: float) -> str:
-    return f"{value:.3g}" if math.isfinite(value) else "n/a"
 
 
 def _percent(value: float) -> str:

@@ -10,19 +10,21 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from feat.atomic import replacing
 from feat.data.inputs import Input, View
 from feat.model.fitted import Link, Model, Result
-from feat.model.text import describe, output_names
-from feat.program.text import formula
+from feat.model.text import describe
 from feat.report import mathml
-from feat.report.canvas import Plot, plot_style
-from feat.report.effects import effect_plots
+from feat.report.baselines import BASELINE_NAMES
+from feat.report.canvas import plot_style
+from feat.report.effects import column_cards
 from feat.report.evidence import Evidence
 from feat.report.fairness import fairness_section
 from feat.report.levels import level_tables
+from feat.report.numbers import readable
 from feat.report.plots import commonest_classes, fit_plots, search_plots
 from feat.report.rows import Rows
-from feat.report.scores import BASELINE_NAMES, SCORE_NAMES, show_score, verdict
+from feat.report.scores import SCORE_MEANINGS, SCORE_NAMES, show_score
+from feat.report.sentences import is_ratio
+from feat.report.terms import term_section
 
-CARD_LETTERS = 36  # a longer formula gets a row of the page to itself
 MOST_CONFUSED = 12  # classes in the confusion matrix
 MOST_OUTPUTS = 12  # typeset; the exact text has them all
 
@@ -39,6 +41,7 @@ LINK_MEANINGS = {
     Link.LOG: "The prediction is the exponential of this sum.",
     Link.LOGIT: "The probability is 1 / (1 + exp(\u2212log odds)): above 0, that class is the more likely.",
     Link.SOFTMAX: "The class with the highest score is predicted. Probabilities are the scores' softmax.",
+    Link.HAZARD: "A row's hazard, its rate of events at any time, is the baseline's times exp(this sum).",
 }
 
 
@@ -64,6 +67,7 @@ def render(result: Result, evidence: Evidence | None, notes: Sequence[str], sett
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    templates.filters["readable"] = readable
     with plot_style():
         return templates.get_template("page.html").render(
             model=model,
@@ -72,7 +76,9 @@ def render(result: Result, evidence: Evidence | None, notes: Sequence[str], sett
             level_tables=level_tables(model),
             link_meaning=LINK_MEANINGS[model.link],
             exact=describe(model),
-            features=_features(model, evidence),
+            columns=column_cards(model, evidence.rows if evidence else None),
+            is_ratio=is_ratio(model),
+            terms=term_section(model, evidence),
             quality=None if evidence is None else _quality(model, evidence),
             fairness=fairness_section(result, evidence),
             search_plots=search_plots(result),
@@ -83,39 +89,17 @@ def render(result: Result, evidence: Evidence | None, notes: Sequence[str], sett
         )
 
 
-def _features(model: Model, evidence: Evidence | None) -> list[dict[str, Any]]:
-    """The most important first. A constant model has none."""
-    order = [int(i) for i in np.argsort([-each.importance for each in model.features], kind="stable")]
-    order = order if model.coef.any() else []
-    effects: Sequence[Plot | None]
-    effects = effect_plots(model, evidence.rows, order) if evidence else [None] * len(order)
-    return [_feature(model, number, effect) for number, effect in zip(order, effects, strict=True)]
-
-
-def _feature(model: Model, number: int, effect: Plot | None) -> dict[str, Any]:
-    feature = model.features[number]
-    math = mathml.feature(feature.expression, model.inputs)
-    return {
-        "name": f"feat{number}",
-        "math": math,
-        "is_long": len(math.striptags()) > CARD_LETTERS,
-        "text": formula(feature.expression, model.inputs),
-        "importance": feature.importance,
-        "bounds": feature.bounds,
-        "coefficients": list(zip(output_names(model), model.coef[:, number], strict=True))[:MOST_OUTPUTS],
-        "effect": effect,
-    }
-
-
 def _quality(model: Model, evidence: Evidence) -> dict[str, Any]:
     predicted = evidence.rows.predicted_by(model)
     contenders = {"this formula": evidence.scores}
-    contenders |= {BASELINE_NAMES[name]: scores for name, scores in evidence.baselines.items()}
+    contenders |= {BASELINE_NAMES[name]: scores for name, scores in evidence.rivals.items()}
     return {
         "rows": f"{len(evidence.rows):,} {evidence.kind} rows",
+        "seen": evidence.kind == "training",
         "caveat": evidence.caveat,
-        "verdict": verdict(evidence.scores, evidence.baselines),
+        "verdict": evidence.verdict,
         "headings": [SCORE_NAMES[name] for name in evidence.scores],
+        "meanings": [SCORE_MEANINGS[name] for name in evidence.scores if name in SCORE_MEANINGS],
         "table": {who: [show_score(*item) for item in scores.items()] for who, scores in contenders.items()},
         "plots": fit_plots(model, evidence.rows, predicted),
         "confusion": _confusion(model, evidence.rows, predicted) if model.classes else None,
@@ -148,4 +132,4 @@ def _treatment(item: Input) -> str:
         View.WEEKDAY: "its weekday, with Monday as 0",
         View.RECENT: "its most recent value",
     }.get(item.view, f"its {item.view.value}")
-    return f"{reading}; a gap counts as {item.fill:.6g}"
+    return f"{reading}; a gap counts as {readable(item.fill, 6)}"

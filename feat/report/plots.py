@@ -8,14 +8,14 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 from sklearn.metrics import roc_curve
 
-from feat.model.fitted import Model, Result
-from feat.report.canvas import BLUE, GREY, ORANGE, Plot, dots, finish, label, new_axes
+from feat.model.fitted import Link, Model, Result
+from feat.report.calibration import amount_calibration, probability_calibration
+from feat.report.canvas import BLUE, GREY, ORANGE, Plot, diagonal, dots, finish, label, new_axes
 from feat.report.rows import Rows
 
 MOST_TARGETS = 4
 MOST_CURVES = 6
 MOST_DOTS = 5000
-CALIBRATION_BINS = 10
 
 
 def search_plots(result: Result) -> list[Plot]:
@@ -24,13 +24,19 @@ def search_plots(result: Result) -> list[Plot]:
 
 def fit_plots(model: Model, rows: Rows, predicted: np.ndarray) -> list[Plot]:
     if model.classes:
-        return [_roc(model, rows, predicted), _calibration(model, rows, predicted)]
+        return [
+            _roc(model, rows, predicted),
+            probability_calibration(model, rows, predicted, _classes_to_draw(model, rows)),
+        ]
     shown = np.random.default_rng(0).permutation(len(rows))[:MOST_DOTS]
-    return [
-        plot(name, rows.y[shown, i], predicted[shown, i])
-        for i, name in enumerate(model.targets[:MOST_TARGETS])
-        for plot in (_against_actual, _residuals)
-    ]
+    plots = []
+    for name, actual, own in zip(model.targets[:MOST_TARGETS], rows.y.T, predicted.T, strict=False):
+        against = _against_actual(name, actual[shown], own[shown])
+        if model.link is Link.LOG:
+            plots += [amount_calibration(name, actual, own, rows), against]
+        else:
+            plots += [against, _residuals(name, actual[shown], own[shown])]
+    return plots
 
 
 def _front(result: Result) -> Plot:
@@ -65,7 +71,7 @@ def _count_against_loss(axes: Axes) -> None:
 def _against_actual(name: str, actual: np.ndarray, predicted: np.ndarray) -> Plot:
     axes = new_axes(f"actual {name}", "predicted")
     dots(axes, actual, predicted)
-    _diagonal(axes, actual.min(), actual.max())
+    diagonal(axes, actual.min(), actual.max())
     return finish(
         axes, "Predicted against actual", "A dot for each row. Perfect predictions lie on the line."
     )
@@ -86,29 +92,9 @@ def _roc(model: Model, rows: Rows, probabilities: np.ndarray) -> Plot:
             false, true, _ = roc_curve(actual, probabilities[:, number], sample_weight=rows.weights)
             curves += axes.plot(false, true)
             names.append(label(model.classes[number]))
-    _diagonal(axes, 0, 1)
+    diagonal(axes, 0, 1)
     axes.legend(curves, names, loc="lower right")
     return finish(axes, "ROC curve", "A class against the rest. The top left is best; the line is guessing.")
-
-
-def _calibration(model: Model, rows: Rows, probabilities: np.ndarray) -> Plot:
-    axes = new_axes("predicted probability", "observed share")
-    curves, numbers = [], _classes_to_draw(model, rows)
-    for number in numbers:
-        predicted = probabilities[:, number]
-        bins = np.minimum(predicted * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
-        weight, expected, observed = (
-            np.bincount(bins, rows.weights * values) for values in (1, predicted, rows.y == number)
-        )
-        filled = weight > 0
-        curves += axes.plot(expected[filled] / weight[filled], observed[filled] / weight[filled], "o-", ms=4)
-    _diagonal(axes, 0, 1)
-    axes.legend(curves, [label(model.classes[number]) for number in numbers], loc="best")
-    return finish(
-        axes,
-        "Calibration",
-        "On the line, a probability of 0.8 comes true 8 times in 10. Points that hold few rows are noisy.",
-    )
 
 
 def _classes_to_draw(model: Model, rows: Rows) -> Sequence[int]:
@@ -118,7 +104,3 @@ def _classes_to_draw(model: Model, rows: Rows) -> Sequence[int]:
 def commonest_classes(rows: Rows, count: int) -> list[int]:
     sizes = np.bincount(rows.y[rows.y >= 0])
     return sorted(int(number) for number in np.argsort(-sizes, kind="stable")[:count] if sizes[number])
-
-
-def _diagonal(axes: Axes, low: float, high: float) -> None:
-    axes.plot([low, high], [low, high], color=GREY, linestyle="--", linewidth=1)

@@ -1,12 +1,13 @@
 """Rows with known answers, encoded as a model reads them."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from feat.data.encode import encode_all
+from feat.data.encode import encode
 from feat.data.prepare import Prepared
 from feat.data.table import Table
 from feat.data.targets import class_target, number_target, sample_weights
@@ -21,12 +22,23 @@ class Rows:
     columns: np.ndarray  # (inputs, rows)
     y: np.ndarray  # (rows, targets), or (rows,) class numbers with -1 for a class that the model never saw
     weights: np.ndarray
+    offset: np.ndarray = None  # type: ignore[assignment]  # each row's; zeros by default
+    groups: np.ndarray | None = None  # rows with one number may be alike, so intervals count them together
+
+    def __post_init__(self) -> None:
+        if self.offset is None:
+            object.__setattr__(self, "offset", np.zeros(len(self.weights)))
 
     def __len__(self) -> int:
         return len(self.weights)
 
     def take(self, rows: np.ndarray) -> "Rows":
-        return Rows(self.columns[:, rows], self.y[rows], self.weights[rows])
+        groups = None if self.groups is None else self.groups[rows]
+        return Rows(self.columns[:, rows], self.y[rows], self.weights[rows], self.offset[rows], groups)
+
+    def known(self) -> "Rows":
+        """Without the rows of a class that the model never saw."""
+        return self if self.y.ndim == 2 else self.take(np.flatnonzero(self.y >= 0))
 
     def sample(self, limit: int) -> "Rows":
         if len(self) <= limit:
@@ -46,9 +58,15 @@ def training_sample(prepared: Prepared) -> Rows:
 
 
 def encode_rows(
-    model: Model, table: Table, y: Any, weights: Any = None, lenient: Collection[str] = ()
+    model: Model,
+    table: Table,
+    y: Any,
+    weights: Any = None,
+    lenient: Collection[str] = (),
+    only: list[int] | None = None,
+    groups: Any = None,
 ) -> Rows:
-    """Rows of weight 0 are left out."""
+    """Rows of weight 0 are left out. With `only`, the other inputs are not read, and are 0."""
     weights = sample_weights(weights, len(table))
     if model.classes:
         target = class_target(y, weights, len(table))
@@ -63,7 +81,9 @@ def encode_rows(
             raise InputError(
                 f"y has {answers.shape[1]} columns, but the model predicts {len(model.targets)}."
             )
-    columns = encode_all(table, model.inputs, lenient)
-    if weights is None:
-        return Rows(columns, answers, np.ones(len(table)))
-    return Rows(columns, answers, weights).take(np.flatnonzero(weights))
+    columns = np.zeros((len(model.inputs), len(table)))
+    for number in range(len(columns)) if only is None else only:
+        columns[number] = encode(table, model.inputs[number], lenient)
+    numbered = None if groups is None else pd.factorize(groups)[0]
+    rows = Rows(columns, answers, np.ones(len(table)), model.offset(columns, len(table)), numbered)
+    return rows if weights is None else replace(rows, weights=weights).take(np.flatnonzero(weights))

@@ -1,10 +1,11 @@
-"""Scores of predictions, and what they say in plain words."""
-
-from collections.abc import Mapping
+"""Scores of predictions, by the measures that suit the job."""
 
 import numpy as np
 from sklearn import metrics
 
+from feat.inference.concordance import concordance
+from feat.inference.families import Family, Job, tweedie
+from feat.report.numbers import readable
 from feat.report.rows import Rows
 
 Scores = dict[str, float | None]  # None where these rows cannot give the score; the first is the headline
@@ -13,19 +14,78 @@ SCORE_NAMES = {
     "r2": "R²",
     "rmse": "RMSE",
     "mae": "MAE",
+    "deviance": "deviance",
+    "d2": "D²",
+    "pinball": "pinball loss",
+    "share_below": "share below",
+    "log_loss": "log loss",
+    "auc": "AUC",
     "accuracy": "accuracy",
     "balanced_accuracy": "balanced accuracy",
-    "auc": "AUC",
-    "log_loss": "log loss",
+    "concordance": "C",
 }
-BASELINE_NAMES = {"ridge": "ridge", "logistic": "logistic (ridge penalty)", "boosting": "boosting"}
+SCORE_MEANINGS = {
+    "r2": "R² is 1 for perfect predictions and 0 for always giving the mean.",
+    "rmse": "RMSE and MAE are typical errors, in the target's units.",
+    "deviance": "Deviance is the mean loss that a GLM minimises; lower is better.",
+    "d2": "D² is the share of a constant's deviance that a model removes, beyond any offset.",
+    "pinball": "Pinball loss is the mean loss of a quantile; lower is better.",
+    "share_below": "The share of rows at or below the prediction should be the quantile.",
+    "log_loss": "Lower log loss means better probabilities.",
+    "auc": "AUC is 0.5 for guessing and 1 for a perfect ranking.",
+    "accuracy": "Accuracy is the share of rows classed rightly; balanced, every class counts equally.",
+    "concordance": "C is the share of pairs of rows whose events came in the order of their risks.",
+}
+IN_UNITS = ("rmse", "mae", "deviance", "pinball")
 LEAST_PROBABILITY = 1e-15
 
 
-def score(rows: Rows, predicted: np.ndarray) -> Scores:
+def score(family: Family, rows: Rows, predicted: np.ndarray) -> Scores:
     with np.errstate(all="ignore"):
-        scores = _class_scores(rows, predicted) if rows.y.ndim == 1 else _number_scores(rows, predicted)
+        if family.job is Job.SURVIVAL:
+            scores = {"concordance": concordance(rows.y, predicted[:, 0], rows.weights)[0]}
+        elif family.job is Job.CLASSES:
+            scores = _class_scores(family, rows, predicted)
+        else:
+            scores = _own_scores(family, rows, predicted) | _number_scores(rows, predicted)
     return {name: float(value) if np.isfinite(value) else None for name, value in scores.items()}
+
+
+def row_losses(family: Family, rows: Rows, predicted: np.ndarray) -> np.ndarray:
+    """Each row's part in the headline score; lower is better. Several targets count equally."""
+    y = rows.y
+    if family.job is Job.CLASSES:
+        given = np.where(y >= 0, predicted[np.arange(len(y)), y], 0)
+        return -np.log(np.maximum(given, LEAST_PROBABILITY))
+    if family.job is Job.AMOUNT:
+        return 2 * tweedie(family.power, y, np.log(predicted))[0].mean(axis=1)
+    if family.job is Job.QUANTILE:
+        return ((y - predicted) * (family.quantile - (y < predicted))).mean(axis=1)
+    if family.job is Job.ROBUST:
+        return abs(y - predicted).mean(axis=1)
+    variance = np.average(
+        (y - np.average(y, axis=0, weights=rows.weights)) ** 2, axis=0, weights=rows.weights
+    )
+    return ((y - predicted) ** 2 / np.where(variance > 0, variance, np.inf)).mean(axis=1)
+
+
+def _own_scores(family: Family, rows: Rows, predicted: np.ndarray) -> dict[str, float]:
+    """Those that come before R²."""
+    loss = np.average(row_losses(family, rows, predicted), weights=rows.weights)
+    if family.job is Job.AMOUNT:
+        exposure = np.exp(rows.offset)[:, None]
+        counted = rows.weights[:, None] * exposure ** (1 - family.power)
+        constant = exposure * (counted * rows.y).sum(axis=0) / (counted * exposure).sum(axis=0)
+        return {
+            "deviance": loss,
+            "d2": 1 - loss / np.average(row_losses(family, rows, constant), weights=rows.weights),
+        }
+    if family.job is Job.QUANTILE:
+        return {
+            "pinball": loss,
+            "share_below": np.average((rows.y <= predicted).mean(axis=1), weights=rows.weights),
+        }
+    return {"mae": loss} if family.job is Job.ROBUST else {}
 
 
 def _number_scores(rows: Rows, predicted: np.ndarray) -> dict[str, float]:
@@ -39,11 +99,10 @@ def _number_scores(rows: Rows, predicted: np.ndarray) -> dict[str, float]:
     }
 
 
-def _class_scores(rows: Rows, probabilities: np.ndarray) -> dict[str, float]:
+def _class_scores(family: Family, rows: Rows, probabilities: np.ndarray) -> dict[str, float]:
     """Balanced accuracy and AUC are means over the classes present, each against the rest."""
     y, weights = rows.y, rows.weights
     right = probabilities.argmax(axis=1) == y
-    given = np.where(y >= 0, probabilities[np.arange(len(y)), y], 0)
     present = np.unique(y)
     areas = [
         metrics.roc_auc_score(y == number, probabilities[:, number], sample_weight=weights)
@@ -51,40 +110,16 @@ def _class_scores(rows: Rows, probabilities: np.ndarray) -> dict[str, float]:
         if number >= 0 and len(present) > 1
     ]
     return {
+        "log_loss": np.average(row_losses(family, rows, probabilities), weights=weights),
+        "auc": np.mean(areas) if areas else np.nan,
         "accuracy": np.average(right, weights=weights),
         "balanced_accuracy": np.mean([np.average(right[y == k], weights=weights[y == k]) for k in present]),
-        "auc": np.mean(areas) if areas else np.nan,
-        "log_loss": -np.average(np.log(np.maximum(given, LEAST_PROBABILITY)), weights=weights),
     }
 
 
 def show_score(name: str, value: float | None) -> str:
     if value is None:
         return "n/a"
-    if name in ("rmse", "mae"):
-        return f"{value:,.0f}" if 1e3 <= value < 1e9 else f"{value:.4g}"
-    return f"{round(value, 3) + 0.0:.3f}" if abs(value) < 1e3 else f"{value:.3g}"
-
-
-def verdict(ours: Scores, baselines: Mapping[str, Scores]) -> str:
-    """Who wins on the headline score, as it is shown."""
-    name, own = next(iter(ours.items()))
-    if own is None:
-        return "There are too few rows to compare the models."
-    sentences = []
-    for baseline, scores in baselines.items():
-        if (theirs := scores[name]) is None:
-            continue
-        rival = BASELINE_NAMES[baseline]
-        mine, other = show_score(name, own), show_score(name, theirs)
-        if mine == other:
-            sentences.append(f"The formula ties with {rival}.")
-        elif theirs > own:
-            sentences.append(
-                f"{rival.capitalize()} beats the formula: {SCORE_NAMES[name]} {other} against {mine}."
-            )
-        else:
-            sentences.append(f"The formula beats {rival}: {SCORE_NAMES[name]} {mine} against {other}.")
-    if name == "r2" and own <= 0:
-        sentences.append("The formula does no better than a constant.")
-    return " ".join(sentences)
+    if name in IN_UNITS or abs(value) >= 1e3:
+        return readable(value, 4)
+    return f"{round(value, 3) + 0.0:.3f}"

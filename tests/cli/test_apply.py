@@ -86,3 +86,11 @@ def test_a_log_gets_a_line_of_progress_for_each_tenth(capsys):
             show(rows, rows / 1000)
     lines = capsys.readouterr().err.splitlines()
     assert len(lines) == 9 and lines[4] == " 50%  500 rows"
+
+
+def test_predictions_come_with_their_reasons(house_run, houses, command):
+    houses.to_csv("new.csv", index=False)
+    assert command("predict", house_run[0], "new.csv", "--explain", "-o", "out.csv").status == 0
+    written = pd.read_csv("out.csv")
+    assert written.columns[:3].tolist() == ["prediction", "baseline", "feat0"]
+    assert written.iloc[:, 1:].sum(axis=1).tolist() == pytest.approx(written.prediction.tolist())

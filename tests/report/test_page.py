@@ -11,6 +11,7 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 
+from feat.inference.families import Family
 from feat.model.fitted import Link, Result
 from feat.program.expression import column, effect
 from feat.report.evidence import on_new_rows
@@ -19,6 +20,7 @@ from feat.report.rows import Rows
 from tests.programs import INPUTS, every_node, model_of, random_columns
 
 HOSTILE = '</math><u id="x">$\\frac{a$ {{ 7*7 }} größe 重さ\x1b'
+IMAGES = 3 + 2 + 2  # the numeric columns, the fit and the search
 HISTORY = tuple({"generation": g, "seconds": g / 10, "loss": 1 / g, "nodes": 9} for g in range(1, 30))
 MEASURE = """<!doctype html><meta charset="utf-8">{frames}<pre id="found"></pre><script>
 onload = () => found.textContent = JSON.stringify([...document.querySelectorAll("iframe")].map(frame => {{
@@ -37,7 +39,7 @@ onload = () => found.textContent = JSON.stringify([...document.querySelectorAll(
 def page_of(model, y, baselines=False):
     columns = random_columns(np.random.default_rng(0), len(y))
     rows = Rows(columns, y, np.ones(len(y)))
-    evidence = on_new_rows(model, rows, rows if baselines else None, "test")
+    evidence = on_new_rows(model, Family.of(model.link, {}), rows, rows if baselines else None, "test")
     return render(Result((model,), 0, HISTORY, "gens", "cpu"), evidence, [HOSTILE], HOSTILE)
 
 
@@ -52,10 +54,10 @@ def large():
     return model, page_of(model, np.arange(80) % 4 - 1)
 
 
-def test_every_feature_has_a_plot_and_users_text_stays_text(large):
-    model, page = large
+def test_every_number_has_a_plot_and_users_text_stays_text(large):
+    _, page = large
     images = re.findall(r'src="data:image/svg\+xml;base64,([^"]*)"', page)
-    assert len(images) == page.count("<img") == len(model.features) + 4
+    assert len(images) == page.count("<img") == IMAGES
     assert all(ElementTree.fromstring(base64.b64decode(image)).tag.endswith("svg") for image in images)
     assert "<u " not in page and "{{ 7*7 }}" in page and "<script" not in page and "http:" not in page
     assert all(part in page for part in ["ROC curve", "Calibration", "Confusion matrix", "(any other)"])
@@ -63,7 +65,7 @@ def test_every_feature_has_a_plot_and_users_text_stays_text(large):
 
 def test_a_constant_model_says_that_it_has_learned_nothing():
     page = page_of(model_of([column(0)], [0]), np.arange(30.0)[:, None], baselines=True)
-    assert "A constant" in page and "no better than a constant" in page and "The features" not in page
+    assert "A constant" in page and "no better than a constant" in page and "The terms" not in page
     assert all(
         part in page for part in ["Predicted against actual", "Residuals", "Boosting beats the formula"]
     )
@@ -71,7 +73,7 @@ def test_a_constant_model_says_that_it_has_learned_nothing():
 
 def test_an_effect_comes_with_its_table():
     page = page_of(model_of([column(0), effect(4, [0.25, -1.5, 0])]), np.arange(30.0)[:, None])
-    assert re.findall("<dt>(.*?)</dt><dd>(.*?)</dd>", page) == [
+    assert re.findall("<div><dt>(.*?)</dt><dd>(.*?)</dd>", page) == [
         ("Ayr", "0.25"),
         ("Bath", "-1.5"),
         ("Cork", "0"),
@@ -82,7 +84,7 @@ def test_the_page_in_chromium_wide_and_narrow(large, tmp_path):
     if not (chromium := shutil.which("chromium")):
         assert not os.environ.get("CI"), "CI must have Chromium"
         pytest.skip("Chromium is not installed")
-    model, page = large
+    _, page = large
     frames = "".join(
         f'<iframe width="{width}" srcdoc="{html.escape(page)}"></iframe>' for width in (1300, 360)
     )
@@ -101,7 +103,7 @@ def test_the_page_in_chromium_wide_and_narrow(large, tmp_path):
     found = json.loads(re.search(r'<pre id="found">(.*?)</pre>', dom)[1])
     sound = {
         "overflows": False,
-        "drawn": len(model.features) + 4,
+        "drawn": IMAGES,
         "typeset": True,
         "injected": 0,
         "fetched": 0,

@@ -1,0 +1,63 @@
+"""The estimators' answers to a reviewer, as DataFrames."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from feat.data.table import as_table, match
+from feat.errors import InputError
+from feat.inference.effects import column_effects, contributions, effect_table
+from feat.inference.estimates import VALIDITY, term_table
+from feat.inference.families import Family
+from feat.model.fitted import Model
+from feat.program.evaluate import Columns
+from feat.report.rows import encode_rows
+
+
+class Summary(pd.DataFrame):
+    """A table that prints with the condition under which it holds. What is derived from it is plain."""
+
+    def __repr__(self) -> str:
+        return f"{self.to_string(max_colwidth=50)}\n\n{VALIDITY}"
+
+    def _repr_html_(self) -> str | None:
+        table = super()._repr_html_()
+        return table and f"{table}<p>{VALIDITY}</p>"
+
+
+def family_of(estimator: Any) -> Family:
+    return Family.of(estimator._fit.model.link, estimator.get_params(deep=False))
+
+
+def explain(estimator: Any, X: Any) -> pd.DataFrame:
+    model, parts = estimator._fit.model, estimator._by_runs(X, contributions)
+    names = pd.Index(["baseline", *estimator.get_feature_names_out()])
+    if len(model.intercept) > 1:
+        names = pd.MultiIndex.from_product([names, pd.Index(model.classes or model.targets)])
+    index = X.index if isinstance(X, pd.DataFrame) else None
+    return pd.DataFrame(parts.reshape(len(parts), len(names)), index, names)
+
+
+def effects(estimator: Any, X: Any) -> pd.DataFrame:
+    model, sample = estimator._fit.model, estimator._sample
+    columns = None if sample is None else sample.columns
+    if X is not None:
+        if not len(values := estimator._by_runs(X, _used_inputs)):
+            raise InputError("X has no rows to average the effects over.")
+        columns = dict(zip(model.used, values.T, strict=True))
+    return effect_table(model, column_effects(model, columns))
+
+
+def _used_inputs(model: Model, columns: Columns, rows: int) -> np.ndarray:
+    return np.column_stack([columns[number] for number in model.used])
+
+
+def summary(estimator: Any, X: Any, y: Any, sample_weight: Any) -> pd.DataFrame:
+    model, schema = estimator._fit.model, estimator._schema
+    needed = list(dict.fromkeys(model.inputs[number].column for number in model.used))
+    table = match(as_table(X), schema, needed, "summary")
+    rows = encode_rows(model, table, y, sample_weight, schema.lenient, model.used).known()
+    result = Summary(term_table(model, family_of(estimator), rows.columns, rows.y, rows.weights))
+    result.attrs["note"] = VALIDITY
+    return result

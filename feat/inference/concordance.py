@@ -1,0 +1,42 @@
+"""Harrell's C: of the pairs of rows whose order of events is known, the share that the risks put in order."""
+
+import numpy as np
+
+
+def concordance(y: np.ndarray, risk: np.ndarray, weights: np.ndarray) -> tuple[float, np.ndarray]:
+    """C, and each row's influence on it. `y` holds times and events. Equal risks count a half, and a pair
+    weighs the product of its rows' weights. C is NaN where no pair can be ordered."""
+    time, event = y.T
+    # A row censored at the time of an event outlived it. Two events at one time have no order.
+    order = _ranks(2 * _ranks(time) + (event == 0))
+    level = _ranks(risk)
+    outlived_by = _later(order, level, weights) * event
+    outlives = _later(order.max() - order, level.max() - level, weights * event)
+    right, pairs = (outlived_by + outlives) * weights
+    with np.errstate(all="ignore"):
+        share = right.sum() / pairs.sum()
+        return float(share), 2 * (right - share * pairs) / pairs.sum()
+
+
+def _ranks(values: np.ndarray) -> np.ndarray:
+    return np.unique(values, return_inverse=True)[1].astype(np.int64)
+
+
+def _later(order: np.ndarray, level: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """For each row, the weight of the later rows of a lower level (half for the same), and of all later rows.
+
+    Two orders first differ at one bit, so a sort for each bit meets every pair once.
+    """
+    totals, levels = np.zeros((2, len(order))), int(level.max()) + 1
+    for bit in range(int(order.max()).bit_length()):
+        is_later = (order >> bit) & 1 == 1
+        block = (order >> (bit + 1)) * levels
+        keys = (block + level)[is_later]
+        ascending = np.argsort(keys)
+        keys, below = keys[ascending], np.r_[0, np.cumsum(weights[is_later][ascending])]
+        start, own = block[~is_later], (block + level)[~is_later]
+        first, lower, same, last = (
+            below[np.searchsorted(keys, key)] for key in (start, own, own + 1, start + levels)
+        )
+        totals[:, ~is_later] += (lower + same) / 2 - first, last - first
+    return totals
