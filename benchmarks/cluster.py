@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from statistics import median
@@ -24,9 +25,11 @@ from sklearn.datasets import make_friedman1
 from feat import FeatRegressor
 from feat.atomic import replacing
 from feat.estimators.parameters import CLUSTER_ISLANDS
+from feat.evolution.population import Population
 from feat.runs.checkpoint import SHARE, SHORTEST_PAUSE
 from feat.runs.checkpoint_file import dump, load
-from feat.runs.cluster import ClusterIslands
+from feat.runs.cluster import LONGEST_JOURNEY, ClusterIslands
+from feat.runs.cluster_abroad import Leg
 from feat.runs.cluster_local import LocalWorkers
 from feat.runs.islands import LocalIslands
 from feat.search.schedule import LENGTH
@@ -112,20 +115,22 @@ def two_against_one(size: Size, single: str, double: str) -> None:
 
 
 def migration(size: Size, address: str) -> tuple[FeatRegressor, float]:
-    """Times trips of no generations, out to the workers and back. Returns the fit, and the longest's time."""
+    """Times trips of no generations, out to the workers and back. Returns the fit, and the longest's time,
+    with its share of the populations' visits home."""
     times: dict[int, float] = {}
 
     def measure(row: dict[str, Any]) -> None:
         if row["generation"] == 2:
             islands, populations, task = trips[-1].arguments[:3]
             print(f"A round's task: {len(pickle.dumps(task)) / 1e6:.3f} MB to each worker")
-            megabytes = len(pickle.dumps(populations[0])) / 1e6
+            print(f"An island's digest: {len(pickle.dumps(Population(*populations[0]))) / 1e6:.3f} MB")
+            leg = Leg(task, range(0), False)
             for count in (1, size.gpus):
-                times[count] = seconds(lambda n=count: islands._trip(populations * n, task, range(0), False))
-                print(
-                    f"Migration, {count} x {size.gpu_pop_size}: {count * megabytes:.1f} MB each way, "
-                    f"{times[count]:.3f} s"
-                )
+                abroad = islands._trip(populations * count, leg)  # each worker now has its own
+                times[count] = seconds(partial(islands._trip, abroad, leg))
+                home = seconds(lambda abroad=abroad: [each.whole() for each in abroad], 1)
+                print(f"{count} x {size.gpu_pop_size}: a trip {times[count]:.3f} s, a fetch {home:.3f} s")
+                times[count] += 2 * home / LONGEST_JOURNEY
 
     with recording(ClusterIslands, "advance") as trips:
         model = fit(size, gens=2, pop_size=size.gpu_pop_size, islands=1, cluster=address, callback=measure)

@@ -106,10 +106,20 @@ def best(population: Population, brief: Brief, count: int) -> list[tuple[Expr, .
 
 def front(population: Population) -> list[tuple[Expr, ...]]:
     """The individuals that no other beats on both loss and size."""
+    return [_features(population, index) for index in _undominated(population)]
+
+
+def digest(population: Population, brief: Brief, count: int) -> Population:
+    """Just enough of a population to give its `front`, and its `best` up to `count`."""
+    leaders = np.argsort(merit(population, brief), kind="stable")[:count]
+    return population.take(np.union1d(leaders, _undominated(population)))
+
+
+def _undominated(population: Population) -> np.ndarray:
     order = np.lexsort((population.scores.loss, population.size))
     loss = population.scores.loss[order]
     leads = loss < np.minimum.accumulate(np.r_[np.inf, loss[:-1]])
-    return [_features(population, index) for index in order[leads]]
+    return order[leads]
 
 
 def _features(population: Population, index: int) -> tuple[Expr, ...]:

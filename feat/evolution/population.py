@@ -27,6 +27,10 @@ class Population(NamedTuple):
     def blank(cls, count: int, cases: int) -> "Population":
         return cls(Genomes.blank(count), np.zeros(count, np.int64), Scores.blank(count, cases))
 
+    def whole(self) -> "Population":
+        """Every individual. Of a population that lives on a worker, this process holds only a digest."""
+        return self
+
     def part(self, start: int, stop: int) -> "Population":
         """A view of a run of individuals."""
         return Population.of(*(array[start:stop] for array in self.arrays))

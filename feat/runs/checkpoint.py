@@ -5,7 +5,7 @@ import math
 import time
 import warnings
 from contextlib import suppress
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +14,7 @@ from feat.atomic import replacing
 from feat.data.training import Training
 from feat.errors import InputError
 from feat.runs.checkpoint_file import Snapshot, dump, load
+from feat.runs.islands import Stranded
 from feat.search.rules import Rules
 from feat.search.state import SearchState
 from feat.settings import Resume, Settings
@@ -58,7 +59,10 @@ class Keeper:
 
     def keep(self, state: SearchState) -> None:
         """As the search ends."""
-        content = self._dump(state)
+        try:
+            content = self._dump(state)
+        except Stranded:  # the last checkpoint stands
+            return
         if self._memory is not None:
             self._memory.name, self._memory.state = self._name, content
         if self._folder is not None and state.generation and not self._refused:
@@ -70,6 +74,8 @@ class Keeper:
         return self._folder.path / f"{self._name}{self._variant}{SUFFIX}"
 
     def _dump(self, state: SearchState) -> bytes:
+        wholes, others = (tuple(each.whole() for each in kind) for kind in (state.wholes, state.others))
+        state = replace(state, wholes=wholes, others=others)
         return dump(Snapshot(self._data, self._settings, self._rules.max_stall, self._inputs, state))
 
     def _write(self, content: bytes, may_stop: bool) -> None:

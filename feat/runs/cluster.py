@@ -1,4 +1,7 @@
-"""Islands on Dask workers. An island's work depends only on what it is sent, so any worker can redo it."""
+"""Islands on Dask workers, where their populations stay.
+
+Each trip of an island is a task that depends on its last, so Dask redoes those that are lost with a worker.
+"""
 
 import asyncio
 import math
@@ -22,15 +25,17 @@ from feat.evolution.cycle import Brief, merit
 from feat.evolution.population import Population
 from feat.runs import interrupts
 from feat.runs.clock import Clock
+from feat.runs.cluster_abroad import Abroad, Journey, Leg
 from feat.runs.cluster_local import LocalWorkers, local_cards
-from feat.runs.cluster_worker import Report, Station, evolve_island
-from feat.runs.islands import Islands
+from feat.runs.cluster_worker import Report, Station, evolve_island, without_population
+from feat.runs.islands import LocalIslands, Stranded
 from feat.search.context import Context
 from feat.settings import Settings
 
 TRIP_SECONDS = 2.0  # of work between reports; an interrupt loses the one under way
 WORK_PER_WAIT = 10  # or this many times what the sending takes, if that is longer
 TRIP_SHARE = 0.125  # of the time that is left, at most: the next round's generations may be much slower
+LONGEST_JOURNEY = 16  # trips, after which a population comes home: a lost worker costs no more than these
 WORKER_WAIT = 120.0  # seconds that a cluster may be without workers
 POLL = 0.5
 PREFIX = "feat-"
@@ -41,14 +46,19 @@ class ClusterIslands:
     """If the cluster is lost, the search goes on with `fallback`'s islands, to the same result."""
 
     def __init__(
-        self, context: Context, settings: Settings, device: str, clock: Clock, fallback: Callable[[], Islands]
+        self,
+        context: Context,
+        settings: Settings,
+        device: str,
+        clock: Clock,
+        fallback: Callable[[], LocalIslands],
     ) -> None:
         self._context, self._settings, self._device = context, settings, device
         self._clock, self._fallback = clock, fallback
         self._stack = ExitStack()
         self._client: Any = None
         self._local: LocalWorkers | None = None
-        self._instead: Islands | None = None
+        self._instead: LocalIslands | None = None
         self._brief: tuple[Brief, Any] | None = None  # and its future
         self._generation_seconds = 0.0
         self._least_wait = math.inf
@@ -62,20 +72,15 @@ class ClusterIslands:
             self._connect()
         if self._instead is None:
             try:
-                began = time.perf_counter()
                 with interrupts.abruptly():
-                    reports = self._trip(populations, brief, generations, opening)
-                self._take_stock(reports, brief, len(generations), time.perf_counter() - began)
-                return tuple(report.population for report in reports)
+                    return self._trip(populations, Leg(brief, generations, opening))
             except LOST as error:
                 interrupts.check()  # a job's SIGTERM also reaches its workers
-                cause = str(error).split(". ")[0].rstrip(".") or type(error).__name__
-                warnings.warn(
-                    f"The cluster was lost ({cause}). The search goes on in this process.", stacklevel=1
-                )
-                self.close()
-                self._instead, self.stride, self.notes = self._fallback(), 1, {"worker": "none"}
-        return self._instead.advance(populations, brief, generations, opening)
+                self._go_on_here(error)
+        assert self._instead is not None
+        return self._instead.advance(
+            [each and each.whole() for each in populations], brief, generations, opening
+        )
 
     def close(self) -> None:
         self._brief = None
@@ -137,49 +142,84 @@ class ClusterIslands:
         while len(workers := sorted(self._client.nthreads())) < max(
             self._local.alive if self._local else 1, 1
         ):
-            if time.monotonic() > deadline or (self._local and not self._local.alive):
+            if (
+                time.monotonic() > deadline
+                or (self._local and not self._local.alive)
+                or interrupts.received()
+            ):
                 if workers:
                     break
                 raise ConnectionError("it has no workers")
             time.sleep(POLL / 10)
         return workers
 
-    def _trip(
-        self, populations: Sequence[Population | None], brief: Brief, generations: range, opening: bool
-    ) -> list[Report]:
-        client, workers = self._client, self._workers()
+    def _go_on_here(self, error: BaseException) -> None:
+        cause = str(error).split(". ")[0].rstrip(".") or type(error).__name__
+        warnings.warn(f"The cluster was lost ({cause}). The search goes on in this process.", stacklevel=1)
+        self.close()
+        self._instead, self.stride, self.notes = self._fallback(), 1, {"worker": "none"}
+
+    def _trip(self, populations: Sequence[Population | None], leg: Leg) -> tuple[Population, ...]:
+        began, client, workers = time.perf_counter(), self._client, self._workers()
+        journeys = [Journey.after(population, island, leg) for island, population in enumerate(populations)]
+        futures, replies = [], []
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
             # Submitted, not scattered: the scheduler can make it again if the workers that hold it die.
-            if self._brief is None or self._brief[0] is not brief:
-                self._brief = brief, client.submit(bytes, pickle.dumps(brief), pure=False)
-            futures = [
-                client.submit(
-                    evolve_island,
-                    PREFIX + client.id,
-                    self._brief[1],
-                    pickle.dumps((population, island, generations, opening)),
-                    workers=[worker],
-                    allow_other_workers=True,
-                    pure=False,
+            if self._brief is None or self._brief[0] is not leg.brief:
+                self._brief = leg.brief, client.submit(bytes, pickle.dumps(leg.brief), pure=False)
+            for population, journey, worker in zip(populations, journeys, cycle(workers)):
+                there = {"workers": [worker], "allow_other_workers": True, "pure": False}
+                start = population.future if isinstance(population, Abroad) else pickle.dumps(population)
+                order = pickle.dumps((journey.island, leg.generations, leg.opening))
+                future = client.submit(
+                    evolve_island, PREFIX + client.id, self._brief[1], start, order, **there
                 )
-                for (island, population), worker in zip(enumerate(populations), cycle(workers))
-            ]
-        # Not Dask's result(timeout): running out of time cancels the download, and breaks the next one.
-        downloads = [
-            asyncio.run_coroutine_threadsafe(
-                client.gather(future, asynchronous=True), client.loop.asyncio_loop
-            )
-            for future in futures
-        ]
-        return [self._result(download) for download in downloads]
+                stays = len(journey.legs) < LONGEST_JOURNEY
+                futures.append(future)
+                replies.append(
+                    client.submit(without_population, future, priority=1, **there) if stays else future
+                )
+        reports = [self._result(*pair) for pair in [(each, self._download(each)) for each in replies]]
+        moved = tuple(
+            pickle.loads(report.population)
+            if report.population
+            else Abroad.at(future, pickle.loads(report.digest), journey, self._fetch)
+            for future, report, journey in zip(futures, reports, journeys, strict=True)
+        )
+        self._take_stock(reports, len(leg.generations), time.perf_counter() - began)
+        merits = [merit(population, leg.brief).min(initial=np.inf) for population in moved]
+        self.notes = {"worker": reports[np.argmin(merits)].worker}
+        return moved
 
-    def _result(self, download: Future[Report]) -> Report:
+    def _fetch(self, abroad: Abroad) -> Population:
+        """This also works after a request to stop, for the last checkpoint, unless work must be redone."""
+        if self._instead is None:
+            try:
+                return pickle.loads(self._result(abroad.future, self._download(abroad.future)).population)
+            except LOST as error:
+                if interrupts.received():
+                    raise Stranded from None
+                self._go_on_here(error)
+        assert self._instead is not None
+        try:
+            return abroad.journey.replay(self._instead)
+        except KeyboardInterrupt:
+            raise Stranded from None
+
+    def _download(self, future: Any) -> Future[Report]:
+        """Not Dask's result(timeout): running out of time cancels the download, and breaks the next one."""
+        gathering = self._client.gather(future, asynchronous=True)
+        return asyncio.run_coroutine_threadsafe(gathering, self._client.loop.asyncio_loop)
+
+    def _result(self, future: Any, download: Future[Report]) -> Report:
         while not wait([download], POLL).done:
+            if interrupts.received() and future.status != "finished":
+                raise ConnectionError("a worker has gone")
             self._workers()
         return download.result()
 
-    def _take_stock(self, reports: list[Report], brief: Brief, generations: int, seconds: float) -> None:
-        """Sets the next stride by how long the busiest worker took, and names the best island's worker."""
+    def _take_stock(self, reports: list[Report], generations: int, seconds: float) -> None:
+        """Sets the next stride by how long the busiest worker took."""
         working, compiling = Counter[str](), Counter[str]()
         for report in reports:
             working.update({report.worker: report.seconds})
@@ -191,5 +231,3 @@ class ClusterIslands:
         self._least_wait = min(self._least_wait, seconds - max((working + compiling).values(), default=0))
         wanted = min(max(TRIP_SECONDS, WORK_PER_WAIT * self._least_wait), TRIP_SHARE * self._clock.left)
         self.stride = max(int(wanted / self._generation_seconds), 1)
-        leader = min(reports, key=lambda report: merit(report.population, brief).min(initial=np.inf))
-        self.notes = {"worker": leader.worker}

@@ -17,10 +17,10 @@ from feat.backends import open_evaluator
 from feat.backends.evaluator import Evaluator
 from feat.backends.jit import seconds_compiling
 from feat.backends.threads import Threads
-from feat.evolution.cycle import Breeder, Brief
-from feat.evolution.population import Population
+from feat.evolution.cycle import Breeder, Brief, digest
 from feat.precompiled import adopt_precompiled
 from feat.runs.islands import LocalIslands
+from feat.search.growth import LEADERS
 
 LOOPBACK = "127.0.0.1"
 # Dask always opens an HTTP port. With no routes it serves nothing.
@@ -28,7 +28,8 @@ NO_PAGES: dict[str, Any] = {"distributed.scheduler.http.routes": [], "distribute
 
 
 class Report(NamedTuple):
-    population: Population
+    population: bytes  # pickled; it stays on the worker, for the island's next trip
+    digest: bytes
     worker: str
     seconds: float  # of work, without compilation
     compiling: float
@@ -42,7 +43,7 @@ class Station(WorkerPlugin):
 
     def setup(self, worker: Worker) -> None:
         """This runs on the worker's event loop, so the slow part waits for the first island."""
-        self._threads = Threads(worker.state.nthreads)
+        self._worker, self._threads = str(worker.name), Threads(worker.state.nthreads)
         self._lock = threading.Lock()  # one island at a time, on all the worker's threads
         self._evaluator: Evaluator | None = None
         self._brief: tuple[bytes, Brief] | None = None
@@ -50,8 +51,8 @@ class Station(WorkerPlugin):
     def teardown(self, worker: Worker) -> None:
         threading.Thread(target=self._close, daemon=True).start()  # an abandoned island may still be running
 
-    def evolve(self, packed_brief: bytes, packed_order: bytes) -> tuple[Population, float, float]:
-        population, island, generations, opening = pickle.loads(packed_order)
+    def evolve(self, packed_brief: bytes, packed_population: bytes, packed_order: bytes) -> Report:
+        population, (island, generations, opening) = map(pickle.loads, (packed_population, packed_order))
         with self._lock:
             compiled = seconds_compiling()
             if self._evaluator is None:
@@ -63,8 +64,10 @@ class Station(WorkerPlugin):
                 self._brief = packed_brief, pickle.loads(packed_brief)
             began = time.perf_counter() - seconds_compiling()
             population = self._islands.evolve(population, island, self._brief[1], generations, opening)
-            return (
-                population,
+            return Report(
+                pickle.dumps(population),
+                pickle.dumps(digest(population, self._brief[1], LEADERS)),
+                self._worker,
                 time.perf_counter() - seconds_compiling() - began,
                 seconds_compiling() - compiled,
             )
@@ -76,11 +79,15 @@ class Station(WorkerPlugin):
             self._threads.close()
 
 
-def evolve_island(station: str, packed_brief: bytes, packed_order: bytes) -> Report:
+def evolve_island(station: str, packed_brief: bytes, start: bytes | Report, packed_order: bytes) -> Report:
     """The arguments are packed so that Dask does not search through them, or rebuild their tuples."""
     worker: Any = get_worker()
-    population, seconds, compiling = worker.plugins[station].evolve(packed_brief, packed_order)
-    return Report(population, str(worker.name), seconds, compiling)
+    population = start if isinstance(start, bytes) else start.population
+    return worker.plugins[station].evolve(packed_brief, population, packed_order)
+
+
+def without_population(report: Report) -> Report:
+    return report._replace(population=b"")
 
 
 async def _serve(scheduler: str, name: str, threads: str, folder: str) -> None:

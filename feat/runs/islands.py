@@ -14,6 +14,10 @@ from feat.evolution.population import Population
 from feat.runs import interrupts
 
 
+class Stranded(KeyboardInterrupt):
+    """The search was asked to stop, and a population has been lost with its worker."""
+
+
 class Islands(Protocol):
     stride: int  # the most generations that are worth asking for at once
     notes: dict[str, Any]  # columns that the last `advance` adds to its rows of the history
@@ -21,7 +25,10 @@ class Islands(Protocol):
     def advance(
         self, populations: Sequence[Population | None], brief: Brief, generations: range, opening: bool
     ) -> tuple[Population, ...]:
-        """The populations after these generations. `opening` says that the round begins with them."""
+        """The populations after these generations. `opening` says that the round begins with them.
+
+        They may be digests, which answer `cycle.best` and `cycle.front`, and can fetch their `whole()`.
+        """
 
 
 class LocalIslands:

@@ -1,6 +1,7 @@
 """Real worker processes on loopback. They are slow to start, so the tests share three, and kill them last."""
 
 import asyncio
+import pickle
 import signal
 import socket
 import sys
@@ -12,7 +13,8 @@ import pytest
 from distributed import Client
 
 from feat.errors import InputError
-from feat.runs import cluster, cluster_local, interrupts
+from feat.runs import checkpoint, cluster, cluster_local, interrupts
+from feat.runs.checkpoint_file import load
 from feat.runs.cluster_local import LocalWorkers, local_cards
 from feat.runs.cluster_worker import Station
 from tests.long_runs import at, fit, outcome
@@ -65,6 +67,23 @@ def test_three_workers_give_the_result_of_one_process(workers, client, expected,
     tasks = [arguments[1] for arguments in submitted if arguments[0] is bytes]
     assert 1 < len(tasks) == len(set(tasks)) < 20
     assert all(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
+
+
+@pytest.mark.parametrize("longest", [1000, 4])
+def test_populations_stay_on_their_workers_between_checkpoints(workers, client, monkeypatch, longest):
+    submitted, received, result = spy(monkeypatch, "submit"), [], cluster.ClusterIslands._result
+    monkeypatch.setattr(
+        cluster.ClusterIslands, "_result", lambda *a: received.append(result(*a)) or received[-1]
+    )
+    monkeypatch.setattr(cluster.ClusterIslands, "_take_stock", lambda *a: None)  # a trip to a generation
+    monkeypatch.setattr(cluster, "LONGEST_JOURNEY", longest)
+    search = {"gens": 7, "islands": 2, "pop_size": 1000}
+    assert outcome(fit(**search, cluster=workers.address)) == outcome(fit(**search))
+    starts = [each[3] for each in submitted if each[0] is cluster.evolve_island]
+    sent = [start for start in starts if isinstance(start, bytes) and pickle.loads(start)]
+    fetched = [report.population for report in received if report.population]
+    assert (len(starts), len(sent), len(fetched)) == (14, 2 * (7 // longest), 2 + 2 * (7 // longest))
+    assert max(len(report.digest) for report in received) < len(fetched[-1]) / 10
 
 
 def test_a_download_may_outlast_the_poll_for_lost_workers(workers, client, monkeypatch):
@@ -149,6 +168,17 @@ def test_killing_workers_changes_nothing(workers, client, expected, monkeypatch)
     assert outcome(model) == expected and model.history_.worker.iloc[-1] == "none"
     with pytest.raises(InputError, match="it has no workers"):
         fit(gens=1, cluster=workers.address)
+
+
+def test_a_signal_that_also_ends_the_workers_leaves_the_last_checkpoint(expected, tmp_path, monkeypatch):
+    monkeypatch.setattr(checkpoint, "SHORTEST_PAUSE", 1000)
+    with closing(LocalWorkers([None], 1)) as workers, interrupts.deferred(signal.SIGTERM):
+        pre_empt = at(9, lambda: workers.kill() or signal.raise_signal(signal.SIGTERM))
+        model = fit(**SEARCH, cluster=workers.address, checkpoint=tmp_path, callback=pre_empt)
+    assert model.stop_reason_ == "interrupted" and len(model.history_) >= 9
+    (path,) = tmp_path.glob("*.ckpt")
+    assert load(path.read_bytes(), path).state.generation == 1
+    assert outcome(fit(**SEARCH, checkpoint=tmp_path)) == expected
 
 
 def test_without_dask_the_error_names_the_extra(monkeypatch):
