@@ -42,6 +42,10 @@ class FeatEstimator(Fitted):
         """The table with its checked target."""
         raise NotImplementedError
 
+    def _completed(self, prepared: Prepared, result: Result) -> Result:
+        """With what this kind of estimator learns beyond the formulas."""
+        return result
+
     def _keep(self, prepared: Prepared, result: Result) -> Self:
         self._sample = training_sample(prepared)
         return self._adopt(prepared.schema, result)
@@ -117,6 +121,7 @@ class FeatEstimator(Fitted):
             if fair:
                 result, note = fair.extend(result)
                 prepared = _noted(prepared, note)
+            result = self._completed(prepared, result)
         self._memory = settings.memory
         if result.stop_reason != "interrupted":
             return self._keep(prepared, result)

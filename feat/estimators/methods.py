@@ -79,10 +79,12 @@ class Fitted(TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         return self._result
 
-    def _by_runs(self, X: Any, compute: Callable[[Model, Columns, int], np.ndarray]) -> np.ndarray:
+    def _by_runs(
+        self, X: Any, compute: Callable[[Model, Columns, int], np.ndarray], used: list[int] | None = None
+    ) -> np.ndarray:
         """`compute` on each run of rows of `X`, reading only the inputs that the model uses."""
         model, schema, given = self._fit.model, self._schema, as_table(X)
-        inputs = {number: model.inputs[number] for number in model.used}
+        inputs = {number: model.inputs[number] for number in used or model.used}
         needed = list(dict.fromkeys(source.column for source in inputs.values()))
         table = match(given, schema, needed, type(self).__name__)
         if schema.named and not given.is_frame:

@@ -1,18 +1,24 @@
 """Regression."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
-from feat.data.prepare import Examples
+from feat.data.prepare import Examples, Prepared
 from feat.data.table import Table
 from feat.data.targets import Target, number_target
 from feat.errors import InputError
 from feat.estimators.base import FeatEstimator
 from feat.estimators.docstrings import with_shared_docs
+from feat.inference.intervals import intervals, with_errors
+from feat.model.errors import MOST_COVERAGE
+from feat.model.fitted import Result
 
 
 @with_shared_docs
@@ -112,6 +118,9 @@ class FeatRegressor(RegressorMixin, FeatEstimator):
             _check_counts(target, weights)
         return Examples(table, target, weights)
 
+    def _completed(self, prepared: Prepared, result: Result) -> Result:
+        return replace(result, front=tuple(with_errors(result.front, prepared.training)))
+
     def predict(self, X: Any) -> np.ndarray:
         """Predict the target.
 
@@ -128,6 +137,30 @@ class FeatRegressor(RegressorMixin, FeatEstimator):
             X, lambda model, columns, rows: model.respond(model.linear(columns, rows))
         )
         return predictions[:, 0] if predictions.shape[1] == 1 else predictions
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
+        """Give each row an interval for its target, wider where the noise is larger.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like or sparse matrix of shape (n_samples, n_columns)
+            The noise may follow a column that the formula does not use.
+        coverage : float, default=0.9
+            The share of new rows, drawn like the training rows, that their intervals should hold.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, 2), or (n_samples, n_targets, 2) for several targets
+        """
+        model = self._fit.model
+        if not (isinstance(coverage, Real) and 0 < coverage <= MOST_COVERAGE):
+            raise InputError(f"coverage must be a share above 0 and up to {MOST_COVERAGE}, not {coverage!r}.")
+        if not model.errors:
+            raise InputError(
+                "This model was saved without intervals. To get them, use refit(X, y) or fit it again."
+            )
+        ends = self._by_runs(X, partial(intervals, coverage=float(coverage)), model.used_by_intervals)
+        return ends[:, 0] if ends.shape[1] == 1 else ends
 
     @property
     def coef_(self) -> np.ndarray:

@@ -16,6 +16,7 @@ from feat.data.inputs import Input
 from feat.data.schema import Schema
 from feat.data.subgroups import ANY, MAX_PROTECTED
 from feat.errors import InputError
+from feat.model.errors import NORMAL_SCORES
 from feat.model.fairness import Fairness
 from feat.model.fitted import Link, Model, Result
 from feat.program.encoding import check, expression_from_json, expression_to_json
@@ -198,6 +199,12 @@ def _check_model(model: Model) -> None:
         check(values.shape == shape and np.isfinite(values).all(), f"{name!r} must be {shape} finite numbers")
     bounds = (feature.bounds for feature in model.features if feature.bounds)
     check(all(low <= high for low, high in bounds), "'bounds' are in the wrong order")
+    check(len(model.errors) in (0, count), "'errors' must have an entry for each target")
+    for errors in model.errors:
+        check(len(errors.quantiles) == len(NORMAL_SCORES), f"there must be {len(NORMAL_SCORES)} 'quantiles'")
+        for curve in errors.curves:
+            check(curve.input in (None, *range(len(model.inputs))), "a curve reads no known input")
+            check(0 < len(curve.knots) == len(curve.values), "a curve needs a value at each knot")
 
 
 def _check_fairness(fairness: Fairness, front: tuple[Model, ...]) -> None:

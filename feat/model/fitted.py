@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from feat.data.inputs import Input
+from feat.model.errors import Errors
 from feat.model.fairness import Fairness
 from feat.program.evaluate import Columns, evaluate
 from feat.program.expression import Expr
@@ -56,11 +57,17 @@ class Model:
     nodes: int
     loss: float  # the weighted mean on the training rows
     spread: float  # the scale of the linear predictor: the target's standard deviation, or 1 under a link
+    errors: tuple[Errors, ...] = ()  # for each target of a regression
 
     @property
     def used(self) -> list[int]:
         """The inputs that the features read."""
         return sorted(set().union(*(feature.expression.columns for feature in self.features)))
+
+    @property
+    def used_by_intervals(self) -> list[int]:
+        drivers = {curve.input for errors in self.errors for curve in errors.curves}
+        return sorted({*self.used, *(number for number in drivers if number is not None)})
 
     @property
     def terms(self) -> list[int]:
