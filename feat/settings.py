@@ -45,6 +45,8 @@ class Settings:
     functions: tuple[Op, ...] | None = None
     templates: tuple[Expr, ...] = ()  # composed functions: column leaf i stands for argument i
     starting_features: tuple[Expr, ...] = ()  # over the training inputs, in their own units
+    required_features: tuple[Expr, ...] = ()  # likewise
+    noise: str = "auto"  # or "even", "relative"
     max_dim: int | None = None
     max_depth: int | None = None
     max_size: int | None = None

@@ -9,8 +9,12 @@ from feat.data.training import Training
 from feat.evolution.population import Population
 from feat.program.expression import model_size
 from feat.program.genome import encode
-from feat.scoring.losses import make_loss
-from feat.scoring.problem import Problem
+from feat.program.parse import parse
+from feat.program.text import formula
+from feat.scoring import problem
+from feat.scoring.profiles import Survey
+from feat.scoring.score import judge
+from feat.search.rules import make_rules
 from feat.settings import Settings
 
 ARRAYS = array_kernels("cpu")
@@ -20,13 +24,25 @@ def uniform_columns(rows=300, count=4, low=-3, high=3):
     return np.random.default_rng(0).uniform(low, high, (count, rows))
 
 
-def make_problem(columns, y, loss="squared_error", weights=None, **settings):
+def make_problem(columns, y, loss="squared_error", weights=None, inputs=None, **settings):
     """`y` is (rows,) or (rows, targets); class numbers under "log_loss"."""
     weights = np.ones(len(y)) if weights is None else weights / weights.mean()
     classes = tuple(range(y.max() + 1)) if loss == "log_loss" else ()
-    inputs = tuple(Input(f"x{index}") for index in range(len(columns)))
-    training = Training(inputs, columns, y if classes else y.reshape(len(y), -1), weights, ("y",), classes)
-    return Problem(columns, weights, make_loss(training, Settings(loss=loss, **settings), ARRAYS), 1.0)
+    inputs = inputs or tuple(Input(f"x{index}") for index in range(len(columns)))
+    y = y if classes else y.reshape(len(y), -1)
+    training = Training(inputs, columns, y, weights, ("y",) * (1 if classes else y.shape[1]), classes)
+    checked = Settings(loss=loss, **settings)
+    rules = make_rules(checked, False, training.outputs)
+    survey = Survey(columns, inputs, rules.functions, rules.limits)
+    return problem.make_problem(survey, training, checked, ARRAYS)
+
+
+def judged(problem, *texts):
+    return judge(problem, [parse(text, problem.survey.inputs) for text in texts])
+
+
+def texts(problem, features):
+    return [formula(feature, problem.survey.inputs) for feature in features]
 
 
 def make_population(individuals, cases=0):

@@ -11,7 +11,7 @@ import pandas as pd
 from feat.data.choose import Offer, choose_inputs
 from feat.data.encode import encode, encode_all
 from feat.data.inputs import Input, View
-from feat.data.rows import MAX_ROWS, are_repeats, content_order, sample
+from feat.data.rows import MAX_ROWS, are_repeats, content_order, copies, hold_out, sample
 from feat.data.schema import Schema
 from feat.data.screen import Arrays, Screen, best, input_limit
 from feat.data.table import Table
@@ -43,6 +43,7 @@ class Prepared:
     rows: np.ndarray  # where it is in the user's table
     sample_weights: np.ndarray  # without the class weights
     groups: np.ndarray | None
+    held: np.ndarray | None = None  # whether it is held out from the search
 
 
 def prepare(
@@ -53,15 +54,33 @@ def prepare(
     max_rows: int = MAX_ROWS,
     categorical: Collection[str] = (),
     wanted: Collection[str] = (),
-    repeat: bool = True,
+    holds_out: bool = False,
 ) -> Prepared:
-    """Screening spares the `wanted` columns. `repeat` lets small whole weights become repeated rows."""
-    rows, sample_weights, notes = _choose_rows(examples, seed, max_rows, repeat)
+    """Screening spares the `wanted` columns. It never sees rows that are held out."""
+    # Small whole weights become repeated rows, unless the copies would fall on both sides of a split.
+    rows, sample_weights, notes = _choose_rows(examples, seed, max_rows, repeat=not holds_out)
     y, labels, weights = _targets(examples, rows, sample_weights)
     table = examples.table
     if len(rows) != len(table) or (rows != np.arange(len(rows))).any():
         table = table.take(rows)
-    screen = cache(lambda: Screen(y, weights, arrays))  # most tables need none
+    groups = None if examples.groups is None else pd.factorize(examples.groups.iloc[rows], sort=True)[0]
+    marks, held = (
+        [*np.atleast_2d(y.T), weights, *([] if groups is None else [groups])],
+        np.zeros(len(rows), bool),
+    )
+
+    def split(order: np.ndarray) -> np.ndarray:
+        mask = hold_out(
+            len(rows), None if groups is None else groups[order], None if labels is None else y[order], seed
+        )
+        return mask[np.argsort(order)]
+
+    @cache
+    def screen() -> Screen:
+        """Most tables need none."""
+        held[:] = holds_out and split(content_order(marks, len(rows), seed))
+        return Screen(y, weights * ~held, arrays)
+
     inputs, schema, table = _choose_inputs(table, screen, categorical, wanted)
 
     columns = encode_all(table, inputs, schema.lenient)
@@ -69,9 +88,7 @@ def prepare(
         _check_size(values, f"Column {source.column!r}")
     for values, name in zip(np.atleast_2d(y.T), examples.target.names, strict=True):
         _check_size(values, f"The target {name!r}")
-    groups = None if examples.groups is None else pd.factorize(examples.groups.iloc[rows], sort=True)[0]
-    content = [*columns, *np.atleast_2d(y.T), weights, *([] if groups is None else [groups])]
-    order = content_order(content, len(rows), seed)
+    order = content_order([*columns, *marks], len(rows), seed)
     for values in columns:  # one at a time, so as not to hold two copies
         values[:] = values[order]
 
@@ -85,12 +102,23 @@ def prepare(
         rows[order],
         sample_weights[order],
         None if groups is None else groups[order],
+        (held if held.any() else split(order))[order] if holds_out else None,
     )
 
 
 def subset(training: Training, rows: np.ndarray) -> Training:
     columns = np.ascontiguousarray(training.columns[:, rows])
     return replace(training, columns=columns, y=training.y[rows], weights=_mean_one(training.weights[rows]))
+
+
+def without_copies(training: Training) -> Training:
+    """A row that was copied is there once, with the weight of all: its copies are no new evidence."""
+    first = copies([*training.columns, *np.atleast_2d(training.y.T)])
+    if first is None:
+        return training
+    return subset(
+        replace(training, weights=np.bincount(first, training.weights, len(first))), np.unique(first)
+    )
 
 
 def _choose_rows(

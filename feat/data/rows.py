@@ -1,6 +1,6 @@
 """Which rows a fit learns from, in what order, and which it holds out."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -9,6 +9,9 @@ RARE_CLASS_ROWS = 200  # a sample keeps this many rows of each class that has th
 MAX_MEAN_REPEATS = 10
 MAX_REPEATED_ROWS = 20_000
 HELD_OUT_SHARE = 0.2
+CHANCE_PAIRS = (
+    0.6  # the equal rows that independent columns would give; just over what two continuous ones do
+)
 
 _ODD = np.uint64(0x9E3779B97F4A7C15)  # 2**64 over the golden ratio: multiplying by it mixes bits upwards
 
@@ -41,14 +44,32 @@ def are_repeats(weights: np.ndarray) -> bool:
 
 def content_order(columns: Iterable[np.ndarray], rows: int, seed: int) -> np.ndarray:
     """A shuffle that puts the same rows in the same order, however they came."""
+    # Sorting alone would leave equal rows side by side, and a run of rows would not be a fair sample.
+    return np.argsort(_hashes(columns, rows))[np.random.default_rng([seed, 1]).permutation(rows)]
+
+
+def copies(columns: Sequence[np.ndarray]) -> np.ndarray | None:
+    """For each row, the first that equals it. None if none is repeated, or if chance could have done that.
+
+    Rows of a few yes/no answers often coincide, and each is evidence. Rows of measurements do not.
+    """
+    _, first, kind = np.unique(_hashes(columns, len(columns[0])), return_index=True, return_inverse=True)
+    if len(first) in (len(kind), 1):
+        return None
+    pairs = len(first) ** 2 / 2
+    for column in columns:
+        pairs *= np.square(np.unique(column[first], return_counts=True)[1] / len(first)).sum()
+    return first[kind] if pairs < CHANCE_PAIRS else None
+
+
+def _hashes(columns: Iterable[np.ndarray], rows: int) -> np.ndarray:
     hashes = np.zeros(rows, dtype=np.uint64)
     for column in columns:
         hashes ^= np.add(column, 0.0, dtype=np.float64).view(np.uint64)  # adding 0 turns -0.0 into 0.0
         hashes ^= hashes >> np.uint64(32)
         hashes *= _ODD
         hashes ^= hashes >> np.uint64(29)
-    # Sorting alone would leave equal rows side by side, and a run of rows would not be a fair sample.
-    return np.argsort(hashes)[np.random.default_rng([seed, 1]).permutation(rows)]
+    return hashes
 
 
 def hold_out(rows: int, groups: np.ndarray | None, classes: np.ndarray | None, seed: int) -> np.ndarray:

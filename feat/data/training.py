@@ -20,3 +20,8 @@ class Training:
 
     def __len__(self) -> int:
         return len(self.weights)
+
+    @property
+    def outputs(self) -> int:
+        """The linear predictors: one for each target or class, but only one for two classes."""
+        return (len(self.classes) if len(self.classes) > 2 else 1) if self.classes else len(self.targets)

@@ -22,9 +22,9 @@ from feat.estimators.methods import Fitted
 from feat.estimators.parameters import (
     categorical_columns,
     check_settings,
+    formula_texts,
+    parsed_formulas,
     protected_columns,
-    starting_expressions,
-    starting_texts,
 )
 from feat.estimators.resuming import with_history
 from feat.model.fitted import Result
@@ -77,7 +77,9 @@ class FeatEstimator(Fitted):
         params = self.get_params(deep=False)
         settings = check_settings(params)
         scorer = check_scorer(params["scorer"])
-        starts = starting_texts(params["starting_features"])
+        starts, required = (
+            formula_texts(name, params[name]) for name in ("starting_features", "required_features")
+        )
         examples = self._check_data(X, y, sample_weight, groups)
         protected = protected_columns(params["protected_groups"], examples.table)
         holds_out = scorer is not None or groups is not None
@@ -97,11 +99,12 @@ class FeatEstimator(Fitted):
             seed=settings.seed,
             max_rows=max(MAX_ROWS, settings.batch_size or 0),
             categorical=categorical_columns(params["categorical_features"], examples.table),
-            wanted={name for text in starts for name in examples.table.names if name in text} | {*protected},
-            repeat=not holds_out,  # copies of a row would fall on both sides of the split
+            wanted={name for text in (*starts, *required) for name in examples.table.names if name in text}
+            | {*protected},
+            holds_out=holds_out,
         )
-        expressions = starting_expressions(starts, prepared.training.inputs, params["functions"])
-        settings = replace(settings, starting_features=expressions)
+        parsed = partial(parsed_formulas, inputs=prepared.training.inputs, functions=params["functions"])
+        settings = replace(settings, starting_features=parsed(starts), required_features=parsed(required))
         fair = (
             FairFit(prepared.training, protected, settings, time.perf_counter() - started)
             if protected
@@ -113,11 +116,12 @@ class FeatEstimator(Fitted):
         ):
             settings = fair.for_search(settings) if fair else settings
             if not holds_out:
-                result = fit_front(prepared.training, settings, spent=time.perf_counter() - started)
+                found = fit_front(prepared.training, settings, spent=time.perf_counter() - started)
+                result, notes = found.result, found.notes
             else:
                 judge = None if scorer is None else partial(self._judge, scorer, examples.table, prepared)
-                result, note = fit_with_holdout(prepared, settings, judge, started)
-                prepared = _noted(prepared, note)
+                result, notes = fit_with_holdout(prepared, settings, judge, started)
+            prepared = _noted(prepared, *notes)
             if fair:
                 result, note = fair.extend(result)
                 prepared = _noted(prepared, note)
@@ -146,8 +150,8 @@ class FeatEstimator(Fitted):
         return score_rows(scorer, copy.copy(self)._keep(prepared, result), table, prepared, rows)
 
 
-def _noted(prepared: Prepared, note: str) -> Prepared:
-    return replace(prepared, schema=replace(prepared.schema, notes=(*prepared.schema.notes, note)))
+def _noted(prepared: Prepared, *notes: str) -> Prepared:
+    return replace(prepared, schema=replace(prepared.schema, notes=(*prepared.schema.notes, *notes)))
 
 
 @contextmanager

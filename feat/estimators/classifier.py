@@ -60,6 +60,7 @@ class FeatClassifier(ClassifierMixin, FeatEstimator):
         categorical_features: Any = None,
         clip: bool | str = "auto",
         starting_features: Any = None,
+        required_features: Any = None,
         protected_groups: Any = None,
         warm_start: bool = False,
         checkpoint: Any = None,
@@ -89,6 +90,7 @@ class FeatClassifier(ClassifierMixin, FeatEstimator):
         self.categorical_features = categorical_features
         self.clip = clip
         self.starting_features = starting_features
+        self.required_features = required_features
         self.protected_groups = protected_groups
         self.warm_start = warm_start
         self.checkpoint = checkpoint

@@ -5,22 +5,23 @@ from typing import TypeVar
 PARAMETERS = """functions : list or str, default=None
         The nodes that formulas may use: names, a comma-separated string of them, or `feat.Function`s.
     max_dim : int, default=None
-        The most features in a model. For this and the next two, None suits the limit to the data.
+        The most features in a model. None is 150.
     max_depth : int, default=None
-        The most nested functions in one feature.
+        The most nested functions in one feature. None is 10.
     max_size : int, default=None
-        The most nodes in a model.
+        The most nodes in a model. None is 480.
     parsimony : float, default=1.0
-        Scales the price of a node when the final model is picked. Higher gives smaller models.
+        Scales the price of a formula, in the search and in the pick. Higher gives smaller models.
     pop_size : int, default=None
-        Individuals in a generation. For this and the next two, None suits the effort to the data and device.
+        Individuals in a generation. None is 256 on the CPU and 4,096 on a GPU.
     gens : int, default=None
-        The most generations in all.
+        The most generations in all. With no `gens`, `max_stall` or `max_time`, a search stops after 1,000
+        generations, or 300 without a gain.
     max_stall : int, default=None
         Stop after this many generations without improvement.
     max_time : float, default=None
         Seconds for the whole of `fit`, one-off compilation aside. Unless `gens` or `max_stall` is set too,
-        the search uses them, ending early only on an exact fit or where more search would overfit.
+        the search uses them, ending early only on an exact fit.
     sel : {"tournament", "lexicase"}, default="tournament"
         How parents are selected.
     cross_rate : float, default=0.25
@@ -28,16 +29,19 @@ PARAMETERS = """functions : list or str, default=None
     batch_size : int, default=None
         The rows that a generation is scored on. A table is sampled to 200,000 rows, or to this if larger.
     ml : scikit-learn linear model, default=None
-        The final model over the features. None is the one that matches the loss.
+        The final model over the features. None is feat's own fit, which shrinks weak terms.
     scorer : str or callable, default=None
         A scikit-learn scorer or its name. It picks the final model on a fifth of the rows, which the search
         does not see. The archive is then refitted on all rows.
     categorical_features : list of str, int or bool, default=None
         Columns to treat as categories beyond those whose dtype says so, as names, positions or a mask.
     clip : bool or "auto", default="auto"
-        Hold each non-linear feature near the range it had in training. "auto" does, unless the fit is exact.
+        Hold each non-linear feature near the range it had in training. "auto" does, unless the model is
+        a law: a few terms that leave little unexplained.
     starting_features : list of str, default=None
         Formulas that the search starts from, such as "weight / height**2". Odd names go in backticks.
+    required_features : list of str, default=None
+        Formulas that every model in the archive holds, their numbers tuned. With `gens=0` it has no others.
     protected_groups : list of str, int or bool, default=None
         Up to 4 columns, as names, positions or a mask, between whose groups and intersections the errors
         should be even. The archive gains fairer models, and the fairest that costs little loss is picked.

@@ -10,17 +10,16 @@ import numpy as np
 from sklearn.metrics import get_scorer, get_scorer_names
 
 from feat.data.prepare import Prepared, subset
-from feat.data.rows import hold_out
 from feat.data.table import Table
 from feat.data.training import Training
 from feat.errors import InputError, did_you_mean
+from feat.finish.pick import near_tie, pick
 from feat.model.fitted import Feature, Link, Model, Result
 from feat.program.expression import column
 from feat.settings import Settings
 
 MIN_HELD_ROWS = 2
 SEARCH_SHARE = 0.9  # of max_time; the rest is for scoring and refitting the front
-NEAR_TIE = 0.01  # of the way from the best score to a perfect one
 
 Judge = Callable[[Result, np.ndarray], float]  # the chosen model's score on some training rows
 
@@ -36,33 +35,29 @@ def check_scorer(scorer: Any) -> Callable[..., float] | None:
 
 def fit_with_holdout(
     prepared: Prepared, settings: Settings, judge: Judge | None, started: float
-) -> tuple[Result, str]:
-    """Search on most rows, pick on the rest, and refit on all. The note says what was done."""
-    from feat.finish.front import undominated
-    from feat.runs.stages import fit_front, losses_on, refit
+) -> tuple[Result, tuple[str, ...]]:
+    """Search on most rows, pick on the rest, and refit on all. The notes say what was done."""
+    from feat.runs.stages import fit_front, losses_on
 
-    training = prepared.training
-    held = hold_out(len(training), prepared.groups, training.y if training.classes else None, settings.seed)
+    training, held = prepared.training, prepared.held
+    assert held is not None
     if min(held.sum(), (~held).sum()) < MIN_HELD_ROWS:
-        result = fit_front(training, settings, spent=time.perf_counter() - started)
-        return result, "There were too few rows or groups to hold any out, so the pick used no held-out rows."
+        found = fit_front(training, settings, spent=time.perf_counter() - started)
+        note = "There were too few rows or groups to hold any out, so the pick used no held-out rows."
+        return found.result, (*found.notes, note)
     if judge is not None:
         _try_scorer(judge, training)
 
     search = replace(settings, max_time=settings.max_time and SEARCH_SHARE * settings.max_time)
-    result = fit_front(subset(training, ~held), search, spent=time.perf_counter() - started)
-    rows = np.flatnonzero(held)
+    found = fit_front(subset(training, ~held), search, spent=time.perf_counter() - started)
+    result, rows = found.result, np.flatnonzero(held)
     scores, measure = None if judge is None else _scores(judge, result, rows), "the scorer"
     if scores is None or np.isnan(scores).all():
         measure = "its loss" if judge is None else "its loss, as the scorer was undefined,"
         scores = -losses_on(subset(training, rows), result.front, settings)
-    picked = _smallest_near_best(scores, NEAR_TIE * settings.parsimony)
-    refitted = [refit(model, training, settings) for model in result.front]
-    # Refitting moves the losses. If a smaller model now beats the picked one, it takes its place.
-    chosen = min(refitted[: picked + 1], key=lambda model: model.loss)
-    front = tuple(undominated(refitted, chosen))
+    front, chosen = pick(found.refitted(training), scores, near_tie(scores, settings.parsimony))
     note = f"The model was picked by {measure} on {len(rows):,} held-out rows, then refitted on all rows."
-    return replace(result, front=front, chosen=front.index(chosen)), note
+    return replace(result, front=front, chosen=chosen), (*found.notes, note)
 
 
 def score_rows(
@@ -102,13 +97,3 @@ def _scores(judge: Judge, result: Result, rows: np.ndarray) -> np.ndarray:
         except ValueError:  # such as a log error of a negative prediction: no reason to lose the search
             continue
     return scores
-
-
-def _smallest_near_best(scores: np.ndarray, tolerance: float) -> int:
-    """Higher is better. A perfect score is 0 for a negated loss, and 1 for R², accuracy and their like."""
-    finite = scores[np.isfinite(scores)]
-    if not len(finite):
-        return 0
-    best = finite.max()
-    headroom = -best if best <= 0 else 1 - best if best <= 1 else np.inf
-    return int(np.argmax(scores >= best - tolerance * min(headroom, np.ptp(finite))))

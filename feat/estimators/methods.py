@@ -55,7 +55,9 @@ class Fitted(TransformerMixin, BaseEstimator):
             state |= {"_schema": stored.schema, "_result": replace(stored.result, front=front)}
         if "_search" in state:
             state["_memory"] = Memory(**state.pop("_search"))
-        super().__setstate__(state)
+        super().__setstate__(
+            type(self)().get_params(deep=False) | state
+        )  # an older pickle lacks newer parameters
 
     def __copy__(self) -> Self:
         twin = object.__new__(type(self))
@@ -180,9 +182,9 @@ class Fitted(TransformerMixin, BaseEstimator):
                 setattr(twin, name, dict(value))
         return twin._adopt(self._schema, replace(self._result, chosen=int(i) % size))
 
-    def get_model(self) -> str:
-        """The model as text for people, with any notes on how the table was read."""
-        return describe(self._fit.model, self._schema.notes)
+    def get_model(self, guards: bool = False) -> str:
+        """The formula, a line on its guards, and any notes on the data. `guards=True` lists the guards."""
+        return describe(self._fit.model, self._schema.notes, guards)
 
     def explain(self, X: Any) -> pd.DataFrame:
         """Split each row's linear predictor into `baseline` and a contribution from each feature.

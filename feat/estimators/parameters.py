@@ -23,6 +23,7 @@ from feat.program.parse import parse
 from feat.settings import CheckpointFolder, Settings
 
 LOSSES = ("squared_error", "huber", "poisson", "quantile")
+NOISES = ("auto", "even", "relative")
 SELECTIONS = ("tournament", "lexicase")
 CLUSTER_ISLANDS = 8  # not the number of workers, on which no result may depend
 MAX_ISLANDS = 1024
@@ -40,11 +41,16 @@ COUNTS = {
 
 
 def check_settings(params: Mapping[str, Any]) -> Settings:
-    """All the settings but `starting_features`, which wait for the table's inputs."""
+    """All the settings but the formulas, which wait for the table's inputs."""
     from feat.finish.ml import check_ml
 
     loss = _choice("loss", params["loss"], LOSSES) if "loss" in params else "log_loss"
     check_ml(params["ml"], loss)
+    noise = _choice("noise", params.get("noise", "auto"), NOISES)
+    if noise == "relative" and loss != "squared_error":
+        raise InputError(
+            f"noise='relative' needs loss='squared_error', not {loss!r}. Leave one at its default."
+        )
     _count("verbosity", params["verbosity"], 0, math.inf)
     functions, templates = _functions(params["functions"])
     counts: dict[str, Any] = {name: _count(name, params[name], *limits) for name, limits in COUNTS.items()}
@@ -55,6 +61,7 @@ def check_settings(params: Mapping[str, Any]) -> Settings:
         seed=_seed(params["random_state"]),
         loss=loss,
         quantile=_number("quantile", params.get("quantile", 0.5), 0, 1, ends=False),
+        noise=noise,
         functions=functions,
         templates=templates,
         parsimony=_number("parsimony", params["parsimony"], 0, math.inf),
@@ -73,15 +80,15 @@ def check_settings(params: Mapping[str, Any]) -> Settings:
     )
 
 
-def starting_texts(starting_features: Any) -> list[str]:
-    texts = _listed("starting_features", starting_features)
+def formula_texts(name: str, value: Any) -> list[str]:
+    texts = _listed(name, value)
     for text in texts:
         if not isinstance(text, str):
-            raise InputError(f"starting_features takes formulas as text, such as 'a / b**2', not {text!r}.")
+            raise InputError(f"{name} takes formulas as text, such as 'a / b**2', not {text!r}.")
     return texts
 
 
-def starting_expressions(texts: Sequence[str], inputs: Sequence[Input], functions: Any) -> tuple[Expr, ...]:
+def parsed_formulas(texts: Sequence[str], inputs: Sequence[Input], functions: Any) -> tuple[Expr, ...]:
     composed = [each for each in _listed("functions", functions) if isinstance(each, Function)]
     return tuple(parse(text, inputs, composed) for text in texts)
 

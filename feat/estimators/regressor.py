@@ -33,6 +33,9 @@ class FeatRegressor(RegressorMixin, FeatEstimator):
         What the search and the linear model minimise. "poisson" predicts through a log link.
     quantile : float, default=0.5
         The quantile to predict, under `loss="quantile"`.
+    noise : {"auto", "even", "relative"}, default="auto"
+        Under squared error with one target: whether errors are alike on all rows, or grow in proportion to
+        the value. "auto" goes by the data, and a note says when it finds them relative.
     {parameters}
 
     Attributes
@@ -48,6 +51,7 @@ class FeatRegressor(RegressorMixin, FeatEstimator):
         *,
         loss: str = "squared_error",
         quantile: float = 0.5,
+        noise: str = "auto",
         functions: Any = None,
         max_dim: int | None = None,
         max_depth: int | None = None,
@@ -65,6 +69,7 @@ class FeatRegressor(RegressorMixin, FeatEstimator):
         categorical_features: Any = None,
         clip: bool | str = "auto",
         starting_features: Any = None,
+        required_features: Any = None,
         protected_groups: Any = None,
         warm_start: bool = False,
         checkpoint: Any = None,
@@ -78,6 +83,7 @@ class FeatRegressor(RegressorMixin, FeatEstimator):
     ) -> None:
         self.loss = loss
         self.quantile = quantile
+        self.noise = noise
         self.functions = functions
         self.max_dim = max_dim
         self.max_depth = max_depth
@@ -95,6 +101,7 @@ class FeatRegressor(RegressorMixin, FeatEstimator):
         self.categorical_features = categorical_features
         self.clip = clip
         self.starting_features = starting_features
+        self.required_features = required_features
         self.protected_groups = protected_groups
         self.warm_start = warm_start
         self.checkpoint = checkpoint
@@ -116,6 +123,8 @@ class FeatRegressor(RegressorMixin, FeatEstimator):
         target = number_target(y, weights, len(table))
         if self.loss == "poisson":
             _check_counts(target, weights)
+        if self.noise == "relative" and len(target.names) > 1:
+            raise InputError("noise='relative' needs a single target. Fit each target on its own.")
         return Examples(table, target, weights)
 
     def _completed(self, prepared: Prepared, result: Result) -> Result:

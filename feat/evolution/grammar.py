@@ -23,7 +23,7 @@ DEFAULT_ODDS = {
     Op.SQRT: 2, Op.LOG: 1.5, Op.RELU: 2.5, Op.GAUSS: 0.7, Op.POW: 0.7, Op.CUBE: 0.5, Op.IF: 1.5,
     Op.SPLIT: 10, Op.AND: 2, Op.OR: 1, Op.XOR: 0.7, Op.NOT: 1, Op.B2F: 0, Op.SPLIT_C: 0,
 }  # fmt: skip
-ALWAYS_ALLOWED = frozenset({Op.B2F, Op.SPLIT_C})  # the only ways to use a bool or a category at all
+ALWAYS_ALLOWED = frozenset({Op.B2F, Op.SPLIT_C, Op.EFFECT})  # the ways to use a bool or a category at all
 
 GRAMMAR = np.dtype(
     [

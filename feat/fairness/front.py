@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 from sklearn.utils.validation import has_fit_parameter
-from threadpoolctl import threadpool_limits
 
 from feat.backends import array_kernels
 from feat.backends.threads import Threads
@@ -17,15 +16,19 @@ from feat.data.training import Training
 from feat.errors import InputError
 from feat.fairness.measure import Auditor, misclassified
 from feat.fairness.reweighting import Reweighting, pushed_weights
-from feat.finish.assembly import final_model
+from feat.finish.assembly import assemble
 from feat.model.fairness import Audit, Fairness
 from feat.model.fitted import Model, Result
 from feat.runs import interrupts
 from feat.runs.clock import Clock
-from feat.scoring.candidate import fit_features
 from feat.scoring.losses import make_loss
+from feat.scoring.problem import make_problem
+from feat.scoring.profiles import Survey
+from feat.scoring.score import judge
+from feat.scoring.unscaled import predicted
 from feat.search.rules import make_rules, working_rows
 from feat.settings import Settings
+from feat.shared_state import one_blas_thread
 
 TIME_SHARE = 0.3  # of max_time is kept for the fairer models
 MOST_SECONDS = 60.0  # but no more than this: their work is bounded, and the search's is not
@@ -73,7 +76,7 @@ class FairFit:
 
     def extend(self, result: Result) -> tuple[Result, str]:
         """The front in size, loss and unfairness, and a note on the pick."""
-        with threadpool_limits(1):  # rounding would depend on the number of threads
+        with one_blas_thread():
             searched = [Audited(model, self._measured(model).audit) for model in result.front]
             plain, fairer = searched[result.chosen], []
             try:
@@ -99,9 +102,13 @@ class FairFit:
         if self._must_stop(0):
             return
         rows = subset(training, np.arange(working_rows(len(training), settings)))
-        rules, loss = make_rules(settings, on_gpu=False), make_loss(rows, settings, self._arrays)
-        search = Reweighting(rows, self._subgroups, loss, settings.parsimony, rules, self._arrays)
-        fit = fit_features(search.problem, [feature.expression for feature in plain.features])
+        rules = make_rules(settings, False, rows.outputs)
+        survey = Survey(rows.columns, rows.inputs, rules.functions, rules.limits)
+        search = Reweighting(
+            rows, self._subgroups, make_problem(survey, rows, settings, self._arrays), self._arrays
+        )
+        every = make_problem(survey.on(training.columns), training, settings, self._arrays)
+        fit = judge(search.problem, [feature.expression._replace(table=()) for feature in plain.features])
         if fit is None or fit.loss < NOTHING_LEFT:
             return
         refitting = 0.0  # seconds that the last strength took, regrowth aside
@@ -118,7 +125,8 @@ class FairFit:
                     self._stop_reason = "max_time"
                 regrown = clock.elapsed
                 weighted = replace(training, weights=pushed_weights(self._auditor, search.pushes))
-                yield final_model(fit.features, weighted, self._loss, settings, bool(settings.clip))
+                near = predicted(search.problem, fit, every)
+                yield assemble(fit, every.reweighted(weighted.weights), weighted, self._loss, settings, near)
                 refitting = pushed - began + clock.elapsed - regrown
 
     def _must_stop(self, needed: float) -> bool:

@@ -4,7 +4,6 @@ Rows of a subgroup and class with more than their share of errors gain weight, a
 """
 
 from collections.abc import Sequence
-from copy import copy
 
 import numpy as np
 
@@ -14,16 +13,14 @@ from feat.data.inputs import Kind
 from feat.data.subgroups import Attribute, Subgroups
 from feat.data.training import Training
 from feat.fairness.measure import Auditor, misclassified
-from feat.finish.rounding import round_numbers
+from feat.finish.rounding import round_inside
 from feat.program.expression import Expr, apply, column
 from feat.program.nodes import Op
-from feat.scoring.candidate import Candidate, fit_features
-from feat.scoring.losses import Loss
 from feat.scoring.problem import Problem
+from feat.scoring.score import Candidate, best, judge
 from feat.scoring.tuning import polish
-from feat.search.rules import Rules
+from feat.search.growth import grown
 from feat.search.scan import Scan
-from feat.search.stepwise import Stepwise
 
 STEPS = 4  # of the weights, at each strength
 CLASS_STEP = 0.4  # in log odds; two classes push a group's threshold at once, so above 0.5 it may swing
@@ -37,49 +34,36 @@ MOST_ADDED = 4
 class Reweighting:
     """A model and its row weights, which move together. Columns are in their own units."""
 
-    def __init__(
-        self,
-        rows: Training,
-        subgroups: Subgroups,
-        loss: Loss,
-        parsimony: float,
-        rules: Rules,
-        arrays: ArrayKernels,
-    ) -> None:
-        self._rows, self._rules = rows, rules
-        self._plain = self.problem = Problem(rows.columns, rows.weights, loss, parsimony)
+    def __init__(self, rows: Training, subgroups: Subgroups, problem: Problem, arrays: ArrayKernels) -> None:
+        self._rows, self._plain, self.problem = rows, problem, problem
         self._auditor = Auditor(subgroups, rows.columns, rows.y, rows.weights, len(rows.classes))
         self.pushes = np.zeros(self._auditor.rows.shape)  # log(weight) of each subgroup and class
-        kinds = [each.kind for each in rows.inputs]
-        self._scan = Scan(self._plain, kinds, rules.functions, arrays)
-        tests = [test for each in subgroups.attributes for test in _tests(each, kinds, rules.functions)]
-        self._indicators = [apply(Op.B2F, test) for test in tests]
+        kinds, self._scan = [each.kind for each in rows.inputs], Scan(problem.survey, arrays)
+        tests = [
+            test for each in subgroups.attributes for test in _tests(each, kinds, problem.survey.functions)
+        ]
+        indicators = sorted(
+            (apply(Op.B2F, test) for test in tests), key=lambda each: -problem.profile(each).scale
+        )
+        self._indicators = indicators[:MOST_INDICATORS]
 
-    def push(self, fit: Candidate, strength: float) -> Candidate:
+    def push(self, model: Candidate, strength: float) -> Candidate:
         """Moves the weights toward `strength` steps' worth of the excess errors that remain under them."""
         for _ in range(STEPS):
-            linear = fit.linear(self.problem)
+            linear = model.linear(self.problem)
             self.pushes = (self.pushes + self._step(linear)) * strength / (strength + 1)
-            self.problem = copy(self._plain)  # shares the cached features, and keeps the price of a node
-            self.problem.weights = pushed_weights(self._auditor, self.pushes)
-            fit = fit_features(self.problem, fit.features, linear) or fit
-        return fit
+            self.problem = self._plain.reweighted(pushed_weights(self._auditor, self.pushes))
+            model = judge(self.problem, model.features, linear) or model
+        return model
 
-    def regrow(self, fit: Candidate, threads: Threads) -> Candidate:
+    def regrow(self, model: Candidate, threads: Threads) -> Candidate:
         """Adds what pays under the present weights, drops what no longer does, and retunes the rest."""
-        problem, limits, linear = self.problem, self._rules.limits, fit.linear(self.problem)
-        local = problem.linearise(linear)
+        problem, parents = self.problem, self._indicators
+        local = problem.linearise(model.linear(problem), model.fitted)
         residual = local.residual[np.argmax(local.residual**2 @ local.weights)]
-        parents = sorted(self._indicators, key=lambda each: -problem.feature(each).var())[:MOST_INDICATORS]
         scanned = self._scan.candidates([None, *parents], residual, local.weights, SCANNED, threads)
-        pool = [feature for feature in (*parents, *scanned) if limits.allow([feature])]
-        stepwise = Stepwise(problem, local, [*fit.features, *pool])
-        stepwise.start_from(fit.features)
-        grown = fit_features(problem, stepwise.improve(limits, MOST_ADDED), linear)
-        tuned = round_numbers(
-            problem, polish(problem, grown if grown and grown.score < fit.score else fit, 1, 1e-2)
-        )
-        return tuned if limits.allow(tuned.features) else fit
+        model = best([model, *grown(problem, model, [*parents, *scanned], MOST_ADDED)])
+        return round_inside(problem, polish(problem, model, 1, 1e-2))
 
     def _step(self, linear: np.ndarray) -> np.ndarray:
         """Each subgroup's excess error, less what chance would explain, as a change in log(weight)."""

@@ -13,6 +13,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from feat.errors import InputError
 from feat.model.fitted import Link, Model
+from feat.shared_state import own_warning_filters
 
 # The linear models whose link is known.
 _IDENTITY = (
@@ -21,8 +22,6 @@ _IDENTITY = (
     lm.QuantileRegressor, lm.TheilSenRegressor, lm.SGDRegressor, LinearSVR,
 )  # fmt: skip
 _LOG = (lm.PoissonRegressor, lm.GammaRegressor)
-LINEAR_PROGRAM_ROWS = 600
-NEWTON_TERMS = 200
 
 
 def check_ml(ml: Any, loss: str) -> None:
@@ -52,19 +51,18 @@ def link_of(ml: Any, default: Link) -> Link:
     return _link(ml) or default
 
 
-def default_ml(loss: str, quantile: float, ridge: float = 0.0, rows: int = 1, terms: int = 1) -> Any:
-    """The model that matches the loss. `ridge` is the penalty on the sum of the rows' losses."""
+def default_ml(loss: str, quantile: float) -> Any:
+    """The kind of model that matches the loss."""
     match loss:
         case "log_loss":
-            solver = "newton-cholesky" if terms <= NEWTON_TERMS else "lbfgs"
-            return lm.LogisticRegression(C=1 / (ridge or 1), solver=solver, tol=1e-5)
+            return lm.LogisticRegression()
         case "poisson":
-            return lm.PoissonRegressor(alpha=ridge / rows, tol=1e-8, max_iter=200)
+            return lm.PoissonRegressor(alpha=0)
         case "huber":
-            return lm.HuberRegressor(alpha=ridge, max_iter=200)
+            return lm.HuberRegressor(alpha=0)
         case "quantile":
             return lm.QuantileRegressor(quantile=quantile, alpha=0)
-    return lm.Ridge(alpha=ridge, solver="cholesky") if ridge else lm.LinearRegression()
+    return lm.LinearRegression()
 
 
 def fit_ml(ml: Any, X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -75,44 +73,13 @@ def fit_ml(ml: Any, X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> tuple[
             f"ml={ml!r} takes no sample weights. Use another, such as Ridge(), or give no weights."
         )
     arguments = {"sample_weight": weights} if weighted else {}
-    with warnings.catch_warnings(), np.errstate(all="ignore"):  # a solver's trial steps may overflow
+    with own_warning_filters(), np.errstate(all="ignore"):  # a solver's trial steps may overflow
         warnings.simplefilter("ignore", ConvergenceWarning)
         warnings.simplefilter("ignore", LinAlgWarning)
         warnings.filterwarnings("ignore", "The number of unique classes")
         fitted = [clone(ml).fit(X, target, **arguments) for target in ([y] if is_classifier(ml) else y.T)]
     coef = np.vstack([each.coef_ for each in fitted]).astype(float)
     return coef, np.broadcast_to(np.hstack([each.intercept_ for each in fitted]), len(coef)).astype(float)
-
-
-def fit_quantiles(
-    ml: Any, X: np.ndarray, y: np.ndarray, weights: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """`fit_ml` for a quantile, whose linear program is slow on many rows.
-
-    Rows that lie well above a first estimate act only through their mean, and so do those well below
-    (Portnoy and Koenker 1997), so two weighted rows stand for them.
-    """
-    if len(X) <= LINEAR_PROGRAM_ROWS:
-        return fit_ml(ml, X, y, weights)
-    parts = []
-    for target in y.T:
-        error, table = _quantile_errors(X, target, weights, ml.quantile), np.column_stack([X, target])
-        near = np.zeros(len(X), bool)
-        near[np.argsort(abs(error), kind="stable")[:LINEAR_PROGRAM_ROWS]] = True
-        sides = [side for side in (~near & (error > 0), ~near & (error <= 0)) if side.any()]
-        table = np.vstack([table[near], *(np.average(table[side], 0, weights[side]) for side in sides)])
-        totals = np.r_[weights[near], [weights[side].sum() for side in sides]]
-        parts.append(fit_ml(ml, table[:, :-1], table[:, -1:], totals))
-    return np.vstack([coef for coef, _ in parts]), np.hstack([intercept for _, intercept in parts])
-
-
-def _quantile_errors(X: np.ndarray, y: np.ndarray, weights: np.ndarray, quantile: float) -> np.ndarray:
-    design, error, curvature = np.column_stack([np.ones(len(X)), X]), y, weights
-    for _ in range(30):
-        slope = curvature * error + (quantile - 0.5) * weights * (curvature is not weights)
-        error = error - design @ np.linalg.lstsq((design.T * curvature) @ design, design.T @ slope)[0]
-        curvature = weights * 0.5 / np.maximum(abs(error), 0.01 * np.median(abs(error)) + 1e-12)
-    return error
 
 
 def linear_estimator(model: Model, ml: Any, loss: str, quantile: float) -> Any:

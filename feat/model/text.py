@@ -1,16 +1,20 @@
 """A model as text for people."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 
-from feat.data.inputs import Kind, View
+from feat.data.inputs import Input
 from feat.model.fitted import Link, Model
+from feat.model.guards import guards_in_a_line, listed_guards
+from feat.program.expression import Expr
 from feat.program.nodes import Op
-from feat.program.text import added, column_name, formula, input_name, level_name, number, term
+from feat.program.numbers import SIMPLE
+from feat.program.text import added, column_name, formula, level_name, number, term
 
-TOLERANCE = 1e-6  # how far a rounded coefficient may move the linear predictor, as a share of its spread
-MOST_LISTED = 6  # guards of one kind that are spelt out
+# A fit rounds its own numbers. Those of a user's `ml`, or of an older model, are shortened for printing.
+TOLERANCE = 1e-6  # how far that may move the linear predictor, as a share of its spread
 FULL_DIGITS = 17
-_PARTIAL = frozenset({Op.DIV, Op.LOG, Op.POW, Op.EXP})  # these have a pole, or overflow on ordinary numbers
+WIDTH, SHORT_TABLE = 100, 8
 
 
 def equation(model: Model) -> str:
@@ -18,17 +22,29 @@ def equation(model: Model) -> str:
     return "; ".join(added(_terms(model, output)) for output in range(len(model.intercept)))
 
 
-def describe(model: Model, notes: Iterable[str] = ()) -> str:
-    """Each output with a term on each line, then the guards that can act, then the notes."""
+def describe(model: Model, notes: Iterable[str] = (), guards: bool = False) -> str:
+    """Each output with a term on each line and its effects' tables, then the guards, then the notes."""
     blocks = []
     for output, name in enumerate(output_names(model)):
         first, *rest = _terms(model, output)
         lines = [f"{name} =", f"    {first}", *(f"  {added(['', text]).lstrip()}" for text in rest)]
         blocks.append("\n".join(lines) if rest else f"{name} = {first}")
+        used = (model.features[i].expression for i in reading_order(model) if model.coef[output, i])
+        blocks += [_table(each, model.inputs) for each in used if each.op == Op.EFFECT]
     if model.link is Link.SOFTMAX:
         blocks.append("The probabilities are the softmax of these scores.")
-    blocks += ["\n".join(_guards(model)), "\n".join(notes)]
+    blocks += ["\n".join(listed_guards(model)) if guards else guards_in_a_line(model), "\n".join(notes)]
     return "\n\n".join(filter(None, blocks))
+
+
+def reading_order(model: Model) -> list[int]:
+    """The features' positions, with those on the same columns together and the weightiest columns first."""
+    read = [frozenset(model.inputs[i].column for i in each.expression.columns) for each in model.features]
+    totals = Counter[frozenset[str]]()
+    for columns, feature in zip(read, model.features, strict=True):
+        totals[columns] += feature.importance  # type: ignore[assignment]
+    ranks = {columns: rank for rank, (columns, _) in enumerate(totals.most_common())}
+    return sorted(range(len(read)), key=lambda i: (ranks[read[i]], model.features[i].expression.size))
 
 
 def output_names(model: Model) -> list[str]:
@@ -44,12 +60,15 @@ def output_names(model: Model) -> list[str]:
 
 def short_coefficients(model: Model, output: int) -> tuple[list[float], float]:
     """One output's coefficients and intercept, with no more digits than matter."""
+    given, intercept = model.coef[output].tolist(), float(model.intercept[output])
+    if (
+        all(abs(each) in SIMPLE or float(f"{each:.14g}") == each for each in (*given, intercept))
+        and model.inputs[0].span
+    ):
+        return given, intercept
     allowed = TOLERANCE * model.spread
-    coef = [
-        _shortest(float(weight), max(abs(feature.low), abs(feature.high)), allowed)
-        for weight, feature in zip(model.coef[output], model.features, strict=True)
-    ]
-    intercept = float(model.intercept[output])
+    reaches = [max(abs(feature.low), abs(feature.high)) for feature in model.features]
+    coef = [_shortest(weight, reach, allowed) for weight, reach in zip(given, reaches, strict=True)]
     negligible = abs(intercept) <= allowed and any(coef)
     return coef, 0.0 if negligible else _shortest(intercept, 1.0, allowed)
 
@@ -62,37 +81,22 @@ def _shortest(weight: float, reach: float, allowed: float) -> float:
 def _terms(model: Model, output: int) -> list[str]:
     coef, intercept = short_coefficients(model, output)
     terms = [
-        term(weight, feature.expression, model.inputs)
-        for weight, feature in zip(coef, model.features, strict=True)
-        if weight
+        term(coef[i], model.features[i].expression, model.inputs) for i in reading_order(model) if coef[i]
     ]
     return [*terms, number(intercept)] if intercept or not terms else terms
 
 
-def _guards(model: Model) -> list[str]:
-    features = [f for f, coef in zip(model.features, model.coef.T, strict=True) if coef.any()]
-    inputs = [model.inputs[i] for i in sorted(set().union(*(f.expression.columns for f in features)))]
-    clips = [
-        f"{formula(f.expression, model.inputs)} to [{f.bounds[0]:.6g}, {f.bounds[1]:.6g}]"
-        for f in features
-        if f.bounds is not None
+def _table(effect: Expr, inputs: Sequence[Input]) -> str:
+    """Down and then across, in as many columns as fit."""
+    names, values = (
+        [level_name(level) for level in inputs[min(effect.columns)].levels],
+        list(map(number, effect.table)),
+    )
+    cells = [
+        f"    {name:{max(map(len, names))}}  {value:>{max(map(len, values))}}"
+        for name, value in zip(names, values, strict=True)
     ]
-    fills = [
-        f"{input_name(item)} = {item.fill:.6g}"
-        for item in inputs
-        if item.view not in (View.CATEGORY, View.MISSING)
-    ]
-    undefined = [
-        f"{formula(f.expression, model.inputs)} counts as {f.fill:.6g}"
-        for f in features
-        if any(part.op in _PARTIAL for part in f.expression.walk())
-    ]
-    lines = [_listed("Clipped", clips), _listed("Where not finite", undefined), _listed("In a gap", fills)]
-    if any(item.kind is Kind.CATEGORY for item in inputs):
-        lines.append("A new or missing category matches no level.")
-    return [line for line in lines if line]
-
-
-def _listed(title: str, items: list[str]) -> str:
-    more = f"; and {len(items) - MOST_LISTED} more" if len(items) > MOST_LISTED else ""
-    return f"{title}: {'; '.join(items[:MOST_LISTED])}{more}." if items else ""
+    height = max(-(-len(cells) // max(WIDTH // (len(cells[0]) + 2), 1)), min(len(cells), SHORT_TABLE))
+    return "\n".join(
+        [f"{formula(effect, inputs)}:", *("  ".join(cells[row::height]) for row in range(height))]
+    )

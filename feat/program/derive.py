@@ -18,6 +18,7 @@ from feat.program.nodes import CONSTANT_OPS, NODES, Op
 class Weight(NamedTuple):
     value: float
     unwritten: float | None  # the nearest value at which it would vanish from the formula
+    shifts: int | None = None  # the input that it is added to
 
 
 def _free(node: Expr) -> tuple[bool, bool]:
@@ -41,7 +42,10 @@ def free_weights(node: Expr) -> list[Weight]:
         weights.append(Weight(node.w0, 1.0 if node.w0 > 0 else -1.0))
     if second:
         unwritten = (1.0 if node.w1 > 0 else -1.0) if _scales_second(node) else None
-        weights.append(Weight(node.w1, 0.0 if node.op == Op.COLUMN else unwritten))
+        unwritten = 0.0 if unwritten is None and node.op in (Op.ADD, Op.SUB) else unwritten
+        weights.append(
+            Weight(node.w1, 0.0, node.column) if node.op == Op.COLUMN else Weight(node.w1, unwritten)
+        )
     return weights
 
 

@@ -30,9 +30,11 @@ class Expr(NamedTuple):
 
     def walk(self) -> Iterator["Expr"]:
         """Every subtree, in postfix order."""
-        for child in self.children:
-            yield from child.walk()
-        yield self
+        found, waiting = [], [self]
+        while waiting:
+            found.append(node := waiting.pop())
+            waiting += node.children
+        return reversed(found)
 
     @property
     def depth(self) -> int:
@@ -95,11 +97,22 @@ def model_size(features: Iterable[Expr]) -> int:
     return 1 + sum(NUMBER_SIZE + feature.size for feature in features)
 
 
+def shape(node: Expr) -> tuple[object, ...]:
+    """What stays the same while a formula's numbers are tuned."""
+    level = node.w1 if node.op == Op.SPLIT_C else None
+    return node.op, node.column, level, *map(shape, node.children)
+
+
 class Limits(NamedTuple):
     features: int
     depth: int
     size: int
+    outputs: int = 1  # an effect has a table, and so a feature, for each
+
+    def copies(self, feature: Expr) -> int:
+        return self.outputs if feature.op == Op.EFFECT else 1
 
     def allow(self, features: Sequence[Expr]) -> bool:
+        written = [feature for feature in features for _ in range(self.copies(feature))]
         shallow = all(feature.depth <= self.depth for feature in features)
-        return shallow and len(features) <= self.features and model_size(features) <= self.size
+        return shallow and len(written) <= self.features and model_size(written) <= self.size

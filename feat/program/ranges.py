@@ -1,7 +1,7 @@
 """The values that a formula can take, by interval arithmetic, and whether a reader would accept it there."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,11 +15,11 @@ POINTS_PER_WAVE = 4  # with fewer values in a period, a sine is only a table of 
 
 
 class Span(NamedTuple):
-    """Every value lies from `low` to `high`, and there are at most `count` different ones."""
+    """Every value lies from `low` to `high`, and there are at most `values` different ones."""
 
     low: float = -math.inf
     high: float = math.inf
-    count: float = math.inf
+    values: float = math.inf
 
     @classmethod
     def of(cls, values: np.ndarray) -> "Span":
@@ -38,13 +38,13 @@ class Span(NamedTuple):
     def size(self) -> "Span":
         """Of the absolute value."""
         ends = abs(self.low), abs(self.high)
-        return Span(0.0 if self.holds_zero else min(ends), max(ends), self.count)
+        return Span(0.0 if self.holds_zero else min(ends), max(ends), self.values)
 
     def times(self, weight: float) -> "Span":
-        return _hull([weight * end if weight else 0.0 for end in self[:2]], self.count)
-
-
-_ONE = Span(1.0, 1.0, 1)
+        if weight == 1:
+            return self
+        low, high = (weight * self.low, weight * self.high) if weight else (0.0, 0.0)
+        return Span(min(low, high), max(high, low), self.values) if low <= high or high <= low else Span()
 
 
 def spans_of(inputs: Sequence[Input]) -> list[Span]:
@@ -63,14 +63,22 @@ def ranges(node: Expr, spans: Sequence[Span]) -> Span:
         return Span(low + node.w1, high + node.w1, count)
     if node.op == Op.EFFECT:
         return _hull([0.0, *node.table], len(node.table) + 1)
+    a, b = operand_ranges(node, spans)
+    if node.op == Op.ADD and math.isfinite(
+        a.low + b.low + a.high + b.high
+    ):  # most nodes, so spare them NumPy
+        return Span(a.low + b.low, a.high + b.high, a.values * b.values)
+    if node.op in (Op.MUL, Op.IF):
+        return _hull([x * y if x and y else 0.0 for x in a[:2] for y in b[:2]], a.values * b.values)
     with np.errstate(all="ignore"):
-        return _apply(node.op, *operand_ranges(node, spans))
+        return _apply(node.op, a, b)
 
 
 def operand_ranges(node: Expr, spans: Sequence[Span]) -> tuple[Span, Span]:
     """Of a node's two weighted operands."""
-    first, second = [*(ranges(child, spans) for child in node.children[-2:]), _ONE][:2]
-    return first.times(node.w0), second.times(node.w1)
+    if len(node.children) == 1:
+        return ranges(node.children[0], spans).times(node.w0), Span(node.w1, node.w1, 1)
+    return ranges(node.children[-2], spans).times(node.w0), ranges(node.children[-1], spans).times(node.w1)
 
 
 def needs_abs(node: Expr, spans: Sequence[Span]) -> bool:
@@ -99,7 +107,7 @@ def _is_flawed(node: Expr, spans: Sequence[Span]) -> bool:
         case Op.SQRT | Op.POW:
             return (a.has_both_signs and needs_abs(node, spans)) or (a.holds_zero and b.low < 0)
         case Op.SIN | Op.COS:
-            return not _turns(node.op, a) or POINTS_PER_WAVE * (a.high - a.low) > math.tau * a.count
+            return not _turns(node.op, a) or POINTS_PER_WAVE * (a.high - a.low) > math.tau * a.values
     return min(-a.low, a.high) > SATURATED
 
 
@@ -111,22 +119,20 @@ def _turns(op: Op, a: Span, every: float = math.pi, first: float = 0.0) -> bool:
 
 def _hull(values: Sequence[float], count: float) -> Span:
     if any(map(math.isnan, values)):
-        return Span(count=count)
+        return Span(values=count)
     return Span(float(min(values)), float(max(values)), count)
 
 
 def _apply(op: Op, a: Span, b: Span) -> Span:
-    value, count = NODES[op].value, a.count * b.count
+    value, count = NODES[op].value, a.values * b.values
 
-    def corners(a: Span, b: Span = b, function: Callable[..., float] = value) -> Span:
+    def corners(a: Span, b: Span = b) -> Span:
         """For a function that is monotone in each operand."""
-        return _hull([function(np.float64(x), np.float64(y)) for x in a[:2] for y in b[:2]], count)
+        return _hull([value(np.float64(x), np.float64(y)) for x in a[:2] for y in b[:2]], count)
 
     match op:
         case Op.DIV if b.holds_zero:
-            return Span(count=count)
-        case Op.MUL | Op.IF:
-            return corners(a, b, lambda x, y: x * y if x and y else 0.0)
+            return Span(values=count)
         case Op.LOG | Op.SQRT | Op.SQUARE | Op.POW:
             return corners(a.size)
         case Op.SIN | Op.COS:
@@ -138,8 +144,8 @@ def _apply(op: Op, a: Span, b: Span) -> Span:
         case Op.GAUSS2D:
             return corners(a.size, b.size)
         case Op.ITE:
-            return _hull([*a[:2], *b[:2]], a.count + b.count)
+            return _hull([*a[:2], *b[:2]], a.values + b.values)
         case Op.EQ | Op.SPLIT_C:
             return Span(0.0, 1.0, 2)
     whole = corners(a)
-    return whole._replace(count=2) if NODES[op].output is Kind.BOOL else whole
+    return whole._replace(values=2) if NODES[op].output is Kind.BOOL else whole

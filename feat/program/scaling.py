@@ -49,19 +49,23 @@ class Scaling:
 
 def convert(node: Expr, slope: np.ndarray, offset: np.ndarray) -> tuple[Expr, float]:
     """Substitutes `slope * column + offset` for each column, and moves every factor as far out as it goes."""
+    with np.errstate(all="ignore"):
+        return _converted(node, slope, offset)
+
+
+def _converted(node: Expr, slope: np.ndarray, offset: np.ndarray) -> tuple[Expr, float]:
     if node.op == Op.COLUMN:
         shift = (node.w1 + offset[node.column]) / slope[node.column]
         return node._replace(w1=float(shift)), slope[node.column]
     if not node.children or node.op == Op.EFFECT:
         return node, np.float64(1)
-    children, factors = zip(*(convert(child, slope, offset) for child in node.children), strict=True)
-    with np.errstate(all="ignore"):
-        a, b = node.w0 * factors[-2:][0], node.w1 * (factors[-1] if len(factors) > 1 else 1)
-        w0, w1, factor = _move_out(node.op, children[-1], a, b) if a and b else (a, b, 1)
-        if not all(1 / FARTHEST < abs(each) < FARTHEST for each in (factor, w1 or 1)):
-            w0, w1, factor = a, b, 1
-        if node.op == Op.SPLIT and children[0].op == Op.COLUMN:
-            children, w1 = (children[0]._replace(w1=0.0),), w1 - w0 * children[0].w1
+    children, factors = zip(*(_converted(child, slope, offset) for child in node.children), strict=True)
+    a, b = node.w0 * factors[-2:][0], node.w1 * (factors[-1] if len(factors) > 1 else 1)
+    w0, w1, factor = _move_out(node.op, children[-1], a, b) if a and b else (a, b, 1)
+    if not (1 / FARTHEST < abs(factor) < FARTHEST and 1 / FARTHEST < abs(w1 or 1) < FARTHEST):
+        w0, w1, factor = a, b, 1
+    if node.op == Op.SPLIT and children[0].op == Op.COLUMN:
+        children, w1 = (children[0]._replace(w1=0.0),), w1 - w0 * children[0].w1
     return Expr(node.op, children, float(w0), float(w1)), np.float64(factor)
 
 

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from feat.data.inputs import Input, View
 from feat.program.expression import Expr, constant
 from feat.program.nodes import COLUMN_OPS, Op
+from feat.program.numbers import SIMPLE
 from feat.program.ranges import needs_abs, spans_of
 
 IDENTIFIER = r"[^\W\d]\w*"
@@ -112,9 +113,9 @@ def _write(node: Expr, inputs: Sequence[Input]) -> _Text:
     if op == Op.GAUSS:
         distance = _sum(Expr(Op.SUB, (node.children[0], constant(node.w1)), node.w0), inputs)
         return _Text(f"exp(-{distance.within(Binding.ATOM)}**2)")
-    if op == Op.RELU and node.w0 == -1 and (shortfall := _shortfall(node.children[0], inputs)):
-        return _function(op, [shortfall])
     operands = _operands(node, inputs)
+    if op in (Op.RELU, Op.LOG, Op.SQRT, Op.POW) and node.w0 == -1:
+        operands[0] = _shortfall(node.children[0], inputs) or operands[0]
     if op == Op.POW and operands[1].text == "1":
         return _Text(f"abs({operands[0].text})")
     if op in (Op.LOG, Op.SQRT, Op.POW) and needs_abs(node, spans_of(inputs)):
@@ -123,16 +124,19 @@ def _write(node: Expr, inputs: Sequence[Input]) -> _Text:
 
 
 def _shortfall(node: Expr, inputs: Sequence[Input]) -> _Text | None:
-    """Minus a shifted value, as `40 - x` for `-(x - 40)`."""
+    """Minus a difference, as `40 - x` for `-(x - 40)`."""
     if _is_shifted(node):
-        shift, rest = node.w1, _write(node._replace(w1=0.0), inputs)
-    elif node.op == Op.ADD and node.children[1].op == Op.CONSTANT:
-        shift, rest = node.w1 * node.children[1].w1, _weighted(node.w0, node.children[0], inputs)
+        first, rest = _number(-node.w1, inputs), _write(node._replace(w1=0.0), inputs)
+    elif node.op == Op.ADD:
+        first, rest = (
+            _weighted(-node.w1, node.children[1], inputs),
+            _weighted(node.w0, node.children[0], inputs),
+        )
     else:
         return None
     if rest.text.startswith("-"):
         return None
-    return _Text(f"{number(-shift)} - {rest.within(Binding.PRODUCT)}", Binding.SUM)
+    return _Text(f"{first.text} - {rest.within(Binding.PRODUCT)}", Binding.SUM)
 
 
 def _function(op: Op, operands: list[_Text]) -> _Text:
@@ -154,7 +158,7 @@ def _function(op: Op, operands: list[_Text]) -> _Text:
 
 def _leaf(node: Expr, inputs: Sequence[Input]) -> _Text:
     if node.op not in COLUMN_OPS:
-        return _Text(str(bool(node.w1))) if node.op == Op.BOOL_CONSTANT else _number(node.w1)
+        return _Text(str(bool(node.w1))) if node.op == Op.BOOL_CONSTANT else _number(node.w1, inputs)
     name = input_name(inputs[node.column])
     return _Text(added([name, number(node.w1)]), Binding.SUM) if _is_shifted(node) else _Text(name)
 
@@ -163,7 +167,11 @@ def _is_shifted(node: Expr) -> bool:
     return node.op == Op.COLUMN and node.w1 != 0
 
 
-def _number(value: float) -> _Text:
+def _number(value: float, inputs: Sequence[Input]) -> _Text:
+    """A third or a multiple of pi is written so, unless a column has that name."""
+    simple = SIMPLE.get(abs(value))
+    if simple and simple.text != number(abs(value)) and all(item.column != "pi" for item in inputs):
+        return _Text("-" * (value < 0) + simple.text, Binding.PRODUCT)
     return _Text(number(value), Binding.PRODUCT if value < 0 else Binding.ATOM)
 
 
@@ -179,13 +187,13 @@ def weighted_children(node: Expr) -> list[tuple[float, Expr]]:
 
 def _weighted(weight: float, node: Expr, inputs: Sequence[Input]) -> _Text:
     if node.op == Op.CONSTANT:
-        return _number(weight * node.w1)
+        return _number(weight * node.w1, inputs)
     if node.op in (Op.MUL, Op.DIV, Op.IF):
         return _product(weight, node, inputs)
     written = _write(node, inputs)
     if weight == 1:
         return written
-    factor = "-" if weight == -1 else f"{number(weight)}*"
+    factor = "-" if weight == -1 else f"{_number(weight, inputs).text}*"
     return _Text(factor + written.within(Binding.POWER), Binding.PRODUCT)
 
 

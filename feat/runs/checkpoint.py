@@ -13,7 +13,7 @@ import numpy as np
 from feat.atomic import replacing
 from feat.data.training import Training
 from feat.errors import InputError
-from feat.runs.checkpoint_file import Snapshot, dump, load
+from feat.runs.checkpoint_file import Remains, Snapshot, dump, load
 from feat.runs.islands import Stranded
 from feat.search.rules import Rules
 from feat.search.state import SearchState
@@ -29,6 +29,12 @@ NOT_STEERING = frozenset(
     {"gens", "max_stall", "max_time", "callback", "ml", "clip"}
     | {"device", "threads", "cluster", "checkpoint", "memory"}
 )
+# A search is named after these, and after any other setting that is not at its default. So a new setting
+# leaves the names of older checkpoints as they were.
+ALWAYS_NAMED = frozenset(
+    {"seed", "loss", "quantile", "functions", "templates", "starting_features", "max_dim", "max_depth"}
+    | {"max_size", "parsimony", "pop_size", "sel", "cross_rate", "batch_size", "islands"}
+)
 
 
 class Keeper:
@@ -37,14 +43,19 @@ class Keeper:
     def __init__(self, training: Training, settings: Settings, rules: Rules, device: str) -> None:
         self._folder, self._memory, self._rules = settings.checkpoint, settings.memory, rules
         self._data, self._inputs = _digest_rows(training), len(training.inputs)
-        steering = [field.name for field in fields(settings) if field.name not in NOT_STEERING]
+        steering = [
+            field.name
+            for field in fields(settings)
+            if field.name in ALWAYS_NAMED
+            or (field.name not in NOT_STEERING and getattr(settings, field.name) != field.default)
+        ]
         self._settings = {name: repr(getattr(settings, name)) for name in steering}
         self._settings["device"] = repr(device.partition(":")[0])
         self._name = _digest(self._data, sorted(self._settings.items()))
         self._variant = ""  # sets the file apart from that of the same search under other limits
         self._due, self._written, self._refused = -math.inf, False, False
 
-    def recall(self) -> SearchState | None:
+    def recall(self) -> SearchState | Remains | None:
         """The furthest state of this same search, from the last fit or the folder."""
         found = filter(None, (self._from_memory(), self._from_folder()))
         return max((each.state for each in found), key=lambda state: state.generation, default=None)
@@ -133,9 +144,9 @@ class Keeper:
         if newest is None or (other := _read(newest)) is None:
             return
         changed = [
-            f"{'random_state' if name == 'seed' else name} was {other.settings.get(name)!s:.60}"
-            for name, value in self._settings.items()
-            if other.settings.get(name) != value
+            f"{'random_state' if name == 'seed' else name} was {other.settings.get(name, 'not set')!s:.60}"
+            for name in self._settings | other.settings
+            if other.settings.get(name) != self._settings.get(name)
         ]
         cause = f"other settings ({', '.join(changed)})" if changed else "other data"
         raise InputError(

@@ -13,13 +13,25 @@ import numpy as np
 from feat.backends.evaluator import Scores
 from feat.errors import InputError
 from feat.evolution.population import Population
+from feat.program.expression import Expr
 from feat.program.genome import ARITY, GENE, MAX_FEATURES, MAX_GENES, Genomes
 from feat.program.nodes import COLUMN_OPS
 from feat.search.state import SearchState
 
 FORMAT = "feat-checkpoint"
-VERSION = 1
+VERSION = 2
+METHOD = 2  # of the search. Scores and populations that another method made mean nothing to this one
 DOCUMENT = "checkpoint.json"
+
+
+@dataclass(frozen=True, eq=False)
+class Remains:
+    """What a search can still use of a state that another method left."""
+
+    generation: int
+    history: tuple[dict[str, Any], ...]
+    models: tuple[tuple[Expr, ...], ...]
+    scaled: bool  # version 1 has its formulas over the scaled columns
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,12 +42,12 @@ class Snapshot:
     settings: dict[str, str]  # those that steer the search, as text
     max_stall: int | None  # the limit that it ran under
     inputs: int
-    state: SearchState
+    state: SearchState | Remains
 
 
 def dump(snapshot: Snapshot) -> bytes:
     arrays: list[np.ndarray] = []
-    document = {"format": FORMAT, "version": VERSION, "content": _to_json(snapshot, arrays)}
+    document = {"format": FORMAT, "version": VERSION, "method": METHOD, "content": _to_json(snapshot, arrays)}
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         archive.writestr(DOCUMENT, json.dumps(document))
@@ -50,20 +62,39 @@ def load(content: bytes, name: object) -> Snapshot:
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
             document = json.loads(archive.read(DOCUMENT))
-            if (document["format"], document["version"]) == (FORMAT, VERSION):
-                snapshot: Snapshot = _from_json(document["content"], Snapshot, archive)
-                for population in (*snapshot.state.wholes, *snapshot.state.others):
-                    _check_programs(population, snapshot.inputs)
-                return snapshot
+            if document["format"] == FORMAT and document["version"] in range(1, VERSION + 1):
+                return _snapshot(document, archive)
     except Exception as error:  # zipfile, json and NumPy each have several errors for a damaged file
         raise InputError(
             f"The checkpoint {name} is cut short or damaged ({error}). "
             "Put back a whole copy, or delete it to start the search afresh."
         ) from None
     raise InputError(
-        f"The checkpoint {name} has format version {document.get('version')}, and this feat reads {VERSION}. "
-        "Resume it with the feat that wrote it, or delete it to start the search afresh."
+        f"The checkpoint {name} has format version {document.get('version')}, and this feat reads up to "
+        f"{VERSION}. Resume it with the feat that wrote it, or delete it to start the search afresh."
     )
+
+
+def _snapshot(document: dict[str, Any], archive: zipfile.ZipFile) -> Snapshot:
+    content, saved = document["content"], document["content"]["state"]
+    state: SearchState | Remains
+    if document.get("method") == METHOD:
+        state = current = _from_json(saved, SearchState, archive)
+        for population in (*current.wholes, *current.others):
+            _check_programs(population, content["inputs"])
+    else:
+        models = [each["features"] for each in (saved["model"], *saved["archive"])]
+        state = _from_json(
+            {
+                "generation": saved["generation"],
+                "history": saved["history"],
+                "models": models,
+                "scaled": document["version"] == 1,
+            },
+            Remains,
+            archive,
+        )
+    return Snapshot(content["data"], content["settings"], content["max_stall"], content["inputs"], state)
 
 
 @cache

@@ -94,7 +94,7 @@ class ClusterIslands:
             self._local = self._stack.enter_context(closing(LocalWorkers(cards, settings.threads)))
             address = self._local.address
         device = self._device.partition(":")[0]  # a worker uses the first card that it sees
-        station = Station(self._context.problem.columns.astype(np.float32), self._context.breeder, device)
+        station = Station(self._context.scaled_columns.astype(np.float32), self._context.breeder, device)
         try:
             with interrupts.abruptly():
                 self._client = distributed.Client(address, set_as_default=False)

@@ -7,6 +7,7 @@ from typing import Any
 from feat.evolution import cycle
 from feat.evolution.cycle import Brief
 from feat.program.expression import Expr
+from feat.runs import interrupts
 from feat.runs.clock import Clock
 from feat.runs.islands import Islands
 from feat.search.context import Context
@@ -29,9 +30,9 @@ class Search:
         self, state: SearchState, context: Context, islands: Islands, clock: Clock, rows: int = 0
     ) -> None:
         """`rows` is how many the finish will fit, if more than the search works on."""
-        self._rows_ratio = max(rows / context.problem.rows, 1)
+        self._rows_ratio = max(rows / context.scaled_columns.shape[1], 1)
         self.state, self._context, self._islands, self._clock = state, context, islands, clock
-        self._brief: Brief = make_brief(state, context)
+        self._brief: Brief | None = make_brief(state, context)
         self._closing_seconds = 0.0
         self._earlier_seconds = state.history[-1]["seconds"] if state.history else 0.0
 
@@ -39,6 +40,7 @@ class Search:
         """Searches until there is a reason to stop, and returns it. `watch` sees each row of the history,
         and may give a reason of its own."""
         while not (reason := self._reason_to_stop()):
+            interrupts.check()
             before = self.state, self._brief
             self._advance(self._islands.stride)
             for row in self.state.history[len(before[0].history) :]:
@@ -54,28 +56,34 @@ class Search:
         state = self.state
         if state.generation > state.round.start:
             state = close_round(state, self._brief, self._context)
-        return state, [features for population in state.wholes for features in cycle.front(population)]
+        return state, [
+            self._context.raw(each) for population in state.wholes for each in cycle.front(population)
+        ]
 
     def _advance(self, stride: int) -> None:
         state, context, brief = self.state, self._context, self._brief
         stop = min(state.generation + stride, state.round.end, context.rules.gens or state.round.end)
         generations = range(state.generation, stop)
-        populations = state.populations or [None] * context.rules.islands
-        populations = self._islands.advance(
-            populations, brief, generations, state.generation == state.round.start
-        )
-        state = state.advanced(stop, populations)
+        if brief is not None:
+            populations, opening = (
+                state.populations or [None] * context.rules.islands,
+                state.generation == state.round.start,
+            )
+            state = state.advanced(stop, self._islands.advance(populations, brief, generations, opening))
         rows = [self._row(state, generation + 1) for generation in generations]
         if stop == state.round.end:
             began = self._clock.elapsed
             state = close_round(state, brief, context)
-            state = replace(state, round=next_round(state, context.problem))
-            brief, rows[-1] = make_brief(state, context), self._row(state, stop)
+            state = replace(state, round=next_round(state, context.problem(state.noise)))
+            brief, rows[-1:] = make_brief(state, context), [self._row(state, stop)] if rows else []
             self._closing_seconds = max(self._clock.elapsed - began, 0.9 * self._closing_seconds)
         self.state, self._brief = replace(state, history=(*state.history, *rows)), brief
 
     def _row(self, state: SearchState, generation: int) -> dict[str, Any]:
-        best, seconds = state.archive[-1], self._earlier_seconds + self._clock.elapsed
+        best, seconds = (
+            min(state.archive, key=lambda model: model.reported_loss),
+            self._earlier_seconds + self._clock.elapsed,
+        )
         row = {
             "generation": generation,
             "seconds": seconds,

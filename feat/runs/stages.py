@@ -1,90 +1,161 @@
 """One fit, from encoded rows to the front of models."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from feat.backends import array_kernels, choose_device, open_evaluator
+from feat.backends.evaluator import ArrayKernels
 from feat.backends.threads import Threads
+from feat.data.prepare import subset, without_copies
 from feat.data.training import Training
+from feat.evolution.cycle import Breeder
+from feat.evolution.grammar import make_grammar
 from feat.extras import require
-from feat.finish.assembly import final_model
-from feat.finish.front import Finish
+from feat.finish.assembly import assemble
+from feat.finish.front import finalists
+from feat.finish.pick import pick
 from feat.model.fitted import Model, Result
 from feat.precompiled import adopt_precompiled
+from feat.program.nodes import Op
 from feat.program.scaling import Scaling
 from feat.runs import interrupts
 from feat.runs.checkpoint import Keeper
+from feat.runs.checkpoint_file import Remains
 from feat.runs.clock import Clock
 from feat.runs.islands import Islands, LocalIslands
 from feat.runs.loop import Search
 from feat.scoring.losses import make_loss
-from feat.scoring.problem import Problem
-from feat.search.context import Context, make_context
-from feat.search.growth import first_state
-from feat.search.rules import make_rules, working_rows
-from feat.search.starts import check_start, inherited, split_start
+from feat.scoring.noise import Noise
+from feat.scoring.problem import Problem, make_problem
+from feat.scoring.profiles import Survey
+from feat.scoring.score import Candidate
+from feat.scoring.unscaled import predicted
+from feat.search.beginning import first_state
+from feat.search.context import Context
+from feat.search.rules import Rules, make_rules, working_rows
+from feat.search.scan import Scan
+from feat.search.starts import checked_starts, inherited
 from feat.search.state import SearchState
 from feat.settings import Settings
+from feat.shared_state import one_blas_thread
 
 GRACE = 0.03  # the share of `max_time` by which the finish may run over, rather than leave the front thin
 PATIENCE = 1.0  # seconds after an interrupt, from which the finish does only what a usable model needs
-_BLAS = ThreadpoolController()  # held to one thread: its rounding would depend on their number
+MOST_CLASS_ROWS = 400_000  # rows times classes in the last fit, which is slow
+OLD_METHOD = (
+    "The search went on from the formulas in a checkpoint of an older feat, which judged them differently."
+)
+RELATIVE = (
+    "The errors grow with the value, so the fit counts them relative to it. noise='even' counts them alike."
+)
 
 
-def fit_front(training: Training, settings: Settings, spent: float = 0.0) -> Result:
+@dataclass(frozen=True, eq=False)
+class Found:
+    """The outcome of a search, which can be fitted again on more rows."""
+
+    result: Result
+    notes: tuple[str, ...]
+    refitted: Callable[[Training], list[Model]]  # the front's formulas, with coefficients from these rows
+
+
+def fit_front(training: Training, settings: Settings, spent: float = 0.0) -> Found:
     """`spent` is the part of `max_time` that is gone already."""
     clock, device = Clock(settings.max_time, spent), choose_device(settings.device)
-    arrays, kinds = array_kernels(device), tuple(each.kind for each in training.inputs)
+    arrays = array_kernels(device)
     adopt_precompiled()
 
     def in_time() -> bool:
         return clock.left > -GRACE * clock.limit and interrupts.seconds_waiting() < PATIENCE
 
-    with _BLAS.limit(limits=1), closing(Threads(settings.threads)) as threads:
+    with one_blas_thread(), closing(Threads(settings.threads)) as threads:
         working = _first_rows(training, working_rows(len(training), settings))
-        raw = Problem(
-            working.columns, working.weights, make_loss(working, settings, arrays), settings.parsimony
-        )
-        scaling = Scaling.of(raw.columns, kinds)
-        scaled = Problem(scaling.scaled_columns(raw.columns), raw.weights, raw.loss, settings.parsimony)
-        rules = make_rules(settings, device != "cpu")
-        given = [part for each in settings.starting_features for part in split_start(each, rules.limits)]
-        for feature in given:
-            check_start(feature, training.inputs, raw, rules.limits)
-        starts = tuple(scaling.to_scaled(feature)[0] for feature in given)
-        context = make_context(scaled, kinds, rules, starts, arrays, threads)
-
+        rules = make_rules(settings, device != "cpu", training.outputs)
         keeper = Keeper(working, settings, rules, device)
-        heirs = (
-            scaling.to_scaled(each)[0] for each in inherited(settings.memory, training.inputs, raw, rules)
-        )
-        # Inherited features reach the search only through its first state, so a checkpoint holds all of it.
-        state = keeper.recall() or first_state(replace(context, starting_features=(*starts, *heirs)))
+        context = _make_context(without_copies(working), settings, rules, arrays, threads)
+        state, notes = _recalled_or_new(keeper, context, settings)
         with _open_islands(context, settings, device, clock) as islands:
             search = Search(state, context, islands, clock, len(training))
             reason = _run(search, settings, keeper)
 
         state, wholes = search.outcome()
-        loss = make_loss(training, settings, arrays)
-        finish = Finish(training, loss, settings, rules.limits, scaled, raw, scaling, in_time)
-        front, chosen = finish.front(state.model, state.archive, wholes)
-    return Result(
-        tuple(front), chosen, state.history, "interrupted" if interrupts.received() else reason, device
+        problem = context.problem(state.noise)
+        shipping = partial(_shipping, problem, state.noise, settings, arrays)
+        ship = shipping(training)
+        shipped = {ship(each): each for each in finalists(problem, state.archive, wholes, in_time)}
+        front, chosen = pick(list(shipped), [-each.score for each in shipped.values()])
+
+    def refitted(rows: Training) -> list[Model]:
+        with one_blas_thread():
+            return list(map(shipping(rows), (shipped[model] for model in front)))
+
+    reason = "interrupted" if interrupts.received() else reason
+    notes += [RELATIVE] * (state.noise is not None and settings.noise == "auto")
+    return Found(Result(front, chosen, state.history, reason, device), tuple(notes), refitted)
+
+
+def _make_context(
+    working: Training, settings: Settings, rules: Rules, arrays: ArrayKernels, threads: Threads
+) -> Context:
+    kinds = tuple(each.kind for each in working.inputs)
+    survey, scaling = (
+        Survey(working.columns, working.inputs, rules.functions, rules.limits),
+        Scaling.of(working.columns, kinds),
     )
+    scaled, starts = scaling.scaled_columns(working.columns), checked_starts(settings, survey)
+    grammar = make_grammar(scaled, kinds, rules.functions - {Op.EFFECT}, rules.templates)
+    grammar["cross_rate"] = rules.cross_rate
+
+    @lru_cache(1)
+    def problem(noise: Noise | None) -> Problem:
+        return make_problem(survey, working, settings, arrays, noise and noise.precisions(working.columns))
+
+    breeder = Breeder(grammar, rules.seed, rules.lexicase)
+    return Context(problem, kinds, rules, scaling, scaled, starts, breeder, Scan(survey, arrays), threads)
 
 
-def refit(model: Model, training: Training, settings: Settings) -> Model:
-    """The same formulas, with guards and coefficients from other rows."""
-    expressions = [feature.expression for feature in model.features] if model.nodes > 1 else []
-    clip = any(feature.bounds for feature in model.features)
-    loss = make_loss(training, settings, array_kernels(settings.device))
-    with _BLAS.limit(limits=1):
-        return final_model(expressions, training, loss, settings, clip)
+def _recalled_or_new(keeper: Keeper, context: Context, settings: Settings) -> tuple[SearchState, list[str]]:
+    """What is inherited reaches the search only through its first state, so a checkpoint holds all of it."""
+    saved = keeper.recall()
+    if isinstance(saved, SearchState):
+        return saved, []
+    heirs = inherited(settings.memory, context.problem(None).survey)
+    context = replace(context, starting_features=(*context.starting_features, *heirs))
+    if not isinstance(saved, Remains):
+        return first_state(context), []
+    state, now = (
+        first_state(context, [context.raw(each) if saved.scaled else each for each in saved.models]),
+        saved.generation,
+    )
+    round = state.round._replace(start=now, end=now)
+    return replace(state, generation=now, improved_at=now, round=round, history=saved.history), [OLD_METHOD]
+
+
+def _shipping(
+    searched: Problem, noise: Noise | None, settings: Settings, arrays: ArrayKernels, training: Training
+) -> Callable[[Candidate], Model]:
+    """What makes a candidate's model, with coefficients from these rows."""
+    rows, problem = training, searched
+    if training.classes and len(training) > (
+        most := max(MOST_CLASS_ROWS // len(training.classes), searched.rows)
+    ):
+        rows = subset(training, np.union1d(np.arange(most), np.unique(training.y, return_index=True)[1]))
+    if len(rows) > searched.rows and len(rows := without_copies(rows)) > searched.rows:
+        precisions = noise and noise.precisions(rows.columns)
+        problem = make_problem(searched.survey.on(rows.columns), rows, settings, arrays, precisions)
+    loss = make_loss(training, settings, arrays)
+
+    def ship(candidate: Candidate) -> Model:
+        valid = problem if all(problem.profile(each).scale for each in candidate.features) else searched
+        near = None if loss.quadratic else predicted(searched, candidate, valid)
+        return assemble(candidate, valid, training, loss, settings, near)
+
+    return ship
 
 
 def losses_on(rows: Training, models: Sequence[Model], settings: Settings) -> np.ndarray:
@@ -112,7 +183,7 @@ def _open_islands(context: Context, settings: Settings, device: str, clock: Cloc
     with ExitStack() as stack:
 
         def here() -> LocalIslands:
-            evaluator = open_evaluator(device, context.problem.columns, context.threads)
+            evaluator = open_evaluator(device, context.scaled_columns, context.threads)
             return LocalIslands(context.breeder, stack.enter_context(closing(evaluator)), context.threads)
 
         if settings.cluster is None:

@@ -13,9 +13,6 @@ from feat.data.training import Training
 from feat.model.fitted import Link
 from feat.settings import Settings
 
-EXACT = 1e-22  # a relative squared error that only rounding leaves
-PRECISE = 1e-4
-FEW_ROWS = 30
 HUBER_WIDTH = 0.25  # of the target's robust spread
 GAP = 10  # gross outliers lie this many times as far from the median as any other target, unlike a long tail
 MOST_OUTLIERS = 0.2
@@ -27,8 +24,7 @@ class Loss(ABC):
     link = Link.IDENTITY
     quadratic = False  # one least-squares step reaches the minimum
     known_dispersion = False
-    ridge = 0.0  # on standardised features; keeps coefficients finite where classes separate
-    node_price = 1.0
+    steepness = 2  # how fast `rows` falls along the slope that `newton` gives
     power = 2  # the loss scales with this power of the target's unit
 
     def __init__(self, training: Training) -> None:
@@ -41,7 +37,7 @@ class Loss(ABC):
             np.where(varies, self.centre, y[:, :1]),
             np.where(varies, spread * size, 1.0),
         )
-        self.y = (training.y.T - self.centre) / self.scale
+        self.target, self.y = training.y.T, (training.y.T - self.centre) / self.scale
 
     def _typical(self, y: np.ndarray) -> np.ndarray:
         """The targets that set the centre and the scale."""
@@ -58,19 +54,6 @@ class Loss(ABC):
     @abstractmethod
     def newton(self, linear: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The downhill slope, (outputs, rows), and the curvature, (outputs or 1, rows)."""
-
-    def deviance(self, mean: float, rows: float) -> float:
-        """Minus twice the log likelihood, up to a constant, down to a loss of about PRECISE.
-
-        Below that only a few rows count. Without noise any clutter would otherwise pay for itself.
-        """
-        squared, few = mean ** (2 / self.power), min(rows, FEW_ROWS)
-        return len(self.y) * ((rows - few) * np.log(squared + PRECISE) + few * np.log(squared + EXACT))
-
-    def counted_rows(self, mean: float, rows: float) -> float:
-        """The rows that `deviance` counts at this loss."""
-        squared, few = mean ** (2 / self.power), min(rows, FEW_ROWS)
-        return few + (rows - few) * squared / (squared + PRECISE)
 
     def in_target_units(self, means: np.ndarray) -> float:
         """The loss that users see, from each output's mean loss."""
@@ -91,6 +74,8 @@ class SquaredError(Loss):
 class Robust(Loss):
     """Gross outliers, such as 999999 for "unknown", add a huge constant to a robust loss, beside which no
     gain would show. So the search counts such a row's error only up to the edge of the other targets."""
+
+    steepness = 1
 
     def __init__(self, training: Training) -> None:
         super().__init__(training)
@@ -151,7 +136,6 @@ class Quantile(Robust):
 
 class Poisson(Loss):
     link = Link.LOG
-    ridge = 0.01
 
     def __init__(self, training: Training, arrays: ArrayKernels) -> None:
         mean = np.average(training.y, axis=0, weights=training.weights)[:, None]
@@ -173,8 +157,6 @@ class Poisson(Loss):
 
 class LogLoss(Loss):
     known_dispersion = True
-    ridge = 0.02
-    node_price = 0.62  # a class has no outliers for a feature to chase
 
     def __init__(self, training: Training, arrays: ArrayKernels) -> None:
         classes = len(training.classes)
@@ -198,9 +180,6 @@ class LogLoss(Loss):
         # Classes step at once and against each other, so each takes this share of its own Newton step.
         curvature = np.maximum(p * (1 - p), LEAST_CURVATURE) * len(p) / (len(p) - 1)
         return self.y - p, curvature if len(p) <= MOST_SEPARATE_OUTPUTS else curvature.max(axis=0)[None]
-
-    def deviance(self, mean: float, rows: float) -> float:
-        return 2 * rows * mean
 
 
 def make_loss(training: Training, settings: Settings, arrays: ArrayKernels) -> Loss:

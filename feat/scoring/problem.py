@@ -1,92 +1,131 @@
-"""The rows that whole models are judged on, in float64, and the description length that judges them."""
+"""The rows that whole models are judged on, in float64, and how much evidence a loss on them is."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
 from functools import lru_cache, partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from feat.program.evaluate import evaluate
-from feat.program.expression import NUMBER_SIZE, Expr
-from feat.scoring.losses import Loss
+from feat.backends.evaluator import ArrayKernels
+from feat.data.training import Training
+from feat.program.expression import Expr
+from feat.scoring.design import Design
+from feat.scoring.losses import Loss, make_loss
+from feat.scoring.profiles import Profile, Survey
+from feat.settings import Settings
 
-CACHED_BYTES = 100_000_000
-MOST_CACHED = 400
-NOISE_FLOOR = 1e-22
-NOISELESS = 3e-3  # at a relative loss this low the table is probably a law, which one short formula fits
-# The deviance that a node must save. The more inputs there are, the more formulas can fit by chance.
-BASE_PRICE = 1.4
-PRICE_PER_LOG_INPUT = 0.4
-LEAST_PARSIMONY = 1e-6  # features are ranked by their gain over their price, so that is never 0
-EXTRA_OUTPUT = 0.8  # in nodes, for each further coefficient of a feature
-CROWDING = 0.5  # the rows that a node uses up
-# A long search can memorise as many rows as it has nodes, so the last nodes before that use up more.
-LATE_CROWDING = 1.5
-# A row is extreme from this many times the mean leverage, and from this leverage at least.
-EXTREME_ROW, LEAST_EXTREME = 5, 0.06
-FRAGILE, MOST_FRAGILE = 4.0, 8000  # the deviance, for each row of the table and in all, that such rows weigh
+CACHED_BYTES = 150_000_000
+MOST_CACHED = 1000
+EXACT = 1e-22  # a relative squared error that only rounding leaves
+# Without noise any clutter would pay for itself, so below this relative error only a few rows count.
+PRECISE, FEW_ROWS = 1e-4, 30
 
 
 class Linearised(NamedTuple):
     """Weighted least squares that stand for the loss near one model. All outputs share the row weights."""
 
-    predicted: np.ndarray  # (outputs, rows), each output times its stretch
+    predicted: np.ndarray  # (outputs, rows)
     residual: np.ndarray  # likewise
     weights: np.ndarray  # (rows,), with mean 1
-    stretch: np.ndarray  # (outputs, 1)
-    noise: float  # the fall in the weighted sum of squares that is worth one unit of deviance
+    stiffness: np.ndarray  # (outputs,): the curvature that the weights leave out
+    precision: np.ndarray  # (outputs,): the deviance of one unit of the weighted sum of squares
 
 
 class Problem:
-    def __init__(self, columns: np.ndarray, weights: np.ndarray, loss: Loss, parsimony: float) -> None:
-        self.columns, self.weights, self.loss = columns, weights / weights.mean(), loss
-        self.rows, self.outputs = len(weights), len(loss.y)
-        self.effective_rows = self.rows / np.mean(self.weights**2)
-        self.parsimony = parsimony = max(parsimony, LEAST_PARSIMONY)
-        self.price = (
-            parsimony * loss.node_price * (BASE_PRICE + PRICE_PER_LOG_INPUT * np.log(len(columns) + 1))
-        )
-        entries = min(MOST_CACHED, CACHED_BYTES // (8 * self.rows))
-        self.feature = lru_cache(entries)(partial(evaluate, columns=columns, rows=self.rows))
+    def __init__(
+        self,
+        survey: Survey,
+        loss: Loss,
+        weights: np.ndarray,
+        parsimony: float,
+        required: Sequence[Expr] = (),
+        shown_weights: np.ndarray | None = None,
+    ) -> None:
+        """`shown_weights` are the user's, where `weights` also allow for uneven noise."""
+        self.survey, self.loss, self.parsimony, self.required = survey, loss, parsimony, tuple(required)
+        self.columns, self.rows, self.outputs = survey.columns, survey.rows, len(loss.y)
+        self.weights = weights / weights.mean()
+        self.shown_weights = self.weights if shown_weights is None else shown_weights
+        cached = lru_cache(min(MOST_CACHED, CACHED_BYTES // (8 * self.rows)))
+        self.profile = cached(partial(Profile, survey, self.weights))
+        self.written = lru_cache(MOST_CACHED)(survey.written)
+        unexplained = self.mean_losses(np.zeros_like(loss.y))
+        self._unit = np.where(unexplained > 0, unexplained, 1.0)
 
-    def values(self, features: Sequence[Expr]) -> np.ndarray:
-        """(features, rows)"""
-        return np.array([self.feature(feature) for feature in features]).reshape(-1, self.rows)
+    def reweighted(self, weights: np.ndarray) -> "Problem":
+        """The same features, standardised as they were, so that models carry over."""
+        twin = copy(self)
+        twin.weights = weights
+        return twin
+
+    def design(self, features: Sequence[Expr], intercept: bool = True) -> Design:
+        return Design([self.profile(feature) for feature in features], self.rows, intercept)
 
     def mean_losses(self, linear: np.ndarray) -> np.ndarray:
         """The weighted mean loss of each output."""
         return self.loss.judged(linear) @ self.weights / self.rows
 
-    def deviance(self, mean_loss: float) -> float:
-        return self.loss.deviance(mean_loss, self.effective_rows)
+    def relative(self, losses: np.ndarray) -> np.ndarray:
+        """As a squared error, over that of a constant."""
+        return (losses / self._unit) ** (2 / self.loss.power) + EXACT
 
-    def cost(self, features: Iterable[Expr]) -> float:
-        """What features add to the description length, in nodes. Further outputs each add a coefficient."""
-        return sum(feature.size + NUMBER_SIZE + (self.outputs - 1) * EXTRA_OUTPUT for feature in features)
+    def deviance(self, losses: np.ndarray, fitted: np.ndarray | float = 1.0) -> float:
+        """Minus twice the log likelihood, up to a constant, of a model with this many `fitted` numbers."""
+        if self.loss.known_dispersion:
+            return 2 * self.rows * float(losses.mean())
+        error, free = self.relative(losses), self._free(fitted)
+        crowding = self.rows * np.log(self.rows / free) - fitted  # the noise is larger than the residuals
+        finer = np.minimum(FEW_ROWS, free - 1) * np.log(error / (error + PRECISE))
+        return float(((self.rows - 1) * np.log(error + PRECISE) + crowding + finer).sum())
 
-    def penalty(self, cost: Any) -> Any:
-        """The price of `cost` nodes, which rises as they come near the number of rows."""
-        rows = self.effective_rows * self.outputs
-        free = np.minimum(rows - CROWDING * cost, LATE_CROWDING * (rows - cost))
-        return self.price * cost * rows / np.maximum(free, 0.05 * rows)
+    def dispersion(self, losses: np.ndarray, fitted: np.ndarray | float = 1.0) -> np.ndarray:
+        """The noise's variance, in the units of the loss's curvature: one for each output, or for all."""
+        if self.loss.known_dispersion:
+            return np.ones(1)
+        mean = self._unit * self.relative(losses) ** (self.loss.power / 2)
+        return self.loss.power / self.loss.steepness * mean * self.rows / self._free(fitted)
 
-    def fragility(self, leverage: np.ndarray, loss: float) -> float:
-        """The price of leaning on a few extreme rows: new rows out there will be predicted wildly."""
-        if loss < NOISELESS or self.loss.known_dispersion:
-            return 0.0
-        excess = np.maximum(leverage - max(EXTREME_ROW * leverage.mean(), LEAST_EXTREME), 0)
-        return min(FRAGILE * self.effective_rows, MOST_FRAGILE) * np.log1p(excess @ excess)
+    def coarseness(self, losses: np.ndarray) -> np.ndarray:
+        """How many times the dispersion a number's digits are paid to: those past PRECISE are free."""
+        return np.ones(1) if self.loss.known_dispersion else 1 + PRECISE / self.relative(losses)
 
-    def linearise(self, linear: np.ndarray) -> Linearised:
+    def counted_share(self, losses: np.ndarray) -> np.ndarray:
+        """Of the rows, those that count at this loss."""
+        return np.maximum(1 / self.coarseness(losses), min(FEW_ROWS / self.rows, 1))
+
+    def per_share(self, losses: np.ndarray) -> float:
+        """The deviance that a small share of the loss is worth."""
+        if self.loss.known_dispersion:
+            return self.deviance(losses)
+        return self.rows * float(self.counted_share(losses).mean())
+
+    def linearise(self, linear: np.ndarray, fitted: float = 1.0) -> Linearised:
         """Takes the curvature as a factor for each row times a factor for each output."""
         slope, curvature = self.loss.newton(linear)
         by_output = (curvature @ self.weights / self.rows)[:, None]
-        by_row = (curvature / by_output).mean(axis=0)
-        stretch = np.broadcast_to(np.sqrt(by_output / by_output.mean()), (self.outputs, 1))
-        residual, weights = slope / (by_output * by_row) * stretch, self.weights * by_row
-        if self.loss.known_dispersion:
-            noise = self.rows / self.effective_rows / by_output.mean()
-        else:
-            counted = self.loss.counted_rows(self.mean_losses(linear).mean(), self.effective_rows)
-            noise = (np.mean(residual**2 @ weights) + NOISE_FLOOR * self.rows) / counted
-        return Linearised(linear * stretch, residual, weights, stretch, noise)
+        by_row, losses = (curvature / by_output).mean(axis=0), self.mean_losses(linear)
+        stiffness = np.broadcast_to(by_output[:, 0], self.outputs)
+        precision = stiffness / self.dispersion(losses, fitted) * self.counted_share(losses)
+        return Linearised(linear, slope / (by_output * by_row), self.weights * by_row, stiffness, precision)
+
+    def _free(self, fitted: np.ndarray | float) -> np.ndarray:
+        return np.maximum(self.rows - np.asarray(fitted), 1)
+
+
+def make_problem(
+    survey: Survey,
+    training: Training,
+    settings: Settings,
+    arrays: ArrayKernels,
+    precisions: np.ndarray | None = None,
+) -> Problem:
+    """`precisions` are the row weights that uneven noise calls for."""
+    weighted = training
+    if precisions is not None:
+        weighted = replace(
+            training, weights=training.weights * precisions / np.mean(training.weights * precisions)
+        )
+    loss, shown = make_loss(weighted, settings, arrays), None if precisions is None else training.weights
+    return Problem(survey, loss, weighted.weights, settings.parsimony, settings.required_features, shown)

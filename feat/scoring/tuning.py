@@ -1,82 +1,140 @@
-"""Levenberg-Marquardt on all the weights of a whole model at once, in float64."""
+"""Tunes the numbers inside a whole model's features: Levenberg-Marquardt, and a sweep for thresholds."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 
 from feat.program.derive import derivatives, free_weights, with_weights
+from feat.program.evaluate import evaluate
 from feat.program.expression import Expr
-from feat.scoring.candidate import Candidate, fit_features, standardise
-from feat.scoring.newton import JITTER
-from feat.scoring.problem import Problem
+from feat.program.nodes import Op
+from feat.program.numbers import SIMPLE
+from feat.scoring.linear_fit import JITTER, SETTLED
+from feat.scoring.problem import PRECISE, Problem
+from feat.scoring.profiles import standardise
+from feat.scoring.score import Candidate, judge, judge_as_written
 
-NEARLY_EXACT = 1e-9
-STEPS_TO_EXACT = 8
-SETTLED = 0.3  # polishing ends when a step could save less deviance than this
+STEPS_TO_EXACT = 12
 
 
 class Bowl(NamedTuple):
-    """The deviance near the present weights, with the coefficients refitted: a quadratic in
-    `(weights - present) * scale`, whose Hessian has a diagonal of 2, or 0 for a weight with no effect."""
+    """The deviance near the present numbers, with the coefficients refitted: a quadratic in
+    `(numbers - present) * scale`, whose Hessian has a diagonal of 2, or 0 for a number that is to stay."""
 
     present: np.ndarray
     scale: np.ndarray
     gram: np.ndarray
     downhill: np.ndarray
 
+    def covariance(self) -> np.ndarray:
+        """Of the numbers; 0 for those that are not to move."""
+        return np.linalg.inv(self.gram + 1e-9 * np.eye(len(self.gram))) / self.scale / self.scale[:, None]
 
-def reweighted(features: Iterable[Expr], weights: np.ndarray) -> list[Expr]:
-    values = iter(weights.tolist())
-    return [with_weights(feature, values) for feature in features]
+
+def renumbered(features: Iterable[Expr], numbers: np.ndarray) -> tuple[Expr, ...]:
+    values = iter(numbers.tolist())
+    return tuple(with_weights(feature, values) for feature in features)
 
 
-def bowl(problem: Problem, fit: Candidate, linear: np.ndarray) -> Bowl:
-    local = problem.linearise(linear)
-    slopes = [derivatives(feature, problem.columns) for feature in fit.features]
-    count, owner = len(slopes), np.repeat(np.arange(len(slopes)), [len(each) for each in slopes])
-    design = np.empty((count + len(owner), problem.rows))
-    columns: Sequence[np.ndarray] = [
-        *map(problem.feature, fit.features),
-        *(s for each in slopes for s in each),
-    ]
-    for row, values in zip(design, columns, strict=True):
-        row[:] = values
-    size = standardise(design, local.weights)[1][count:]
-    design *= np.sqrt(local.weights)
-    gram, toward = design @ design.T, design @ (local.residual * np.sqrt(local.weights)).T
-    explained = np.linalg.solve(
-        gram[:count, :count] + JITTER * problem.rows * np.eye(count), gram[:count, count:]
+def bowl(problem: Problem, model: Candidate, linear: np.ndarray, keep_simple: bool = False) -> Bowl:
+    local, design = problem.linearise(linear, model.fitted), problem.design(model.features, model.intercept)
+    present = np.array([weight.value for feature in model.features for weight in free_weights(feature)])
+    slopes, owners = np.empty((len(present), problem.rows)), list[int]()
+    for index, feature in enumerate(model.features):
+        for slope in derivatives(feature, problem.columns) if free_weights(feature) else ():
+            slopes[len(owners)] = slope / problem.profile(feature).scale
+            owners.append(1 + index)
+    mean, size = standardise(slopes, local.weights)
+    if not model.intercept:
+        slopes += (mean / np.where(size > 0, size, np.inf))[:, None]
+    crossed, terms = design.products(slopes, local.weights), design.gram(local.weights)
+    explained = np.linalg.solve(terms + JITTER * terms.trace() * np.eye(len(terms)), crossed.T)
+    toward = (slopes * local.weights) @ local.residual.T - explained.T @ design.products(
+        local.residual, local.weights
+    ).T
+    slopes *= np.sqrt(local.weights)
+    gram, root = slopes @ slopes.T, np.sqrt(local.precision)[:, None]
+    coef = model.coef[:, owners] * size * root
+    hessian = (gram - crossed @ explained) * (coef.T @ coef)
+    moves = hessian.diagonal() > 1e-10 * gram.diagonal() * (coef**2).sum(axis=0)
+    moves &= [not (keep_simple and abs(value) in SIMPLE) for value in present]
+    scale = np.sqrt(np.where(moves, hessian.diagonal(), np.inf))
+    return Bowl(
+        present, scale, hessian / scale / scale[:, None], (toward * (coef * root).T).sum(axis=1) / scale
     )
-    coef = (fit.coef[:, 1:] * local.stretch)[:, owner] * size / np.sqrt(local.noise)
-    hessian = (gram[count:, count:] - gram[count:, :count] @ explained) * (coef.T @ coef)
-    downhill = ((toward[count:] - explained.T @ toward[:count]) * coef.T).sum(axis=1) / np.sqrt(local.noise)
-    matters = hessian.diagonal() > 1e-11 * gram.diagonal()[count:] * (coef**2).sum(axis=0)
-    scale = np.sqrt(np.where(matters, hessian.diagonal(), np.inf))
-    present = np.array([weight.value for feature in fit.features for weight in free_weights(feature)])
-    return Bowl(present, scale, hessian / scale / scale[:, None], downhill / scale)
 
 
-def polish(problem: Problem, fit: Candidate, steps: int, damping: float = 1e-3) -> Candidate:
+def polish(
+    problem: Problem, model: Candidate, steps: int, damping: float = 1e-3, keep_simple: bool = False
+) -> Candidate:
     """The model after up to `steps` trial steps; each is kept only if it improves the score.
 
-    A model that is nearly exact gets more steps, to take it the rest of the way.
+    While steps promise most of what is left of the loss, the model is on its way to exact and gets more.
     """
-    if not any(map(free_weights, fit.features)):
-        return fit
+    if not any(map(free_weights, model.features)):
+        return model
     near = None
-    for step_number in range(steps + STEPS_TO_EXACT):
-        if step_number >= steps and fit.loss > NEARLY_EXACT:
-            break
+    for number in range(steps + STEPS_TO_EXACT):
         if near is None:
-            linear = fit.linear(problem)
-            near = bowl(problem, fit, linear)
-        step = np.linalg.solve(near.gram + damping * np.eye(len(near.gram)), near.downhill)
-        if not step @ near.downhill > SETTLED:
+            if (number >= steps and model.loss > PRECISE**2) or not any(map(free_weights, model.features)):
+                break
+            linear = model.linear(problem)
+            near = bowl(problem, model, linear, keep_simple)
+        elif number >= steps and model.loss > PRECISE**2:
             break
-        trial = fit_features(problem, reweighted(fit.features, near.present + step / near.scale), linear)
-        if trial and trial.score < fit.score:
-            fit, near, damping = trial, None, max(damping * 0.1, 1e-11)
+        step = np.linalg.solve(near.gram + damping * np.eye(len(near.gram)), near.downhill)
+        if not step @ near.downhill > 3 * SETTLED:
+            break
+        moved = renumbered(model.features, near.present + step / near.scale)
+        trial = judge_as_written(problem, moved, linear, model.intercept)
+        if trial and trial.score < model.score:
+            model, near, damping = trial, None, max(damping * 0.1, 1e-11)
         else:
             damping = damping * 20 + 1e-3
-    return fit
+    return model
+
+
+def move_thresholds(problem: Problem, model: Candidate) -> Candidate:
+    """A threshold has no gradient. Each goes to where the loss is least at the present coefficients."""
+    tests = dict.fromkeys(part for each in model.features for part in each.walk() if part.op == Op.SPLIT)
+    if not tests:
+        return model
+    linear, features = model.linear(problem), list(model.features)
+    local, scales = problem.linearise(linear), [problem.profile(feature).scale for feature in features]
+    for test in tests:
+        operand, jump = (
+            test.w0 * evaluate(test.children[0], problem.columns, problem.rows),
+            np.zeros_like(linear),
+        )
+        for index, feature in enumerate(features):
+            if test in feature.walk():
+                on, off = (
+                    evaluate(
+                        replaced(feature, test, Expr(Op.BOOL_CONSTANT, w1=w)), problem.columns, problem.rows
+                    )
+                    for w in (1.0, 0.0)
+                )
+                jump += (
+                    model.coef[:, 1 + index, None]
+                    * np.nan_to_num(on - off, posinf=0, neginf=0)
+                    / scales[index]
+                )
+        holds, order = operand < test.w1, np.argsort(operand, kind="stable")
+        with np.errstate(all="ignore"):  # what each row's loss rises by if the test holds there
+            rise = local.precision @ (jump * (jump - 2 * (local.residual + holds * jump))) * local.weights
+            total, ordered = np.cumsum(rise[order])[:-1], operand[order]
+        place = np.where(ordered[1:] > ordered[:-1], total, np.inf).argmin()
+        if total[place] < rise @ holds - 3 * SETTLED:
+            moved = test._replace(w1=float(ordered[place] + ordered[place + 1]) / 2)
+            features = [replaced(feature, test, moved) for feature in features]
+    trial = judge(problem, features, linear, model.intercept) if tuple(features) != model.features else None
+    return trial if trial and trial.score < model.score else model
+
+
+def replaced(node: Expr, old: Expr, new: Expr) -> Expr:
+    return (
+        new
+        if node == old
+        else node._replace(children=tuple(replaced(each, old, new) for each in node.children))
+    )

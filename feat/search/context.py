@@ -1,16 +1,17 @@
 """What stays the same through one search."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
 
 import numpy as np
 
-from feat.backends.evaluator import ArrayKernels
 from feat.backends.threads import Threads
 from feat.data.inputs import Kind
 from feat.evolution.cycle import Breeder
-from feat.evolution.grammar import make_grammar
 from feat.program.expression import Expr
+from feat.program.scaling import Scaling
+from feat.scoring.noise import Noise
 from feat.scoring.problem import Problem
 from feat.search.rules import Rules
 from feat.search.scan import Scan
@@ -24,9 +25,13 @@ class Purpose(IntEnum):
 
 @dataclass(frozen=True, eq=False)
 class Context:
-    problem: Problem  # over scaled columns
+    """Whole models are over the raw columns. Only the populations work on scaled ones."""
+
+    problem: Callable[[Noise | None], Problem]
     kinds: tuple[Kind, ...]
     rules: Rules
+    scaling: Scaling
+    scaled_columns: np.ndarray
     starting_features: tuple[Expr, ...]
     breeder: Breeder
     scan: Scan
@@ -36,18 +41,8 @@ class Context:
         """A stream that depends only on the seed and its place, so that a resumed search repeats it."""
         return np.random.default_rng([self.rules.seed, round_number, purpose])
 
+    def raw(self, features: tuple[Expr, ...]) -> tuple[Expr, ...]:
+        return tuple(self.scaling.to_raw(feature)[0] for feature in features)
 
-def make_context(
-    problem: Problem,
-    kinds: tuple[Kind, ...],
-    rules: Rules,
-    starts: tuple[Expr, ...],
-    arrays: ArrayKernels,
-    threads: Threads,
-) -> Context:
-    grammar = make_grammar(problem.columns, kinds, rules.functions, rules.templates)
-    grammar["cross_rate"] = rules.cross_rate
-    breeder = Breeder(grammar, rules.seed, rules.lexicase)
-    return Context(
-        problem, kinds, rules, starts, breeder, Scan(problem, kinds, rules.functions, arrays), threads
-    )
+    def scaled(self, features: tuple[Expr, ...]) -> tuple[Expr, ...]:
+        return tuple(self.scaling.to_scaled(feature)[0] for feature in features)

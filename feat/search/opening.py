@@ -5,11 +5,12 @@ import numpy as np
 from feat.backends.evaluator import ROW_MULTIPLE, Batch, padded_length
 from feat.evolution import cycle
 from feat.evolution.cycle import Brief
-from feat.program.expression import Expr, Limits, model_size, plain_feature
+from feat.program.expression import Expr, Limits, plain_feature
 from feat.program.genome import MAX_GENES, MAX_OUTPUTS, fits
-from feat.scoring.problem import Linearised
+from feat.program.nodes import Op
+from feat.scoring.problem import FEW_ROWS, Linearised, Problem
 from feat.search.context import Context, Purpose
-from feat.search.schedule import is_noiseless
+from feat.search.schedule import is_lawlike
 from feat.search.state import SearchState, Work
 from feat.search.warps import Warp, choose_warp, warped
 
@@ -23,40 +24,47 @@ LAW_PRICE = 0.1  # of a node, in log(loss)
 Seeds = list[tuple[Expr, ...]]
 
 
-def make_brief(state: SearchState, context: Context) -> Brief:
+def make_brief(state: SearchState, context: Context) -> Brief | None:
+    """None for a round with no populations."""
+    if state.round.work is Work.GROWTH:
+        return None
     if warp := round_warp(state, context):
         return _law_brief(warp, state, context)
-    problem, rules, model = context.problem, context.rules, state.model
-    local, limits = problem.linearise(model.linear(problem)), rules.limits
+    problem, rules, model = context.problem(state.noise), context.rules, state.model
+    local, limits = problem.linearise(model.linear(problem), model.fitted), rules.limits
     if state.round.work is Work.BLOCK:
         opened = reopened(state, context)
         features = tuple(model.features[index] for index in opened)
-        explained = (model.coef[:, 1:][:, opened] * local.stretch) @ problem.values(features)
-        used = model.size - model_size(features)
+        explained = model.coef[:, 1:][:, opened] @ np.reshape(
+            [problem.profile(f).values for f in features], (-1, problem.rows)
+        )
+        features = context.scaled(features)
         seeds = [features, *((feature,) for feature in features)] if features else _plain_columns(context)
-        # The model may overfill for a moment: what pays least is then dropped.
         limits = limits._replace(features=max(limits.features - len(model.features), 1) + len(opened))
         batch = _batch(rules.block_batch, state, context)
     else:
-        explained, used, batch = local.predicted, 0, _batch(rules.whole_batch, state, context)
+        explained, batch = local.predicted, _batch(rules.whole_batch, state, context)
         seeds = _whole_seeds(state, context) if state.round.work is Work.WHOLE else _plain_columns(context)
     weights = _without_outliers(local) if problem.loss.quadratic else local.weights
-    targets = _leading_directions(explained + local.residual, weights)
-    price = _price(context, local, used, batch)
+    targets = _leading_directions((explained + local.residual) * np.sqrt(local.stiffness)[:, None], weights)
+    price = _price(problem, local, batch)
     return Brief(targets, weights, batch, limits, price, _usable(seeds, limits), rules.pop_size)
 
 
 def round_warp(state: SearchState, context: Context) -> Warp | None:
     """The function of the target that this round fits, if it is a fresh search for a law."""
-    problem = context.problem
-    if state.round.work is Work.FRESH and is_noiseless(state, problem) and problem.outputs == 1:
+    problem = context.problem(state.noise)
+    if state.round.work is Work.FRESH and is_lawlike(state, problem) and problem.outputs == 1:
         return choose_warp(state.lineage.restarts, problem, context.rules.functions)
     return None
 
 
 def reopened(state: SearchState, context: Context) -> list[int]:
     """The model's features that a round of blocks may replace: a few, mostly on shared columns."""
-    features, random = state.model.features, context.random(state.round.number, Purpose.REOPENING)
+    features = [feature for feature in state.model.features if feature.op != Op.EFFECT]
+    if not features:
+        return []
+    random = context.random(state.round.number, Purpose.REOPENING)
     first = features[random.integers(len(features))]
     odds = np.array([0.1 + len(first.columns & other.columns) + 1e6 * (other is first) for other in features])
     count = min(int(random.integers(1, MOST_REOPENED + 1)), len(features))
@@ -68,7 +76,7 @@ def reopened(state: SearchState, context: Context) -> list[int]:
 
 def _law_brief(warp: Warp, state: SearchState, context: Context) -> Brief:
     rules = context.rules
-    target, weights = warped(warp, context.problem)
+    target, weights = warped(warp, context.problem(state.noise))
     limits = rules.limits._replace(size=min(rules.limits.size, LAW_SIZE))
     batch = _batch(min(rules.whole_batch, LAW_ROWS), state, context)
     seeds, price = _usable(_plain_columns(context), limits), LAW_PRICE * np.arange(LAW_SIZE + 1)
@@ -78,10 +86,13 @@ def _law_brief(warp: Warp, state: SearchState, context: Context) -> Brief:
 
 
 def _whole_seeds(state: SearchState, context: Context) -> Seeds:
-    seeds = [state.model.features, *(fit.features for fit in state.archive)]
+    models = (state.model, *state.archive)
+    seeds = [
+        context.scaled(tuple(each for each in model.features if each.op != Op.EFFECT)) for model in models
+    ]
     if not state.wholes:
-        seeds += [*_plain_columns(context), context.starting_features]
-        seeds += [(feature,) for feature in context.starting_features]
+        starts = context.scaled(context.starting_features)
+        seeds += [*_plain_columns(context), starts, *((feature,) for feature in starts)]
     if len(state.wholes) > 1:  # migration: every island's best join all the others
         for population in state.wholes:
             leaders = cycle.front(population)
@@ -114,7 +125,7 @@ def _leading_directions(targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 def _batch(size: int, state: SearchState, context: Context) -> Batch:
-    rows, size = padded_length(context.problem.rows), padded_length(size)
+    rows, size = padded_length(context.scaled_columns.shape[1]), padded_length(size)
     if rows <= size:
         return Batch(0, rows)
     random = context.random(state.round.number, Purpose.BATCH)
@@ -122,9 +133,12 @@ def _batch(size: int, state: SearchState, context: Context) -> Batch:
     return Batch(start, start + size)
 
 
-def _price(context: Context, local: Linearised, used: int, batch: Batch) -> np.ndarray:
-    """The price of each size on top of `used` nodes, in log(loss). A batch's noise calls for a higher one."""
-    problem = context.problem
-    squares = np.mean(local.residual**2 @ local.weights) * min(problem.outputs, MAX_OUTPUTS)
-    worth = max(squares / local.noise, 1.0) * min((batch.stop - batch.start) / problem.rows, 1) ** 0.5
-    return (problem.penalty(used + np.arange(4 * MAX_GENES)) - problem.penalty(used)) / worth
+def _price(problem: Problem, local: Linearised, batch: Batch) -> np.ndarray:
+    """The price of each size, in log(loss). A batch's noise calls for a higher one."""
+    deviance = np.mean(local.precision * (local.residual**2 @ local.weights)) * min(
+        problem.outputs, MAX_OUTPUTS
+    )
+    worth = max(deviance, FEW_ROWS) * min((batch.stop - batch.start) / problem.rows, 1) ** 0.5
+    return (
+        problem.parsimony * (1.4 + 0.4 * np.log(len(problem.columns) + 1)) * np.arange(4 * MAX_GENES) / worth
+    )

@@ -16,6 +16,7 @@ class Rules:
     seed: int
     functions: frozenset[Op]
     templates: tuple[Expr, ...]
+    noise: str
     lexicase: bool
     cross_rate: float
     limits: Limits
@@ -31,11 +32,12 @@ def working_rows(rows: int, settings: Settings) -> int:
     return min(rows, max(WORKING_ROWS, settings.batch_size or 0))
 
 
-def make_rules(settings: Settings, on_gpu: bool) -> Rules:
+def make_rules(settings: Settings, on_gpu: bool, outputs: int = 1) -> Rules:
     limits = Limits(
         settings.max_dim or DEFAULT_LIMITS.features,
         DEFAULT_LIMITS.depth if settings.max_depth is None else settings.max_depth,
         settings.max_size or DEFAULT_LIMITS.size,
+        outputs,
     )
     gens, max_stall = settings.gens, settings.max_stall
     if gens is None and max_stall is None and settings.max_time is None:
@@ -44,6 +46,7 @@ def make_rules(settings: Settings, on_gpu: bool) -> Rules:
         seed=settings.seed,
         functions=allowed_functions(settings.functions),
         templates=settings.templates,
+        noise=settings.noise,
         lexicase=settings.sel == "lexicase",
         cross_rate=settings.cross_rate,
         limits=limits,

@@ -1,12 +1,14 @@
 """Which kind of round comes next. The choice depends on the state alone, never on the clock or on `gens`."""
 
-from feat.scoring.problem import NOISELESS, Problem
+from feat.scoring.problem import Problem
 from feat.search.state import Round, SearchState, Work
 
+GROWTH_ROUNDS = 6  # at most, before any population is evolved
 FIRST_ROUNDS = (4, 8, 16, 24)  # short, so that a loss other than squared error is soon linearised anew
 LENGTH = {Work.WHOLE: 32, Work.BLOCK: 12, Work.FRESH: 60}
 CLOSE = 0.05  # whole individuals compete with the grown model while within this much of its score per row
 CATCHING_UP = 3  # or while they would reach it in this many rounds
+LAWLIKE = 0.015  # with so little left to explain, most of the time goes to looking for one short law
 
 W, B, F = Work.WHOLE, Work.BLOCK, Work.FRESH
 FOR_LAWS = (W, F, F, B, F, F, F)
@@ -14,28 +16,27 @@ FOR_SHORT_MODELS = (W, W, B, W, W, B, F)
 FOR_LARGE_MODELS = (W, B, B, B, B, B, B, B, B, B, B, B)
 
 
-def first_round() -> Round:
-    return Round(0, 0, FIRST_ROUNDS[0], Work.WHOLE)
-
-
 def next_round(state: SearchState, problem: Problem) -> Round:
     number, start = state.round.number + 1, state.generation
-    if number < len(FIRST_ROUNDS):
-        return Round(number, start, start + FIRST_ROUNDS[number], Work.WHOLE)
+    if number < GROWTH_ROUNDS and state.growing and not state.model.is_law:
+        return Round(number, start, start, Work.GROWTH)
+    number = max(number, GROWTH_ROUNDS)
+    if (turn := number - GROWTH_ROUNDS - len(FIRST_ROUNDS)) < 0:
+        return Round(number, start, start + FIRST_ROUNDS[turn], Work.WHOLE)
     cycle = _cycle(state, problem)
-    work = cycle[(number - len(FIRST_ROUNDS)) % len(cycle)]
+    work = cycle[turn % len(cycle)]
     if work is Work.BLOCK and not state.model.features:
         work = Work.FRESH
     return Round(number, start, start + LENGTH[work], work)
 
 
-def is_noiseless(state: SearchState, problem: Problem) -> bool:
-    return problem.loss.quadratic and state.model.loss < NOISELESS
+def is_lawlike(state: SearchState, problem: Problem) -> bool:
+    return problem.loss.quadratic and state.model.loss < LAWLIKE
 
 
 def _cycle(state: SearchState, problem: Problem) -> tuple[Work, ...]:
-    if is_noiseless(state, problem):
+    if is_lawlike(state, problem):
         return FOR_LAWS
     behind = state.lineage.score - state.model.score
-    competes = behind < max(CLOSE * problem.effective_rows, CATCHING_UP * state.lineage.gain)
+    competes = behind < max(CLOSE * problem.rows, CATCHING_UP * state.lineage.gain)
     return FOR_SHORT_MODELS if competes else FOR_LARGE_MODELS

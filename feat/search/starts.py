@@ -1,55 +1,80 @@
 """Formulas that a search is given to start from: the user's, and those of a warm start's last model."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from feat.data.inputs import Input
 from feat.errors import InputError
-from feat.program.expression import Expr, Limits, model_size
+from feat.program.evaluate import evaluate
+from feat.program.expression import Expr, model_size
 from feat.program.nodes import COLUMN_OPS, Op
 from feat.program.text import formula
-from feat.scoring.problem import Problem
-from feat.search.rules import Rules
-from feat.settings import Memory
+from feat.scoring.profiles import Profile, Survey
+from feat.settings import Memory, Settings
 
 
-def split_start(feature: Expr, limits: Limits) -> list[Expr]:
+def checked_starts(settings: Settings, survey: Survey) -> tuple[Expr, ...]:
     """A sum that is too deep for one feature, such as a whole printed model, stands for its terms."""
-    return [feature] if limits.allow([feature]) else _terms(feature)
+    limits, required = survey.limits, settings.required_features
+    starts = [
+        part
+        for each in settings.starting_features
+        for part in ([each] if limits.allow([each]) and not _holds_effect(each) else _terms(each))
+    ]
+    for feature in starts:
+        _check(feature, "starting", survey)
+    for feature in required:
+        _check(feature, "required", survey)
+        if not Profile(survey, np.ones(survey.rows), feature).scale:
+            raise InputError(
+                f"The required feature {formula(feature, survey.inputs)!r} is the same on every row, "
+                "so it cannot have a coefficient. Leave it out."
+            )
+    if not limits.allow(required):
+        raise InputError(
+            f"The {len(required)} required features make a model of {model_size(required)} nodes, past "
+            f"max_dim={limits.features} or max_size={limits.size}. Raise the limit, or require fewer."
+        )
+    return tuple(starts)
+
+
+def _holds_effect(feature: Expr) -> bool:
+    return any(part.op == Op.EFFECT and part is not feature for part in feature.walk())
 
 
 def _terms(node: Expr) -> list[Expr]:
+    if node.op == Op.MUL and node.children[0].op == Op.CONSTANT:
+        return _terms(node.children[1])
     if node.op not in (Op.ADD, Op.SUB):
         return [node]
     return [term for child in node.children if child.columns for term in _terms(child)]
 
 
-def check_start(feature: Expr, inputs: tuple[Input, ...], raw: Problem, limits: Limits) -> None:
-    name = f"The starting feature {formula(feature, inputs)!r}"
+def _check(feature: Expr, role: str, survey: Survey) -> None:
+    name, limits = f"The {role} feature {formula(feature, survey.inputs)!r}", survey.limits
+    if _holds_effect(feature):
+        raise InputError(
+            f"{name} has an effect() inside it, but that is a term of its own. Give it separately."
+        )
     if not limits.allow([feature]):
         raise InputError(
             f"{name} has depth {feature.depth} and makes a model of {model_size([feature])} nodes, past "
             f"max_depth={limits.depth} or max_size={limits.size}. Raise the limit, or shorten the formula."
         )
-    if invalid := np.count_nonzero(~np.isfinite(raw.feature(feature))):
+    if invalid := np.count_nonzero(~np.isfinite(evaluate(feature, survey.columns, survey.rows))):
         raise InputError(
             f"{name} is not finite on {invalid} of the training rows, as after a division by 0 or the "
             "logarithm of 0. Change it, for instance by adding a small number there."
         )
 
 
-def inherited(memory: Memory | None, inputs: Sequence[Input], raw: Problem, rules: Rules) -> list[Expr]:
-    """The last model's features that are allowed and valid on these rows, renumbered for these inputs."""
+def inherited(memory: Memory | None, survey: Survey) -> list[Expr]:
+    """The last model's features that are allowed, renumbered for these inputs."""
     if memory is None:
         return []
-    now = {_meaning(each): position for position, each in enumerate(inputs)}
+    now = {_meaning(each): position for position, each in enumerate(survey.inputs)}
     moves = {old: now[_meaning(each)] for old, each in enumerate(memory.inputs) if _meaning(each) in now}
     features = [_moved(feature, moves) for feature in memory.features if feature.columns <= moves.keys()]
-    allowed = [
-        each for each in features if all(part.op in rules.functions for part in each.walk() if part.children)
-    ]
-    return [feature for feature in allowed if np.isfinite(raw.feature(feature)).all()]
+    return [each._replace(table=()) for each in features if survey.allows(each)]
 
 
 def _meaning(source: Input) -> tuple[object, ...]:

@@ -6,9 +6,10 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 from feat.evolution.population import Population
-from feat.scoring.candidate import Candidate
+from feat.scoring.noise import Noise
+from feat.scoring.score import Candidate
 
-SIZE_STEP = 1.06  # the archive keeps one model for each step of this ratio in size
+SIZE_STEP = 1.12  # the archive keeps one model for each step of this ratio in size
 
 
 class Work(IntEnum):
@@ -17,6 +18,7 @@ class Work(IntEnum):
     WHOLE = 0  # whole models, from populations that last through the search
     BLOCK = 1  # a few features, which stand beside the rest of the model
     FRESH = 2  # whole models, from new populations: a way out of a local optimum
+    GROWTH = 3  # there are none: the model only grows
 
 
 class Round(NamedTuple):
@@ -49,11 +51,13 @@ class SearchState:
     round: Round
     model: Candidate  # the best score so far
     improved_at: int  # the generation at which it last got noticeably better
-    archive: tuple[Candidate, ...]  # the least loss at each size
+    archive: tuple[Candidate, ...]  # the best score at each size
     lineage: Lineage
     wholes: tuple[Population, ...]  # for each island; they last from round to round
     others: tuple[Population, ...]  # for each island, during a round of another kind
     history: tuple[dict[str, Any], ...]
+    noise: Noise | None = None  # what the scores were made under; None is even noise
+    growing: bool = True  # whether the last round was a noticeable gain
 
     @property
     def populations(self) -> tuple[Population, ...]:
@@ -65,11 +69,9 @@ class SearchState:
         return replace(self, generation=generation, others=populations)
 
 
-def archived(archive: tuple[Candidate, ...], *fits: Candidate) -> tuple[Candidate, ...]:
-    """The archive with these models considered, smallest first. None is dominated."""
+def archived(archive: tuple[Candidate, ...], *models: Candidate) -> tuple[Candidate, ...]:
+    """The archive with these models considered, smallest first."""
     by_step: dict[int, Candidate] = {}
-    least = math.inf
-    for fit in sorted((*archive, *fits), key=lambda fit: (fit.size, fit.loss)):
-        if fit.loss < least:
-            by_step[int(math.log(fit.size, SIZE_STEP))], least = fit, fit.loss
-    return tuple(by_step.values())
+    for model in sorted((*archive, *models), key=lambda model: model.score):
+        by_step.setdefault(int(math.log(model.size, SIZE_STEP)), model)
+    return tuple(by_step[step] for step in sorted(by_step))

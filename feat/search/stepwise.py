@@ -1,134 +1,248 @@
-"""Chooses features from a pool, adding and dropping one at a time by what each saves for its size."""
+"""Adds, drops and swaps terms one at a time, by a quadratic model of the score. The score then decides."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from feat.program.expression import NUMBER_SIZE, Expr, Limits
-from feat.scoring.candidate import standardise
-from feat.scoring.problem import NOISE_FLOOR, Linearised, Problem
+from feat.program.derive import free_weights
+from feat.program.expression import NUMBER_SIZE, Expr, shape
+from feat.program.nodes import Op
+from feat.scoring.linear_fit import SETTLED
+from feat.scoring.problem import FEW_ROWS, Problem
+from feat.scoring.score import MOST_LEVERAGE, Candidate, chance_gain, widened
+from feat.scoring.shrinkage import Prior
+from feat.scoring.structure import Margins
 
-NEW_SHARE = 2.5e-3  # the least share of a feature that the others may leave unexplained: 1 - 0.999² and more
-OVERSHOOT = 1.12  # a full model may grow by this much before it is cut back, so that features can be swapped
-NOISY_ROWS = 0.7  # the power of a feature's `_noisiness` by which its price rises
+NEW_SHARE = 2.5e-3  # the least share of a formula that the others may leave unexplained, or they would cancel
+NUMBER_GUESS = 2.0  # the price of a number, until its term is about to be added
+RESOLUTION = 1e-9  # of the matrix, for each row
 
 
 class Stepwise:
-    """Least squares on the linearised loss, kept up to date by the sweep operator."""
+    """Ridge regression on the linearised loss, kept up to date by the sweep operator.
 
-    def __init__(self, problem: Problem, local: Linearised, pool: Sequence[Expr]) -> None:
-        self.problem, self.pool = problem, list(dict.fromkeys(pool))
-        count, roots = len(self.pool), np.sqrt(local.weights / problem.rows)
-        self._design = np.empty((count + problem.outputs, problem.rows))
-        for row, feature in zip(self._design, self.pool, strict=False):
-            row[:] = problem.feature(feature)
-        standardise(self._design[:count], local.weights)
-        target = local.predicted + local.residual
-        self._design[count:] = target - (target @ local.weights / problem.rows)[:, None]
-        self._design *= roots
-        self._matrix = self._design @ self._design.T
-        self._noise = local.noise / problem.rows
-        self._at_start = (local.residual**2 @ local.weights).sum() / problem.rows + NOISE_FLOOR
-        self._loss = self._at_start / problem.outputs
-        self._cost = np.array([problem.cost([feature]) for feature in self.pool])
-        self._size = np.array([feature.size + NUMBER_SIZE for feature in self.pool])
-        self._inside = np.zeros(count, bool)
+    In `_matrix`, columns that are inside hold minus their inverse and their coefficients; the others hold
+    what those leave of them.
+    """
+
+    def __init__(self, problem: Problem, model: Candidate, offered: Iterable[Expr] = ()) -> None:
+        self._problem, limits = problem, problem.survey.limits
+        usable = (each for each in offered if problem.profile(each).scale)
+        pool = dict.fromkeys([*model.features, *(each for each in usable if limits.allow([each]))])
+        self.pool = sorted(pool, key=lambda feature: feature.op == Op.EFFECT)
+        self._profiles = profiles = [problem.profile(feature) for feature in self.pool]
+        self._design = design = problem.design(self.pool)
+        self._local = local = problem.linearise(model.linear(problem), model.fitted)
+        self._target = target = local.predicted + local.residual
+        toward = design.products(target, local.weights)
+        self._matrix = np.block(
+            [[design.gram(local.weights), toward.T], [toward, (target * local.weights) @ target.T]]
+        )
+
+        self._margins, self._inside = Margins(profiles, len(problem.columns)), np.zeros(len(profiles), bool)
+        self._copies = np.array([limits.copies(feature) for feature in self.pool])
+        self._sizes = self._copies * [feature.size + NUMBER_SIZE for feature in self.pool]
+        per_share = problem.per_share(problem.mean_losses(local.predicted))
+        self._effort = per_share * np.array([each.cost.effort for each in profiles])
+        self._inner = np.array([NUMBER_GUESS * len(free_weights(feature)) for feature in self.pool])
+        self._ridge, self._floor = np.zeros(design.count), RESOLUTION * problem.rows
+        self._precision = 1 / (1 / local.precision + self._floor / FEW_ROWS)
+        self._prior = Prior.vague(problem.loss, len(profiles))._replace(scale=model.scale)
+        self._required = np.zeros(len(profiles), bool)
+
+        held, required = (
+            [self.pool.index(feature) for feature in model.features],
+            Counter(map(shape, problem.required)),
+        )
+        strengths = self._precision @ problem.design(model.features).by_term(model.coef**2) * problem.rows
+        for index, strength, noisiness in zip(held, strengths, model.noisiness, strict=True):
+            self._note_price(index, strength, noisiness)
+            self._required[index] = required[shape(self.pool[index])] > 0
+            required[shape(self.pool[index])] -= 1
+        self._sweep(np.zeros(1, np.intp))
+        if held:
+            self._enter(held, model.variances)
+        self._first = self._precision * self._errors()
 
     @property
     def features(self) -> list[Expr]:
         return [feature for feature, inside in zip(self.pool, self._inside, strict=True) if inside]
 
-    def start_from(self, features: Sequence[Expr]) -> None:
-        wanted = set(features)
-        for index, feature in enumerate(self.pool):
-            if self._inside[index] and feature not in wanted:
-                self._sweep(index)
-        for index, feature in enumerate(self.pool):
-            if feature in wanted and not self._inside[index] and self._matrix[index, index] > NEW_SHARE / 10:
-                self._sweep(index)
+    def moves(self, most: int) -> Iterator[list[Expr]]:
+        """The model after each move that pays, within the limits."""
+        checked, barred = self._inside.copy(), np.zeros(len(self.pool), bool)
+        for _ in range(4 * most if self.pool else 0):
+            left, toward = self._apart()
+            saved, price, variances = self._terms(left, toward)
+            gain = np.where(self._inside, -self._gain(-saved), self._gain(saved))
+            worth = gain / np.maximum(price, SETTLED)
+            losing = self._inside & ~self._required & (gain < price)
+            is_new = self._design.by_term(left) > NEW_SHARE * self._problem.rows
+            paying = ~self._inside & ~barred & is_new & (gain > price + SETTLED) & self._has_room()
+            new, old = None, None
+            if losing.any():
+                old = int(np.where(losing, gain - price, np.inf).argmin())
+            elif paying.any():
+                new = int(np.where(paying, worth, 0).argmax())
+            elif swap := self._best_swap(saved, price, barred):
+                new, old = swap
+            else:
+                return
+            if new is not None and not checked[new]:
+                checked[new] = True
+                self._check(new, old)
+                continue
+            if old is not None:
+                self._leave(old)
+                barred[old] = True
+            if new is not None:
+                self._enter(
+                    [new],
+                    self._terms(*self._apart())[2][:, [new]] if old is not None else variances[:, [new]],
+                )
+            yield self.features
+            if not (most := most - (new is not None)):
+                return
 
-    def improve(self, limits: Limits, most_added: int) -> list[Expr]:
-        """Adds what pays, and drops what does not or what breaks a limit."""
-        self._drop(limits)
-        leverage = self._leverage()
-        tried = np.zeros(len(self.pool), bool)
-        for _ in range(most_added if self.pool else 0):
-            if (
-                self._size[self._inside].sum() > OVERSHOOT * limits.size
-                or self._inside.sum() > limits.features
-            ):
-                break
-            is_new = self._matrix.diagonal()[: len(self.pool)] > NEW_SHARE
-            worth = np.where(is_new & ~self._inside & ~tried, self._worth(), 0)
-            if worth[best := int(worth.argmax())] <= 1:
-                break
-            tried[best] = True
-            new, residual = self._beyond_the_rest(best)
-            before, after = (
-                self.problem.fragility(each, self._loss) for each in (leverage, leverage + new**2)
-            )
-            risk = (after - before) / (self.problem.price * self._cost[best])
-            if worth[best] > _noisiness(new, residual) ** NOISY_ROWS + risk:
-                self._sweep(best)
-                leverage += new**2
-        self._drop(limits)
-        return self.features
+    def shrinking(self) -> Iterator[list[Expr]]:
+        """Ever smaller parts of the model: the term that pays least for its size goes first."""
+        while (free := self._inside & ~self._required).any():
+            saved, price, _ = self._terms(*self._apart())
+            self._leave(int(np.where(free, (saved.sum(axis=0) - price) / self._sizes, np.inf).argmin()))
+            yield self.features
 
-    def drop_weakest(self) -> list[Expr]:
-        self._sweep(int(np.where(self._inside, self._worth(), np.inf).argmin()))
-        return self.features
+    def _apart(self) -> tuple[np.ndarray, np.ndarray]:
+        """What the other columns leave of each column's square, and of its product with each target."""
+        count, inside = self._design.count, np.r_[True, np.repeat(self._inside, self._design.widths)]
+        diagonal, toward = self._matrix.diagonal()[:count], self._matrix[count:, :count]
+        inverse = -1 / np.where(inside, diagonal, -1.0)
+        return np.maximum(np.where(inside, inverse - self._ridge, diagonal), 0), toward * inverse
 
-    def least_worth(self) -> float:
-        return float(self._worth()[self._inside].min(initial=np.inf))
+    def _terms(self, left: np.ndarray, toward: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For each term: the deviance that it saves on each output, its price, and its prior's variance."""
+        design, precision, prior = self._design, self._precisions()[:, None], self._prior
+        information, pull = precision * left, precision * toward
+        for _ in range(3):
+            variances = np.repeat(np.pad(prior.variances, ((0, 0), (1, 0))), np.r_[1, design.widths], axis=1)
+            posterior = variances / (1 + information * variances)
+            squares, fitted = design.by_term((pull * posterior) ** 2), design.by_term(information * posterior)
+            if len(prior.scale) == 1:
+                squares, fitted = squares.sum(axis=0, keepdims=True), fitted.sum(axis=0, keepdims=True)
+            used, prior = prior, prior.given(squares, fitted)
+        digits = design.by_term(np.log1p(information * variances)).sum(axis=0) + used.price(fitted).sum(
+            axis=0
+        )
+        price = digits + 2 * self._margins.given(self._inside) + self._inner + self._effort
+        return design.by_term(pull**2 * posterior), self._problem.parsimony * price, used.variances
 
-    def _drop(self, limits: Limits) -> None:
-        while self._inside.any():
-            within = (
-                1 + self._size[self._inside].sum() <= limits.size and self._inside.sum() <= limits.features
-            )
-            if within and self.least_worth() >= 1:
-                break
-            self.drop_weakest()
+    def _errors(self) -> np.ndarray:
+        return np.maximum(self._matrix.diagonal()[self._design.count :], 0) + self._floor
 
-    def _worth(self) -> np.ndarray:
-        """The deviance that each feature saves, or would, over the price of its nodes."""
-        count, problem = len(self.pool), self.problem
-        diagonal = self._matrix.diagonal()
-        saving = (self._matrix[:count, count:] ** 2).sum(axis=1) / np.maximum(abs(diagonal[:count]), 1e-12)
-        if problem.loss.known_dispersion:
-            deviance = saving / self._noise
-        else:
-            error = max(diagonal[count:].sum(), 0)
-            with_it = np.where(self._inside, error, np.maximum(error - saving, 0)) + 1e-13
-            deviance = self._at_start / self._noise * np.log1p(saving / with_it)
-        without = self._cost[self._inside].sum() - self._cost * self._inside
-        return deviance / (problem.penalty(without + self._cost) - problem.penalty(without))
+    def _precisions(self) -> np.ndarray:
+        return self._first / self._errors() if self._problem.loss.quadratic else self._precision
 
-    def _leverage(self) -> np.ndarray:
-        inside = np.flatnonzero(self._inside)
-        design = self._design[inside]
-        return np.einsum("fr,fr->r", -self._matrix[np.ix_(inside, inside)] @ design, design)
+    def _gain(self, saved: np.ndarray) -> np.ndarray:
+        """Where the noise is estimated, the deviance goes with the logarithm of the error."""
+        if not self._problem.loss.quadratic:
+            return saved.sum(axis=0)
+        return -self._first @ np.log(np.maximum(1 - saved / self._first[:, None], RESOLUTION))
 
-    def _beyond_the_rest(self, index: int) -> tuple[np.ndarray, np.ndarray]:
-        """What the features inside leave of this one, at unit length, and of the target."""
-        inside, columns = np.flatnonzero(self._inside), np.r_[index, len(self.pool) : len(self._matrix)]
-        left = self._design[columns] - self._matrix[np.ix_(columns, inside)] @ self._design[inside]
-        return left[0] / np.linalg.norm(left[0]), left[1:]
+    def _has_room(self, freed: np.ndarray | None = None) -> np.ndarray:
+        """Whether each term fits in, or would in the place of each of the terms `freed`."""
+        limits, size, count = (
+            self._problem.survey.limits,
+            1 + self._sizes @ self._inside,
+            self._copies @ self._inside,
+        )
+        if freed is not None:
+            size, count = size - self._sizes[freed, None], count - self._copies[freed, None]
+        return (size + self._sizes <= limits.size) & (count + self._copies <= limits.features)
 
-    def _sweep(self, index: int) -> None:
-        matrix = self._matrix
-        pivot, column = matrix[index, index], matrix[index].copy()
-        matrix -= np.outer(column, column / pivot)
-        matrix[index] = matrix[:, index] = column / abs(pivot)
-        matrix[index, index] = -1 / pivot
-        self._inside[index] ^= True
+    def _best_swap(self, saved: np.ndarray, price: np.ndarray, barred: np.ndarray) -> tuple[int, int] | None:
+        """The formula to take in and the one that it replaces."""
+        dense, count, matrix = self._design.dense_count, self._design.count, self._matrix
+        olds = np.flatnonzero((self._inside & ~self._required)[: dense - 1])
+        if not len(olds):
+            return None
+        shared, inverse = matrix[1 + olds, 1:dense], -1 / matrix.diagonal()[1 + olds, None]
+        left = matrix.diagonal()[1:dense] + shared**2 * inverse
+        toward = matrix[count:, None, 1:dense] + shared * inverse * matrix[count:, 1 + olds, None]
+        precision = self._precisions()[:, None, None]
+        information = precision * np.maximum(left, self._floor)
+        # Both coefficients are about alike, and so is what their priors take.
+        own = self._apart()
+        unshrunk = (precision[..., 0] * own[1][:, 1 + olds] ** 2 / np.maximum(own[0][1 + olds], self._floor))[
+            ..., None
+        ]
+        gain = self._gain(
+            ((precision * toward) ** 2 / information - unshrunk).reshape(len(saved), -1)
+        ).reshape(left.shape)
+        rest = self._problem.parsimony * (2 * self._margins.given(self._inside) + self._inner + self._effort)
+        narrowing = self._problem.parsimony * np.log(
+            np.maximum(left / np.maximum(own[0][1 + olds, None], self._floor), 1)
+        )
+        net = gain - rest[: dense - 1] + rest[olds, None] - narrowing
+        usable = ~(self._inside | barred)[: dense - 1] & (left > NEW_SHARE * self._problem.rows)
+        net = np.where(usable & self._has_room(olds)[:, : dense - 1], net, 0)
+        old, new = np.unravel_index(net.argmax(), net.shape)
+        return (int(new), int(olds[old])) if net[old, new] > 5 * SETTLED else None
 
+    def _check(self, index: int, replaced: int | None) -> None:
+        """Prices a term's numbers, and the noise of the rows that it would lean on, from the rows."""
+        design, local, column = self._design, self._local, 1 + index
+        if column >= design.dense_count:
+            return
+        inside = np.r_[True, np.repeat(self._inside, design.widths)]
+        coef = -self._matrix[np.r_[column, design.count : len(self._matrix)], : design.count] * inside
+        if replaced is not None:
+            old = self._matrix[1 + replaced, : design.count] * inside
+            coef -= np.outer(coef[:, 1 + replaced] / old[1 + replaced], old)
+        coef[0, column] = 1
+        new, *fitted = design.combine(coef) * np.sqrt(local.weights)
+        length, residual = np.linalg.norm(new), fitted + self._target * np.sqrt(local.weights)
+        new, precision = new / length, self._precisions()
+        along = residual @ new
+        errors = (
+            precision @ ((residual - np.outer(along, new)) / np.maximum(1 - new**2, 1 - MOST_LEVERAGE)) ** 2
+        )
+        typical = max(precision @ self._errors() / len(new), 1e-300)
+        noisiness = widened(errors @ new**2 / typical, 1 / np.sum(new**4))
+        self._note_price(index, precision @ (along / length) ** 2 * len(new), float(noisiness))
 
-def _noisiness(new: np.ndarray, residual: np.ndarray) -> float:
-    """How much noisier than the average row those rows are that a new feature leans on.
+    def _note_price(self, index: int, strength: float, noisiness: float) -> None:
+        profile, rows = self._profiles[index], self._problem.rows
+        chance = rows * np.log1p(max(noisiness - 1, 0) * chance_gain(profile) / rows)
+        self._inner[index] = profile.number_price(strength) + chance
 
-    Chance gains are that much larger there, and a feature that fits one outlier has a huge figure.
-    """
-    left_out = (residual - np.outer(residual @ new, new)) / np.maximum(1 - new**2, 0.02)
-    errors = np.square(left_out).sum(axis=0)
-    return max(errors @ new**2 / (errors.mean() + 1e-300), 1.0)
+    def _columns(self, terms: list[int]) -> np.ndarray:
+        return np.concatenate(
+            [self._design.starts[each] + np.arange(self._design.widths[each]) for each in terms]
+        )
+
+    def _enter(self, terms: list[int], variances: np.ndarray) -> None:
+        columns, precision = (
+            self._columns(terms),
+            self._precisions() if self._inside.any() else self._precision,
+        )
+        ridge = 1 / (variances * precision[:, None]).max(axis=0)
+        self._ridge[columns] = np.repeat(
+            np.clip(ridge, 1e-3 * self._floor, 1 / self._floor), self._design.widths[terms]
+        )
+        self._matrix[columns, columns] += self._ridge[columns]
+        self._sweep(columns)
+        self._inside[terms] = True
+
+    def _leave(self, term: int) -> None:
+        columns = self._columns([term])
+        self._sweep(columns, -1)
+        self._matrix[columns, columns] -= self._ridge[columns]
+        self._inside[term] = False
+
+    def _sweep(self, columns: np.ndarray, sign: int = 1) -> None:
+        matrix, block = self._matrix, np.ix_(columns, columns)
+        inverse = np.linalg.inv(matrix[block])
+        scaled = inverse @ matrix[columns]
+        matrix -= matrix[columns].T @ scaled
+        matrix[columns], matrix[:, columns] = sign * scaled, sign * scaled.T
+        matrix[block] = -inverse

@@ -9,10 +9,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from feat.program.expression import Expr, apply, constant
+from feat.data.inputs import Kind
+from feat.data.training import Training
+from feat.program.evaluate import evaluate
+from feat.program.expression import Expr, apply, column, constant
 from feat.program.nodes import Op
-from feat.scoring.candidate import standardise
+from feat.scoring.losses import SquaredError
 from feat.scoring.problem import Problem
+from feat.scoring.profiles import standardise
+from feat.scoring.score import judge
+from feat.scoring.unscaled import Unscaled, unscaled
+from feat.search.stepwise import Stepwise
+
+MOST_FACTORS = 10
+EXPLAINED = 0.6  # of the variance of the logarithm: a product that explains less is no law
 
 
 class Warp(NamedTuple):
@@ -50,9 +60,9 @@ def warped(warp: Warp, problem: Problem) -> tuple[np.ndarray, np.ndarray]:
     """The warped target, and weights that make errors relative, so a product is found factor by factor."""
     y = _target(problem)
     if warp.power == 0:
-        return np.log(abs(y)), problem.weights
+        return np.log(abs(y)), problem.shown_weights
     z = np.clip((y / (np.median(abs(y)) or 1)) ** float(warp.power), -1e15, 1e15)
-    weights = problem.weights / (z**2 + (np.quantile(abs(z), 0.2) or 1) ** 2)
+    weights = problem.shown_weights / (z**2 + (np.quantile(abs(z), 0.2) or 1) ** 2)
     return z, weights / weights.mean()
 
 
@@ -61,20 +71,58 @@ def unwarped(warp: Warp, problem: Problem, features: Sequence[Expr]) -> list[tup
     if warp.power == 1 or not features:
         return [tuple(features)]
     z, weights = warped(warp, problem)
-    values = problem.values(features)
+    values = np.array([evaluate(feature, problem.columns, problem.rows) for feature in features])
     mean, scale = standardise(values, weights)
     if not scale.all():
         return []
     coef = np.linalg.lstsq((values * weights) @ values.T, values @ (weights * z))[0] / scale
     if not coef[0]:
         return []
-    total = features[0]
-    for feature, each in zip(features[1:], coef[1:], strict=True):
-        total = apply(Op.ADD, total, feature, w1=float(each / coef[0]))
+    total = _total(features, coef)
     intercept = np.average(z, weights=weights) - coef @ mean
     shifted = apply(Op.ADD, total, constant(1.0), w1=float(intercept / coef[0]))
     return [(warp.undo(each, float(coef[0])),) for each in ([total, shifted] if warp.power else [total])]
 
 
 def _target(problem: Problem) -> np.ndarray:
-    return (problem.loss.y + problem.loss.centre / problem.loss.scale)[0]
+    return problem.loss.target[0]
+
+
+def linear_laws(problem: Problem, kinds: Sequence[Kind], functions: frozenset[Op]) -> list[Unscaled]:
+    """A product of powers and exponentials is a linear model of the target's logarithm."""
+    y, rows = (_target(problem) if problem.loss.quadratic else np.zeros(1)), problem.rows
+    if (
+        problem.outputs > 1
+        or not ((y > 0).all() or (y < 0).all())
+        or not {Op.MUL, Op.DIV, Op.POW} <= functions
+    ):
+        return []
+    floats = [index for index, kind in enumerate(kinds) if kind == Kind.FLOAT]
+    positive = [column(index) for index in floats if problem.survey.spans[index].low > 0]
+    logs, others = (
+        [apply(Op.LOG, each) for each in positive],
+        [*map(column, floats), *map(_inverse, positive)],
+    )
+    table = Training(
+        tuple(problem.survey.inputs), problem.columns, np.log(abs(y))[:, None], problem.shown_weights, ("",)
+    )
+    logged = Problem(problem.survey, SquaredError(table), problem.shown_weights, 1.0)
+    laws = []
+    for pool in (logs, [*logs, *others] * (Op.EXP in functions)):
+        model = judge(logged, ())
+        path = list(Stepwise(logged, model, pool).moves(min(MOST_FACTORS, rows // 3))) if model else []
+        if path and (model := judge(logged, path[-1])) and model.features and model.loss < 1 - EXPLAINED:
+            features, coef, _ = unscaled(logged, model)
+            law = problem.written(apply(Op.EXP, _total(features, coef[0]), w0=float(coef[0, 0])))
+            with np.errstate(all="ignore"):
+                factor = np.median(y / evaluate(law, problem.columns, rows))
+            laws.append(Unscaled((law,), np.array([[factor]]), np.zeros(1)))
+    return laws
+
+
+def _total(features: Sequence[Expr], coef: np.ndarray) -> Expr:
+    """Their sum, over the first one's coefficient."""
+    total = features[0]
+    for feature, each in zip(features[1:], coef[1:], strict=True):
+        total = apply(Op.ADD, total, feature, w1=float(each / coef[0]))
+    return total

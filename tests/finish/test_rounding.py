@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
+from feat.scoring.candidate import fit_features
 
 from feat.finish.rounding import remove_numbers, round_numbers, shortest_between, snap_weights
 from feat.program.expression import apply, column
 from feat.program.nodes import Op
-from feat.scoring.candidate import fit_features
 from feat.scoring.tuning import polish
 from tests.problems import make_problem, uniform_columns
 

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
+from feat.scoring.newton import solve
 from scipy.special import softmax
 from sklearn import linear_model as lm
 from threadpoolctl import threadpool_limits
 
-from feat.scoring.newton import solve
 from tests.problems import make_problem
 
 RNG = np.random.default_rng(0)

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
+from feat.scoring.candidate import fit_features
 
 from feat.program.expression import Limits, apply, column
 from feat.program.nodes import Op
-from feat.scoring.candidate import fit_features
 from feat.search.stepwise import Stepwise
 from tests.problems import make_problem, uniform_columns
 

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
+from feat.scoring.candidate import fit_features
 
 from feat.evolution.grammar import allowed_functions
 from feat.program.expression import column
 from feat.program.nodes import Op
-from feat.scoring.candidate import fit_features
 from feat.search.warps import PLAIN, WARPS, choose_warp, unwarped
 from tests.problems import make_problem, uniform_columns
 

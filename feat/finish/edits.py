@@ -1,0 +1,116 @@
+"""Makes a model plainer, one edit at a time: a node or the intercept goes, or a number becomes a simple one.
+
+Each edit is tried with the other numbers retuned, the most promising first, and stays if the score gains.
+"""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import cache, partial
+from typing import NamedTuple
+
+import numpy as np
+
+from feat.model.fitted import Link
+from feat.program.derive import free_weights
+from feat.program.expression import Expr
+from feat.program.numbers import SIMPLE, nearest_simple
+from feat.program.variants import shortened
+from feat.scoring.problem import Problem
+from feat.scoring.score import Candidate, chance_gain, intercept_price, judge
+from feat.scoring.tuning import bowl, polish, renumbered
+
+MOST_TRIALS = 24
+EFFORT = 1000  # trials times nodes: a large model's trials are slow, and gain little
+PROMISING = 20  # a cut is tried if it would lose at most this many times its saving before any retuning
+
+
+class Edit(NamedTuple):
+    risk: float  # the deviance that it should lose, over the price that it saves
+    name: Hashable
+    features: Sequence[Expr]
+    intercept: bool
+
+
+def tidied(problem: Problem, model: Candidate, in_time: Callable[[], bool]) -> Candidate:
+    model, refused, cuts = polish(problem, model, 4, 1e-4), set[Hashable](), cache(partial(_cuts, problem))
+    edits: list[Edit] | None = None
+    for _ in range(min(MOST_TRIALS, EFFORT // model.size)):
+        if not in_time():
+            break
+        if edits is None:
+            linear = model.linear(problem)
+            every = [*_cutting(problem, model, linear, cuts), *_snapping(problem, model, linear)]
+            edits = sorted((edit for edit in every if edit.name not in refused), key=lambda edit: -edit.risk)
+        if not edits:
+            break
+        edit = edits.pop()
+        trial = judge(problem, edit.features, linear, edit.intercept)
+        if trial and (trial := polish(problem, trial, 4, 1e-6, keep_simple=True)).score < model.score:
+            model, edits = trial, None
+        else:
+            refused.add(edit.name)
+    return model
+
+
+def _cuts(problem: Problem, feature: Expr) -> list[tuple[float, Expr | None]]:
+    """What can be left of a feature, and the share of it that is then lost."""
+    whole = problem.profile(feature)
+    shorter = [problem.written(each) for each in shortened(feature, problem.columns)]
+    usable = [each for each in shorter if problem.survey.allows(each) or not problem.survey.allows(feature)]
+    kept = [
+        (problem.profile(each).values @ (problem.weights * whole.values) / problem.rows) ** 2
+        for each in usable
+    ]
+    return [(1.0, None), *((max(1 - share, 0), each) for share, each in zip(kept, usable, strict=True))]
+
+
+def _cutting(
+    problem: Problem,
+    model: Candidate,
+    linear: np.ndarray,
+    cuts: Callable[[Expr], list[tuple[float, Expr | None]]],
+) -> Iterator[Edit]:
+    local, losses = problem.linearise(linear, model.fitted), problem.mean_losses(linear)
+    stakes = local.precision @ problem.design(model.features).by_term(model.coef**2) * problem.rows
+
+    def price(feature: Expr | None, stake: float) -> float:
+        if feature is None:
+            return 0.0
+        profile = problem.profile(feature)
+        return (
+            chance_gain(profile)
+            + problem.per_share(losses) * profile.cost.effort
+            + len(free_weights(feature)) * np.log1p(min(stake, 1e6))
+        )
+
+    for index, (feature, stake) in enumerate(zip(model.features, stakes, strict=True)):
+        for lost, rest in cuts(feature):
+            saved = price(feature, stake) - price(rest, stake)
+            if stake * lost < (PROMISING if rest else 1) * saved:
+                features = [*model.features[:index], *filter(None, [rest]), *model.features[index + 1 :]]
+                yield Edit(stake * lost / saved / PROMISING, (feature, rest), features, model.intercept)
+    if model.intercept and model.features and problem.loss.link is Link.IDENTITY and problem.outputs == 1:
+        yield Edit(1 / intercept_price(problem, losses), len(model.features), model.features, False)
+
+
+def _snapping(problem: Problem, model: Candidate, linear: np.ndarray) -> Iterator[Edit]:
+    """The other numbers follow a snapped one as their covariance says."""
+    weights = [weight for feature in model.features for weight in free_weights(feature)]
+    if not weights:
+        return
+    near = bowl(problem, model, linear, keep_simple=True)
+    covariance = near.covariance()
+    for index, (value, unwritten, shifts) in enumerate(weights):
+        variance = (
+            covariance[index, index] + (1e-7 * value) ** 2 if np.isfinite(near.scale[index]) else np.inf
+        )
+        reach = abs(value) if shifts is None else problem.survey.spreads[shifts]
+        saved = 2 * SIMPLE[abs(value)].nats if abs(value) in SIMPLE else np.log1p(reach**2 / variance)
+        options = [] if abs(value) in SIMPLE or not model.is_law else [nearest_simple(value, variance)]
+        options += [] if unwritten is None else [(unwritten, (value - unwritten) ** 2 / variance)]
+        for target, lost in options:
+            if lost <= saved + 1:
+                numbers = near.present + covariance[index] * (target - value) / variance
+                numbers[index] = target
+                yield Edit(
+                    lost / (saved + 1), (value, target), renumbered(model.features, numbers), model.intercept
+                )

@@ -1,0 +1,70 @@
+"""The state that a search begins in."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from feat.program.expression import Expr
+from feat.scoring.noise import likeliest_noise
+from feat.scoring.problem import Problem
+from feat.scoring.score import Candidate, best, judge
+from feat.scoring.tuning import move_thresholds, polish
+from feat.scoring.unscaled import Unscaled, unscaled
+from feat.search.context import Context
+from feat.search.growth import grown
+from feat.search.offers import strongest_plain
+from feat.search.state import Lineage, Round, SearchState, Work, archived
+from feat.search.warps import linear_laws
+
+TUNING_STEPS = 30  # a formula that a person wrote may start far from its best numbers
+
+
+def first_state(context: Context, known: Sequence[Sequence[Expr]] = ()) -> SearchState:
+    """The best of the linear models, the user's formulas, and the laws that one linear fit finds.
+
+    `known` are whole models from an earlier search.
+    """
+    problem = context.problem(None)
+    laws = [] if problem.required else linear_laws(problem, context.kinds, context.rules.functions)
+    plain, rivals = _first_models(problem, context, known, laws)
+    noise = likeliest_noise(
+        problem, [unscaled(problem, best([*plain, *rivals])), *laws], None, context.rules.noise
+    )
+    if noise:
+        plain, rivals = _first_models(context.problem(noise), context, known, laws)
+    # A product of all the columns is a poor start for growth, unless it is the answer.
+    model = leader if (leader := best([*plain, *rivals])).is_law else best(plain)
+    archive, lineage = archived((), *plain, *rivals), Lineage(np.inf, 0, 0)
+    return SearchState(0, Round(0, 0, 0, Work.GROWTH), model, 0, archive, lineage, (), (), (), noise)
+
+
+def _first_models(
+    problem: Problem, context: Context, known: Sequence[Sequence[Expr]], laws: Sequence[Unscaled]
+) -> tuple[list[Candidate], list[Candidate]]:
+    """The models to grow from, and the laws."""
+    least, starts = _tuned(problem, ()), context.starting_features
+    assert least is not None
+    given = [*([each] for each in starts), *([starts] if len(starts) > 1 else [])]
+    found = [least, *filter(None, (_tuned(problem, [*least.features, *each]) for each in given))]
+    offered = [*(feature for model in found for feature in model.features), *starts]
+    found += filter(None, (judge(problem, features) for features in known))
+    if not problem.required:
+        found += _linear_models(problem, best(found), offered, context)
+    return found, list(filter(None, (_tuned(problem, law.features, 3) for law in laws)))
+
+
+def _linear_models(
+    problem: Problem, base: Candidate, offered: Sequence[Expr], context: Context
+) -> Iterator[Candidate]:
+    """From none of the columns up, and from all of them down: many weak effects pay only together."""
+    linear, inputs = base.linear(problem), len(context.kinds)
+    plain = strongest_plain(problem, problem.linearise(linear), context.kinds, inputs)
+    yield from grown(problem, base, [*offered, *plain], len(offered) + inputs)
+    if len(plain) < problem.rows and (whole := judge(problem, plain, linear)):
+        yield whole
+        yield from grown(problem, whole, (), 1)
+
+
+def _tuned(problem: Problem, features: Sequence[Expr], steps: int = TUNING_STEPS) -> Candidate | None:
+    model = judge(problem, features)
+    return model and move_thresholds(problem, polish(problem, model, steps))

@@ -1,0 +1,133 @@
+"""The terms that a step of growth chooses among: what a statistician would try next."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from feat.data.inputs import Kind
+from feat.program.expression import Expr, apply, column, constant, effect, plain_feature
+from feat.program.nodes import Op
+from feat.program.variants import shortened
+from feat.scoring.problem import Linearised, Problem
+from feat.scoring.score import Candidate
+from feat.search.context import Context
+from feat.search.waves import strongest_waves
+
+PARENTS = 20  # of the model's terms and their factors, which the scan multiplies with every column
+OTHER_COLUMNS = 4
+LARGEST_PARENT = 20
+PRODUCTS = 50
+BENT_COLUMNS = 8  # those that get every kind of curve
+MOST_LEVELS = 400  # of the effects on offer at once
+MOST_PLAIN = 40
+
+
+def plain_terms(problem: Problem, kinds: tuple[Kind, ...]) -> list[Expr]:
+    """Each input as a linear model has it."""
+    many = [
+        kind == Kind.CATEGORY and span.values > 2
+        for kind, span in zip(kinds, problem.survey.spans, strict=True)
+    ]
+    return [
+        effect(index) if many[index] else problem.written(plain_feature(index, kind))
+        for index, kind in enumerate(kinds)
+    ]
+
+
+def offers(problem: Problem, model: Candidate, random: np.random.Generator, context: Context) -> list[Expr]:
+    local = problem.linearise(model.linear(problem), model.fitted)
+    errors = local.precision * (local.residual**2 @ local.weights)
+    residual = local.residual[random.choice(len(errors), p=errors / errors.sum()) if errors.any() else 0]
+    alone = context.scan.by_column(residual, local.weights, BENT_COLUMNS)
+    read = [index for feature in model.features for index in feature.columns]
+    bent = dict.fromkeys([*alone, *random.permutation(read)[: BENT_COLUMNS // 2].tolist()])
+    parents = _parents(problem, model, random, context.kinds)
+    found = [
+        *strongest_plain(problem, local, context.kinds, MOST_PLAIN),
+        *(feature for features in alone.values() for feature in features),
+        *(curve for index in bent if context.kinds[index] == Kind.FLOAT for curve in curves(problem, index)),
+        *strongest_waves(problem, residual, local.weights, context.kinds, parents),
+        *context.scan.candidates([None, *parents], residual, local.weights, PRODUCTS, context.threads),
+        *parents,
+    ]
+    awkward = [feature for feature in model.features if problem.profile(feature).cost.effort]
+    found += [
+        each
+        for index in random.permutation(len(awkward))[:3]
+        for each in shortened(awkward[index], problem.columns)
+    ]
+    return [feature for feature in found if problem.survey.allows(feature)]
+
+
+def strongest_plain(problem: Problem, local: Linearised, kinds: tuple[Kind, ...], most: int) -> list[Expr]:
+    """The plain terms that explain most of the residual beyond chance, as many as can be afforded."""
+    terms = [each for each in plain_terms(problem, kinds) if problem.profile(each).scale]
+    if len(terms) <= most and sum(problem.profile(each).levels for each in terms) <= MOST_LEVELS:
+        return terms
+
+    def explained(feature: Expr) -> float:
+        design = problem.design([feature])
+        toward = design.products(np.vstack([local.residual, np.ones(problem.rows)]), local.weights)[:, 1:]
+        weight = toward[-1] + 1 if feature.op == Op.EFFECT else problem.rows
+        return float(
+            (local.precision @ toward[:-1] ** 2 / weight - problem.outputs).sum() / np.sqrt(design.count - 1)
+        )
+
+    ranked = sorted(terms, key=explained, reverse=True)[:most]
+    levels = np.cumsum([problem.profile(each).levels for each in ranked])
+    return [
+        each
+        for each, total in zip(ranked, levels, strict=True)
+        if each.op != Op.EFFECT or total <= MOST_LEVELS
+    ]
+
+
+def curves(problem: Problem, index: int) -> Iterator[Expr]:
+    """The smooth shapes that suit a column's signs."""
+    survey, plain = problem.survey, column(index)
+    if survey.spans[index].values <= 2:
+        return
+    yield apply(Op.SQUARE, column(index, shift=-survey.centres[index]))
+    if survey.spans[index].low >= 0:
+        yield from (apply(Op.SQRT, plain), apply(Op.SQUARE, plain))
+    if survey.spans[index].low > 0:
+        yield from (apply(Op.LOG, plain), apply(Op.DIV, constant(1.0), plain))
+    elif survey.spans[index].low == 0:
+        values = problem.columns[index]
+        yield from (
+            apply(Op.LOG, column(index, shift=float(at)))
+            for at in np.quantile(values[values > 0], [0.02, 0.5])
+        )
+
+
+def _parents(
+    problem: Problem, model: Candidate, random: np.random.Generator, kinds: tuple[Kind, ...]
+) -> list[Expr]:
+    """Mostly the strong terms and their factors. A plain column is centred, so that its products add nothing
+    that the columns have alone."""
+    strengths = problem.design(model.features).by_term(model.coef**2).sum(axis=0)
+    order = np.argsort(-(np.log(strengths + 1e-300) / 2 + random.gumbel(size=len(strengths))))
+    parts = dict.fromkeys(part for index in order for part in _factors(model.features[index]))
+    chosen = [part for part in parts if part.size <= LARGEST_PARENT and part.op != Op.EFFECT][:PARENTS]
+    chosen += [
+        plain_feature(index, kinds[index])
+        for index in random.permutation(len(kinds))[:OTHER_COLUMNS].tolist()
+    ]
+    for each in model.features:
+        if each.op == Op.EFFECT:  # the level of a random row, so mostly a common one
+            level = max(problem.profile(each).values[random.integers(problem.rows)], 0.0)
+            chosen.append(apply(Op.B2F, apply(Op.SPLIT_C, *each.children, w1=float(level))))
+    centres = problem.survey.centres
+    return list(
+        dict.fromkeys(
+            each._replace(w1=-centres[each.column]) if each.op == Op.COLUMN else each for each in chosen
+        )
+    )
+
+
+def _factors(feature: Expr) -> list[Expr]:
+    if feature.op == Op.MUL:
+        return [feature, *(part for child in feature.children for part in _factors(child))]
+    if feature.op == Op.IF:
+        return [feature, apply(Op.B2F, feature.children[0]), *_factors(feature.children[1])]
+    return [feature]
