@@ -27,8 +27,9 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
             os.fsync(written.fileno())
         temporary.replace(target)
     except OSError as error:
-        if error.filename in (temporary, str(temporary)):  # the user knows only the target's name
-            raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+        # The user knows only the target's name, and a failed write names no file at all.
+        if error.errno and error.filename in (temporary, str(temporary), None):
+            raise OSError(error.errno, os.strerror(error.errno), os.fspath(path)) from None
         raise
     finally:
         if temporary.exists():

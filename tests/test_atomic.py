@@ -1,3 +1,4 @@
+import errno
 import os
 
 import pytest
@@ -37,3 +38,8 @@ def test_what_is_not_a_file_is_refused_and_kept(tmp_path, make, name):
         temporary.write_text("new")
     assert sorted(os.listdir(tmp_path)) == ["link", "special"]
     assert not (tmp_path / "special").is_file()
+
+
+def test_a_failed_write_names_the_file(tmp_path):
+    with pytest.raises(OSError, match=r"File too large: .*out\.csv"), replacing(tmp_path / "out.csv"):
+        raise OSError(errno.EFBIG, "Error writing bytes")

@@ -11,14 +11,16 @@ import pandas as pd
 from feat.cli.config import check_events, check_keys, read_config, section
 from feat.cli.estimator import Estimator
 from feat.cli.events import open_events, read_events, with_series
-from feat.cli.saved import load_model, model_file, refuse_overwrite
+from feat.cli.novelty import Novelty
+from feat.cli.saved import load_model, model_file, offer_keep, refuse_overwrite
 from feat.cli.syntax import apply_changes
 from feat.cli.terminal import file_progress, note
 from feat.data.files import ReadOptions, TableFile, table_writer
+from feat.data.files.reading import Piece
 from feat.data.inputs import SERIES_VIEWS, Input, View
 from feat.errors import InputError
 from feat.estimators.classifier import FeatClassifier
-from feat.export.primitives import prediction_names, probability_names
+from feat.export.primitives import kept_columns, prediction_names, probability_names
 
 Compute = Callable[[Estimator, pd.DataFrame], pd.DataFrame]
 
@@ -50,6 +52,7 @@ def apply_model(
     events: Path | None,
     changes: Sequence[str],
     output: Path | None,
+    keep: Sequence[str] = (),
 ) -> None:
     refuse_overwrite(output, model_file(model), table, events)
     estimator = load_model(model, row)
@@ -60,22 +63,31 @@ def apply_model(
         settings["events"] = section(settings, "events") | {"data": str(events)}
     options = ReadOptions.from_settings(section(settings, "read"))
     file = TableFile(table, options)
-    rows = 0
-    # Rows on a terminal are their own progress.
-    with table_writer(output) as write, file_progress(bool(output) or not sys.stdout.isatty()) as show:
-        for X in _pieces(estimator, file, options, section(settings, "events")):
-            write(compute(estimator, X))
+    keep = list(dict.fromkeys(map(file.find, keep)))
+    rows, novelty = 0, Novelty(estimator._result.model)
+    with (
+        table_writer(output, keep if file.is_text else ()) as write,
+        file_progress(bool(output) or not sys.stdout.isatty()) as show,  # rows on a terminal are their own
+    ):
+        for X, kept in _pieces(estimator, file, keep, options, section(settings, "events")):
+            result = compute(estimator, X)
+            write(kept[kept_columns(keep, result)].reset_index(drop=True).join(result))
+            novelty.add(X)
             rows += len(X)
             show(rows, file.share_read)
         if rows == 0:
             raise InputError(f"{file.name} has no rows under its header.")
+    for sentence in [*file.reader.notes.values(), *novelty.notes]:
+        note(sentence)
+    if not keep:
+        offer_keep([name for name in estimator._schema.identifiers if name in file.columns])
     if output is not None:
         note(f"Wrote {rows:,} rows to {output}")
 
 
 def _inherited_settings(config: Path, table: Path) -> dict[str, Any]:
     """From the run's config beside the model: everything for the run's own tables, and for any other what
-    belongs to the data and not to one file. A code such as -999 must not turn back into a number."""
+    belongs to the data and not to one file. Events, and models of version 1, record no code such as -999."""
     saved = read_config(config) if config.is_file() else {}
     read, events = section(saved, "read"), section(saved, "events")
     if str(table.resolve()) in (saved.get("data"), saved.get("test_data")):
@@ -84,8 +96,8 @@ def _inherited_settings(config: Path, table: Path) -> dict[str, Any]:
 
 
 def _pieces(
-    estimator: Estimator, file: TableFile, options: ReadOptions, events: dict[str, Any]
-) -> Iterator[pd.DataFrame]:
+    estimator: Estimator, file: TableFile, keep: list[str], options: ReadOptions, events: dict[str, Any]
+) -> Iterator[Piece]:
     model, schema = estimator._result.model, estimator._schema
     used = {model.inputs[number].column for number in model.used}
     series = {item.column for item in model.inputs if item.view in SERIES_VIEWS} & used
@@ -93,14 +105,19 @@ def _pieces(
     inputs = [item for item in model.inputs if item.column in used - series]
     width = len(model.features) + len(model.classes) + len(model.targets)
     if series:
-        yield _with_events(file, inputs, schema.lenient, options, events, sorted(series))
+        yield _with_events(file, inputs, schema.lenient, keep, options, events, sorted(series))
     elif schema.named:
-        yield from file.stream(inputs, schema.lenient, width)
+        yield from file.stream(inputs, schema.lenient, keep, width)
     else:
         in_file = _by_position(schema.columns, used, file)
         renamed = [replace(item, column=in_file[item.column]) for item in inputs]
-        for X in file.stream(renamed, [in_file[name] for name in used & {*schema.lenient}], width):
-            yield X.rename(columns={in_file[name]: name for name in used}).reindex(columns=schema.columns)
+        for X, kept in file.stream(
+            renamed, [in_file[name] for name in used & {*schema.lenient}], keep, width
+        ):
+            yield (
+                X.rename(columns={in_file[name]: name for name in used}).reindex(columns=schema.columns),
+                kept,
+            )
 
 
 def _by_position(columns: Sequence[str], used: set[str], file: TableFile) -> dict[str, str]:
@@ -119,17 +136,18 @@ def _with_events(
     file: TableFile,
     inputs: list[Input],
     lenient: Sequence[str],
+    keep: list[str],
     options: ReadOptions,
     settings: dict[str, Any],
     series: list[str],
-) -> pd.DataFrame:
+) -> Piece:
     """Events come in any order, so both tables are read whole."""
     if settings.get("data") is None:
         raise InputError(
             f"The model reads the series {series[0]!r}. Name the rows' events with --events FILE."
         )
     events = check_events(settings)
-    X = file.read_as([*inputs, Input(events.id, View.MISSING)], lenient)
+    X, kept = file.whole(file.stream([*inputs, Input(events.id, View.MISSING)], lenient, keep))
     table = read_events(open_events(events, options), events, series)
     attached = with_series(X, X[events.id], table, events)
-    return attached.assign(**{events.id: X[events.id]})
+    return attached.assign(**{events.id: X[events.id]}), kept

@@ -21,6 +21,7 @@ class Format(StrEnum):
     SQL = "sql"
     LATEX = "latex"
     ONNX = "onnx"
+    EXCEL = "excel"
 
 
 ModelFile = Annotated[Path, Argument(metavar="MODEL", help="A model.json, or the folder of a run.")]
@@ -31,6 +32,10 @@ Output = Annotated[
 ]
 Events = Annotated[
     Path | None, Option(metavar="FILE", help="The rows' events, for a model that reads series.")
+]
+Keep = Annotated[
+    list[str] | None,
+    Option(metavar="COLUMN", help="Copy this column, such as a key, into the result. Repeatable."),
 ]
 Reading = Annotated[
     list[str] | None,
@@ -78,6 +83,7 @@ def predict(
     row: Row = None,
     events: Events = None,
     changes: Reading = None,
+    keep: Keep = None,
     explain: Annotated[
         bool, Option("--explain", help="Add the baseline, and what each feature adds to it.")
     ] = False,
@@ -85,7 +91,9 @@ def predict(
     """Predict for each row of a table of any length."""
     from feat.cli.apply import apply_model, predictions, with_reasons
 
-    apply_model(with_reasons if explain else predictions, model, row, table, events, changes or [], output)
+    apply_model(
+        with_reasons if explain else predictions, model, row, table, events, changes or [], output, keep or []
+    )
 
 
 @app.command()
@@ -96,19 +104,24 @@ def transform(
     row: Row = None,
     events: Events = None,
     changes: Reading = None,
+    keep: Keep = None,
 ) -> None:
     """Compute the model's features for each row of a table."""
     from feat.cli.apply import apply_model, features
 
-    apply_model(features, model, row, table, events, changes or [], output)
+    apply_model(features, model, row, table, events, changes or [], output, keep or [])
 
 
 @app.command()
-def show(model: ModelFile, row: Row = None) -> None:
+def show(
+    model: ModelFile,
+    row: Row = None,
+    guards: Annotated[bool, Option("--guards", help="List each clip and fill.")] = False,
+) -> None:
     """Print a model's formula, its features and its front."""
     from feat.cli.saved import load_model, show_model
 
-    show_model(load_model(model, row))
+    show_model(load_model(model, row), guards)
 
 
 @app.command()
@@ -118,13 +131,14 @@ def export(
     output: Output = None,
     row: Row = None,
     table: Annotated[str, Option(help="For SQL: the table to select from.")] = "data",
-    dialect: Annotated[str, Option(help="For SQL: sqlite, duckdb or postgres.")] = "sqlite",
+    dialect: Annotated[str, Option(help="For SQL: sqlite, duckdb, postgres or tsql.")] = "sqlite",
+    keep: Keep = None,
 ) -> None:
-    """Write a model as Python, SQL, LaTeX or ONNX."""
+    """Write a model as Python, SQL, LaTeX, ONNX or an Excel workbook."""
     from feat.cli.saved import export_model, load_model, model_file, refuse_overwrite
 
     refuse_overwrite(output, model_file(model))
-    export_model(load_model(model, row), to, output, table, dialect)
+    export_model(load_model(model, row), to, output, table, dialect, keep or [])
 
 
 @app.command()

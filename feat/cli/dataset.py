@@ -1,17 +1,19 @@
 """The rows of a run: read as the config says, and parted into training and test rows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_bool_dtype, is_datetime64_any_dtype, is_numeric_dtype
 
 from feat.cli.config import Config
+from feat.cli.estimator import Estimator
 from feat.cli.events import open_events, read_events, with_series
 from feat.cli.split import split_rows
 from feat.data.files import ReadOptions, TableFile
 from feat.data.files.columns import whole_if_possible
-from feat.data.inputs import Input, View
+from feat.data.inputs import Input
+from feat.data.spelling import Holds, Spelling
 from feat.errors import InputError
 
 MOST_NUMBERED_CLASSES = 10
@@ -88,6 +90,17 @@ class Dataset:
                 "Check that it is the column to predict, and not an identifier."
             )
         return task, train, test
+
+    def teach(self, estimator: Estimator) -> None:
+        """The estimator was fitted on typed columns. Now it records how the file wrote them."""
+        reader, schema, result = self.file.reader, estimator._schema, estimator._result
+        inputs = tuple(
+            item.spelled(reader.spellings[item.column]) if item.column in self.inputs else item
+            for item in result.model.inputs
+        )
+        notes = [text for name, text in reader.notes.items() if name in self.inputs + self.targets]
+        front = tuple(replace(model, inputs=inputs) for model in result.front)
+        estimator._adopt(replace(schema, notes=(*notes, *schema.notes)), replace(result, front=front))
 
     def _usable(self, table: pd.DataFrame, file: TableFile) -> pd.DataFrame:
         """The rows that have a target, checked to have a weight and a group where they need one."""
@@ -166,16 +179,14 @@ class Dataset:
         assert self.config.test_data is not None
         file = TableFile(self.config.test_data, self.options)
         names = [name for name in self.names if name != self.group or name == self.key]
-        table = self._usable(file.read_as([_reading(train[name]) for name in names]), file)
+        table = self._usable(
+            file.read_as([_reading(train[name], self.file.reader.spellings[name]) for name in names]), file
+        )
         self.notes.append(f"The {len(table):,} test rows are those of {file.name}.")
         return table
 
 
-def _reading(column: pd.Series) -> Input:
+def _reading(column: pd.Series, spelling: Spelling) -> Input:
     """An input that reads another file's column as this one was read."""
-    if is_datetime64_any_dtype(column):
-        return Input(column.name, View.DAYS)
-    levels = [] if is_numeric_dtype(column) else column.dropna().unique().tolist()
-    if levels and isinstance(levels[0], str):
-        return Input(column.name, View.CATEGORY, levels=tuple(levels))
-    return Input(column.name)
+    levels = tuple(column.dropna().unique().tolist()) if spelling.holds is Holds.TEXT else ()
+    return Input(column.name, levels=levels, spelling=spelling)

@@ -33,4 +33,4 @@ def with_series(X: pd.DataFrame, ids: pd.Series, table: pd.DataFrame, events: Ev
 
 def _comparable(ids: pd.Series) -> pd.Series:
     """Ids are text, and one file may write 7 as 7.0."""
-    return ids.replace(r"^(\d+)\.0+$", r"\1", regex=True)
+    return ids.str.strip().str.replace(r"^(\d+)\.0+$", r"\1", regex=True)

@@ -2,9 +2,12 @@
 
 import json
 import os
-from collections.abc import Sequence
-from contextlib import ExitStack
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
 from typing import Any
+
+from filelock import FileLock, Timeout
 
 from feat.atomic import replacing
 from feat.cli.config import RESOLVED_HEADING, Config
@@ -30,19 +33,44 @@ def check_output(config: Config) -> None:
         raise InputError(f"The run would replace {earlier}, which no run wrote. Choose another output.")
 
 
+@contextmanager
+def claiming(folder: Path) -> Iterator[None]:
+    """Makes the folder, and keeps other runs out of it. The system frees the lock of a run that is killed."""
+    made = [path for path in (folder, *folder.parents) if not path.exists()]
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / ".lock", blocking=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(
+            f"Another run is writing to {folder}. Wait for it, or choose another output."
+        ) from None
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            os.unlink(lock.lock_file)
+        lock.release()
+        with suppress(OSError):  # a run that wrote nothing leaves nothing
+            for path in made:
+                path.rmdir()
+
+
 def write_outputs(
     config: Config, estimator: Estimator, metrics: dict[str, Any], evidence: Evidence, notes: Sequence[str]
 ) -> None:
     from feat.report.page import write_report  # matplotlib can wait until the search has begun
 
-    config.output.mkdir(parents=True, exist_ok=True)
     settings = config.to_yaml()
+    notes = list(dict.fromkeys([*notes, *estimator._schema.notes]))
     with ExitStack() as files:
-        draft = {name: files.enter_context(replacing(config.output / name)) for name in FILES}
-        estimator.save(draft["model.json"])
-        draft["metrics.json"].write_text(json.dumps(metrics, indent=2, allow_nan=False) + "\n")
-        write_table(estimator.archive_, draft["archive.csv"])
-        write_table(estimator.history_, draft["history.csv"])
-        draft["config.yaml"].write_text(settings, encoding="utf-8")
-        notes = [*notes, *estimator._schema.notes]
-        write_report(draft["report.html"], estimator._result, evidence, notes, settings)
+
+        def draft(name: str) -> Path:
+            return files.enter_context(replacing(config.output / name))
+
+        estimator.save(draft("model.json"))
+        draft("metrics.json").write_text(json.dumps(metrics, indent=2, allow_nan=False) + "\n")
+        write_table(estimator.archive_, draft("archive.csv"))
+        write_table(estimator.history_, draft("history.csv"))
+        draft("config.yaml").write_text(settings, encoding="utf-8")
+        write_report(draft("report.html"), estimator._result, evidence, notes, settings)

@@ -1,6 +1,5 @@
 """`feat run`: read, fit, test beside the baselines, and write the results."""
 
-import time
 from dataclasses import replace
 from typing import Any, TypeGuard
 
@@ -9,7 +8,7 @@ from threadpoolctl import threadpool_limits
 from feat.cli.config import Config
 from feat.cli.dataset import Dataset, Part
 from feat.cli.estimator import Estimator, build_estimator, checkpoint_folder, implied_task, resolve_parameters
-from feat.cli.outputs import check_output, write_outputs
+from feat.cli.outputs import check_output, claiming, write_outputs
 from feat.cli.stopping import plain_warnings
 from feat.cli.terminal import note, print_table
 from feat.data.table import as_table
@@ -27,6 +26,11 @@ MOST_CROSS_VALIDATED = 20_000  # rows, where there is no test
 
 def run_config(config: Config, resume: bool = False) -> None:
     check_output(config)
+    with claiming(config.output):
+        _run(config, resume)
+
+
+def _run(config: Config, resume: bool) -> None:
     implied = implied_task(config.model)
     task = implied if config.task == "auto" else config.task
     _check_parameters(config.model, task)
@@ -40,10 +44,15 @@ def run_config(config: Config, resume: bool = False) -> None:
         note(sentence)
     note(f"{task.capitalize()} on {len(train):,} rows and {train.X.shape[1]:,} columns.")
 
-    started = time.perf_counter()
+    with interrupts.abruptly():  # the engine takes seconds to import
+        from feat.backends.jit import seconds_compiling
+        from feat.runs.clock import Clock
+
+    clock, compiled = Clock(None), seconds_compiling()
     with plain_warnings():
         estimator.fit(train.X, train.y, sample_weight=train.weights, groups=train.groups)
-    seconds = time.perf_counter() - started
+    seconds, compiling = clock.elapsed, seconds_compiling() - compiled
+    dataset.teach(estimator)
 
     model = estimator._result.model
     learned = _encoded(estimator, train)
@@ -61,7 +70,8 @@ def run_config(config: Config, resume: bool = False) -> None:
     write_outputs(config, estimator, metrics, evidence, dataset.notes)
     print(describe(model, estimator._schema.notes), end="\n\n")
     _print_scores(on_train, evidence)
-    print(f"\n{model.nodes} nodes, found in {seconds:.1f} s on {estimator.device_}.", end=" ")
+    besides = f", after {compiling:.0f} s of compiling that later runs are spared" * (compiling >= 1)
+    print(f"\n{model.nodes} nodes, found in {seconds:.1f} s on {estimator.device_}{besides}.", end=" ")
     print(f"The model and its report are in {config.output}")
 
 

@@ -1,14 +1,18 @@
 """Loading a saved model, and the commands that need nothing else: `feat show` and `feat export`."""
 
+from collections.abc import Sequence
 from pathlib import Path
+from shlex import quote
 
 from feat.atomic import check_replaceable, replacing
 from feat.cli.estimator import Estimator
-from feat.cli.terminal import print_table
+from feat.cli.stopping import plain_warnings
+from feat.cli.terminal import note, print_table
 from feat.errors import InputError
 from feat.estimators.loading import load
 
 FORMULA_WIDTH = 60  # in the list of the front
+FILE_SUFFIXES = {"onnx": ".onnx", "excel": ".xlsx"}
 
 
 def model_file(path: Path) -> Path:
@@ -28,8 +32,8 @@ def refuse_overwrite(output: Path | None, *inputs: Path | None) -> None:
         raise InputError(f"{output} is also an input, and would be lost. Choose another output.")
 
 
-def show_model(estimator: Estimator) -> None:
-    print(estimator.get_model(), end="\n\n")
+def show_model(estimator: Estimator, guards: bool) -> None:
+    print(estimator.get_model(guards), end="\n\n")
     features = estimator.features_.itertuples()
     print_table(
         ["feature", "importance", "formula"],
@@ -60,23 +64,38 @@ def _cut(text: str) -> str:
     return text if len(text) <= FORMULA_WIDTH else text[: FORMULA_WIDTH - 3] + "..."
 
 
-def export_model(estimator: Estimator, to: str, output: Path | None, table: str, dialect: str) -> None:
-    if to == "onnx":
-        if output is None:
-            raise InputError("ONNX is not text. Name a file for it, as in -o model.onnx.")
-        content = estimator.to_onnx().SerializeToString()
-    else:
-        content = _source(estimator, to, table, dialect).encode()
+def offer_keep(identifiers: Sequence[str]) -> None:
+    if identifiers:
+        note(f"The result has no key. To copy {identifiers[0]!r} into it, add --keep {quote(identifiers[0])}")
+
+
+def export_model(
+    estimator: Estimator, to: str, output: Path | None, table: str, dialect: str, keep: Sequence[str]
+) -> None:
+    if keep and to != "sql":
+        raise InputError(
+            "--keep is for --to sql. The other exports give their rows in the order of the table."
+        )
+    if to in FILE_SUFFIXES and output is None:
+        raise InputError(f"That export is not text. Name a file for it, as in -o model{FILE_SUFFIXES[to]}.")
+    with plain_warnings():
+        if to == "excel" and output:
+            return estimator.to_excel(output)
+        if to == "onnx":
+            content = estimator.to_onnx().SerializeToString()
+        else:
+            content = _source(estimator, to, table, dialect, keep).encode()
+    if to == "sql" and not keep:
+        offer_keep(estimator._schema.identifiers)
     if output is None:
-        print(content.decode(), end="")
-        return
+        return print(content.decode(), end="")
     with replacing(output) as draft:
         draft.write_bytes(content)
 
 
-def _source(estimator: Estimator, to: str, table: str, dialect: str) -> str:
+def _source(estimator: Estimator, to: str, table: str, dialect: str, keep: Sequence[str]) -> str:
     if to == "latex":
         source = estimator.to_latex()
     else:
-        source = estimator.to_python() if to == "python" else estimator.to_sql(table, dialect)
+        source = estimator.to_python() if to == "python" else estimator.to_sql(table, dialect, keep)
     return (source if isinstance(source, str) else "\n\n".join(source)).rstrip("\n") + "\n"

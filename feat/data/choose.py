@@ -11,17 +11,17 @@ import pandas as pd
 from feat.data import cells
 from feat.data.encode import date_part
 from feat.data.inputs import DATE_VIEWS, SERIES_VIEWS, Input, View
+from feat.data.meaning import DIGITS, FEW_VALUES, Meaning, as_levels, decide, noted_levels, why_not
 from feat.data.series import holds_series, summaries
-from feat.data.table import NUMERIC, Column
+from feat.data.spelling import Holds, Spelling
+from feat.data.table import Column
+from feat.data.written import date_parts, split_unit
 from feat.errors import InputError
 
 MAX_LEVELS = 250
 MIN_LEVEL_ROWS = 5  # fewer in a table of under 100 rows
-FEW_VALUES = 20  # text such as 0, 1, 2, 3+ with no more values than this is a set of levels
 
 _ID_NAME = re.compile(r"(?i:(^|[\W_])id|^rownames|^unnamed: 0)$|[a-z]I[dD]$")
-_DRESSED_NUMBER = re.compile(r"[\s$€£¥+(-]*\d[\d.,'\s]*[%$€£¥)]?\s*")
-_LOCAL_DATE = re.compile(r"(\d\d?[./-]\d\d?[./-](\d\d){1,2}|\d{4}[./]\d\d?[./]\d\d?)(\s|$)")
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,9 @@ class Offer:
 
 CONSTANT = Offer(left_out="constant or empty")
 IDENTIFIER = Offer(left_out="identifiers or free text")
-LOCAL_DATES = Offer(left_out="dates not written as 2024-03-31 (convert them with pandas.to_datetime)")
+LOCAL_DATES = Offer(
+    left_out="dates whose day cannot be told from the month (convert them with pandas.to_datetime)"
+)
 
 
 def choose_inputs(column: Column, name: str, categorical: bool = False) -> Offer:
@@ -46,13 +48,69 @@ def choose_inputs(column: Column, name: str, categorical: bool = False) -> Offer
     if holds_series(column):
         views = [view for view in View if view in SERIES_VIEWS]
         return _offer(name, ((view, summaries(column, name, view)) for view in views))
-    if kind == "b":
-        return _bools(column, name)
-    if categorical or isinstance(column.dtype, pd.CategoricalDtype):
-        return _levels(column, name)
-    if kind in NUMERIC or kind == "m":
-        return _numbers(column, name)
-    return _dates(column, name) if kind == "M" else _by_content(column, name)
+    meaning = as_levels(column, name) if categorical and _is_text(column) else decide(column, name)
+    try:
+        offer = _read(column, name, meaning, categorical)
+    except cells.UnreadableError as error:
+        return _despite(error.value, column, name, meaning)
+    if meaning.spelling.holds not in (Holds.NUMBERS, Holds.DATES) or not _is_text(column):
+        return offer
+    texts = [value for value in cells.distinct(column)[1] if isinstance(value, str) and value.strip()]
+    if words := list(filter(meaning.spelling.is_gap, texts)):
+        return _with_gaps(offer, name, meaning, words[0])
+    if texts and meaning.spelling.holds is Holds.NUMBERS and not offer.note:
+        return replace(offer, note=f"Column {name!r} is text that holds numbers, and was read as numbers.")
+    return offer
+
+
+def _is_text(column: Column) -> bool:
+    return column.dtype.kind in "OU" and not isinstance(column.dtype, pd.CategoricalDtype)
+
+
+def _read(
+    column: Column, name: str, meaning: Meaning, categorical: bool = False, lenient: bool = False
+) -> Offer:
+    spelling, note = meaning.spelling, meaning.note
+    if spelling.holds is Holds.BOOLS:
+        offer = _bools(column, name, spelling)
+    elif spelling.holds is Holds.TEXT or categorical:
+        offer = _levels(
+            pd.Series(cells.texts(column, spelling)) if spelling.aliases else column, name, spelling
+        )
+    elif spelling.holds is Holds.DATES:
+        offer = _dates(column, name, spelling, lenient)
+    else:
+        offer = _numbers(column, name, spelling, lenient)
+    inputs = tuple(source.spelled(spelling) for source in offer.inputs)
+    return replace(offer, inputs=inputs, note=f"{note} {offer.note}".strip())
+
+
+def _despite(stray: Any, column: Column, name: str, meaning: Meaning) -> Offer:
+    """A DataFrame has no `read` settings, so stray words are gaps. Anything that may be a value is not."""
+    spelling = meaning.spelling
+    codes, values = cells.distinct(column, spelling)
+    gaps = cells.gaps(column, name, True, spelling)
+    odd = [str(values[code]) for code in np.unique(codes[gaps & (codes >= 0)])]
+    if spelling.holds is Holds.DATES:
+        if any("a" in date_parts(text) for text in odd):
+            return LOCAL_DATES
+    elif with_digits := [text for text in odd if re.search(r"\d", text)]:
+        amounts = [text for text in odd if DIGITS.fullmatch(split_unit(text)[0])]
+        if amounts and (spelling.unit or len(values) > FEW_VALUES):
+            raise InputError(
+                f"Column {name!r} holds numbers written as text, and {amounts[0]!r:.40} "
+                f"{why_not(amounts[0], spelling)}. Convert it to plain numbers, drop it, or name it in "
+                "categorical_features."
+            ) from None
+        if len(values) <= FEW_VALUES or 2 * len(with_digits) > len(values):
+            return _read(column, name, noted_levels(column, name, with_digits[0]))
+    return _with_gaps(_read(column, name, meaning, lenient=True), name, meaning, stray)
+
+
+def _with_gaps(offer: Offer, name: str, meaning: Meaning, example: Any) -> Offer:
+    what = meaning.spelling.holds
+    note = f"Column {name!r} was read as {what}; its other text, such as {example!r:.40}, counts as gaps."
+    return replace(offer, note=f"{offer.note} {note}".strip(), lenient=True) if offer.inputs else offer
 
 
 def _offer(name: str, views: Iterable[tuple[View, np.ndarray]], gaps: np.ndarray | None = None) -> Offer:
@@ -68,13 +126,13 @@ def _offer(name: str, views: Iterable[tuple[View, np.ndarray]], gaps: np.ndarray
     return Offer(tuple(inputs)) if inputs else CONSTANT
 
 
-def _bools(column: Column, name: str) -> Offer:
-    values = cells.truths(column, name)
+def _bools(column: Column, name: str, spelling: Spelling) -> Offer:
+    values = cells.truths(column, name, spelling)
     return _offer(name, [(View.BOOL, values)], ~np.isfinite(values))
 
 
-def _numbers(column: Column, name: str, lenient: bool = False) -> Offer:
-    values = np.ascontiguousarray(cells.numbers(column, name, lenient), dtype=np.float64)
+def _numbers(column: Column, name: str, spelling: Spelling, lenient: bool) -> Offer:
+    values = np.ascontiguousarray(cells.numbers(column, name, lenient, spelling), dtype=np.float64)
     gaps = ~np.isfinite(values)
     # Distinct whole numbers may as well be years or prices, so the name has to agree.
     if _ID_NAME.search(name) and not gaps.any() and not (values % 1).any() and pd.Index(values).is_unique:
@@ -85,72 +143,17 @@ def _numbers(column: Column, name: str, lenient: bool = False) -> Offer:
     return offer
 
 
-def _dates(column: Column, name: str, lenient: bool = False) -> Offer:
-    times = cells.times(column, name, lenient)
+def _dates(column: Column, name: str, spelling: Spelling, lenient: bool) -> Offer:
+    times = cells.times(column, name, lenient, spelling)
     return _offer(
         name, ((view, date_part(times, view)) for view in View if view in DATE_VIEWS), np.isnat(times)
     )
 
 
-def _by_content(column: Column, name: str) -> Offer:
-    """A column of text or of Python objects is what most of its cells are."""
-    codes, values = cells.distinct(column)
+def _levels(column: Column, name: str, spelling: Spelling) -> Offer:
+    codes, values = cells.distinct(column, spelling)
     if all(isinstance(value, bool | np.bool_) for value in values):
-        return _bools(column, name)
-    counts = np.bincount(codes[codes >= 0])
-
-    def mostly(flags: Any) -> bool:
-        # By values too: a column of numbers may say "unknown" on most of its rows.
-        return 2 * counts[flags].sum() > counts.sum() or 2 * np.sum(flags) > max(len(values), FEW_VALUES)
-
-    is_number = np.array([cells.as_number(value) is not None for value in values])
-    is_dressed = ~is_number & [_DRESSED_NUMBER.fullmatch(str(value)) is not None for value in values]
-    if mostly([_LOCAL_DATE.match(str(value)) is not None for value in values]):
-        return LOCAL_DATES
-    if mostly(is_number | is_dressed):
-        return _mostly_numbers(column, name, values, is_number, is_dressed)
-    is_date = ~np.isnat(cells.as_times(values))
-    if is_date.all():
-        return _dates(column, name)
-    if mostly(is_date):
-        return _with_gaps(_dates(column, name, lenient=True), name, "dates", values[is_date.argmin()])
-    return _levels(column, name)
-
-
-def _mostly_numbers(
-    column: Column, name: str, values: list[Any], is_number: np.ndarray, is_dressed: np.ndarray
-) -> Offer:
-    if is_number.all():
-        offer = _numbers(column, name)
-        if offer.inputs and any(isinstance(value, str) for value in values):
-            return replace(
-                offer, note=f"Column {name!r} is text that holds numbers, and was read as numbers."
-            )
-        return offer
-    odd = [value for value, number in zip(values, is_number, strict=True) if not number]
-    with_digits = [value for value in odd if re.search(r"\d", str(value))]
-    if with_digits and len(values) <= FEW_VALUES:
-        note = (
-            f"Column {name!r} looks like numbers, but was read as levels because of {with_digits[0]!r:.40}."
-        )
-        return replace(_levels(column, name), note=note)
-    if is_dressed.any():  # making gaps of 1,200 and $5 would lose real values
-        raise InputError(
-            f"Column {name!r} holds numbers written as text, such as {values[is_dressed.argmax()]!r:.40}. "
-            "Convert it to plain numbers, drop it, or name it in categorical_features."
-        )
-    return _with_gaps(_numbers(column, name, lenient=True), name, "numbers", odd[0])
-
-
-def _with_gaps(offer: Offer, name: str, what: str, example: Any) -> Offer:
-    note = f"Column {name!r} was read as {what}; its other text, such as {example!r:.40}, counts as gaps."
-    return replace(offer, note=note, lenient=True) if offer.inputs else offer
-
-
-def _levels(column: Column, name: str) -> Offer:
-    codes, values = cells.distinct(column)
-    if all(isinstance(value, bool | np.bool_) for value in values):
-        return _bools(column, name)
+        return _bools(column, name, spelling)
     has_gaps = bool((codes < 0).any())
     if len(values) == 1 and not has_gaps:
         return CONSTANT
@@ -160,7 +163,7 @@ def _levels(column: Column, name: str) -> Offer:
         and len(declared := pd.Series(column).cat.categories) <= MAX_LEVELS
     ):
         # Even a rare level keeps its place, or it would rank below all the others.
-        levels = list(dict.fromkeys(_plain([level for level in declared.tolist() if level != ""])))
+        levels = list(dict.fromkeys(_plain([level for level in declared.tolist() if str(level).strip()])))
     else:
         counts = pd.Series(np.bincount(codes[codes >= 0])).groupby(_plain(values)).sum()
         common = counts[counts >= np.clip(len(codes) // 20, 2, MIN_LEVEL_ROWS)].nlargest(MAX_LEVELS)

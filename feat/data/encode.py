@@ -17,20 +17,18 @@ _THURSDAY = 3  # 1970-01-01
 
 def read(column: Column, source: Input, lenient: bool = False) -> np.ndarray:
     """An input before its gaps are filled. It may be a view of the table, of any numeric dtype."""
-    name, view = source.column, source.view
+    name, view, spelling = source.column, source.view, source.spelling
     if view is View.NUMBER:
-        return cells.numbers(column, name, lenient)
+        return cells.numbers(column, name, lenient, spelling)
     if view is View.BOOL:
-        return cells.truths(column, name)
+        return cells.truths(column, name, spelling)
     if view is View.CATEGORY:
-        return cells.level_numbers(column, source.levels)
+        return cells.level_numbers(column, source.levels, spelling)
     if view in DATE_VIEWS:
-        return date_part(cells.times(column, name, lenient), view)
+        return date_part(cells.times(column, name, lenient, spelling), view)
     if view in SERIES_VIEWS:
         return summaries(column, name, view)
-    if lenient:
-        return ~np.isfinite(cells.numbers(column, name, True)) & np.isnat(cells.times(column, name, True))
-    return cells.gaps(column)
+    return cells.gaps(column, name, lenient, spelling)
 
 
 def date_part(times: np.ndarray, view: View) -> np.ndarray:

@@ -1,7 +1,9 @@
 """An input is one typed view of one column of a table. Formulas read inputs, never columns."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum, StrEnum
+
+from feat.data.spelling import Spelling
 
 
 class Kind(IntEnum):
@@ -50,6 +52,12 @@ class Input:
     fill: float = 0.0  # stands in for a gap; unused by CATEGORY and MISSING
     levels: tuple[str | float, ...] = ()  # all text or all numbers
     span: tuple[float, float] | None = field(default=None, compare=False)  # least and greatest in training
+    spelling: Spelling | None = field(default=None, compare=False)  # None in a model of version 1
+
+    def spelled(self, spelling: Spelling) -> "Input":
+        """With its column's spelling, less the aliases of values that no formula can name."""
+        aliases = tuple(pair for pair in spelling.aliases if pair[1] in self.levels)
+        return replace(self, spelling=replace(spelling, aliases=aliases))
 
     @property
     def kind(self) -> Kind:

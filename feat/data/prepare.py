@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 import pandas as pd
 
-from feat.data.choose import Offer, choose_inputs
+from feat.data.choose import IDENTIFIER, Offer, choose_inputs
 from feat.data.encode import encode, encode_all
 from feat.data.inputs import Input, View
 from feat.data.rows import MAX_ROWS, are_repeats, content_order, copies, hold_out, sample
@@ -193,7 +193,8 @@ def _choose_inputs(
             for each in inputs
         ]
         inputs = [inputs[position] for position in best(np.array(scores), limit)]
-    return tuple(inputs), Schema(whole.names, whole.named, tuple(notes), lenient), table
+    identifiers = tuple(name for name, offer in offers.items() if offer.left_out == IDENTIFIER.left_out)
+    return tuple(inputs), Schema(whole.names, whole.named, tuple(notes), lenient, identifiers), table
 
 
 def _screen_columns(table: Table, screen: Screen, limit: int, spared: Collection[str]) -> list[str]:

@@ -11,3 +11,4 @@ class Schema:
     named: bool  # new tables are matched by these names, not by position
     notes: tuple[str, ...] = ()  # sentences for people on how the table was read
     lenient: tuple[str, ...] = ()  # columns of numbers or dates in which other text is a gap, not an error
+    identifiers: tuple[str, ...] = ()  # columns that were left out as identifiers or free text

@@ -25,6 +25,9 @@ class Target:
 
 
 def number_target(y: Any, weights: np.ndarray | None, rows: int) -> Target:
+    fields = y.dtype.fields if isinstance(y, np.ndarray) else None
+    if fields and len(fields) == 2 and any(field[0].kind == "b" for field in fields.values()):
+        raise InputError("y is a survival array, with an event and a time. Use FeatSurvival for it.")
     frame = _frame(y, "y", rows)
     if not 1 <= frame.shape[1] <= MAX_TARGETS:
         raise InputError(f"y has {frame.shape[1]:,} columns. A regressor takes 1 to {MAX_TARGETS} targets.")

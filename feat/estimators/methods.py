@@ -3,7 +3,7 @@
 import copy
 import os
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
@@ -226,11 +226,17 @@ class Fitted(TransformerMixin, BaseEstimator):
 
         return to_python(self._fit.model, self._schema.columns)
 
-    def to_sql(self, table: str = "data", dialect: str = "sqlite") -> str:
-        """A `SELECT` of the prediction and the features from `table`."""
+    def to_sql(self, table: str = "data", dialect: str = "sqlite", keep: Sequence[str] = ()) -> str:
+        """A `SELECT` of the columns in `keep`, the prediction and the features from `table`."""
         from feat.export.sql import to_sql
 
-        return to_sql(self._fit.model, table, dialect)
+        return to_sql(self._fit.model, table, dialect, keep)
+
+    def to_excel(self, path: str | os.PathLike[str]) -> None:
+        """Write a workbook whose cells compute the model from its input columns, guards included."""
+        from feat.export.excel import to_excel
+
+        to_excel(self._fit.model, path, self.get_model())
 
     def to_onnx(self) -> Any:
         """An ONNX model that takes an `[N, 1]` input for each column that is used, by name."""

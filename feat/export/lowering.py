@@ -1,16 +1,19 @@
 """A model, with its guards and its link, as a list of primitives."""
 
+from dataclasses import replace
 from functools import reduce
 from typing import Any
 
 import numpy as np
 
+from feat.data.cells import gap_codes
 from feat.data.inputs import DATE_VIEWS, SERIES_VIEWS, Input, Kind, View
+from feat.data.spelling import Holds
 from feat.errors import InputError
+from feat.export.columns import holds_text
 from feat.export.primitives import (
     Lowered,
     Value,
-    holds_text,
     is_harmless,
     prediction_names,
     probability_names,
@@ -22,6 +25,8 @@ from feat.program.nodes import Op
 from feat.program.text import input_name, weighted_children
 
 DAY = 86_400
+_FAR = 40.0  # from a bell's centre, where it is 0
+_VIEW_OF = {Holds.NUMBERS: View.NUMBER, Holds.BOOLS: View.BOOL, Holds.DATES: View.DAYS}
 _SAME_NAME = frozenset({Op.ADD, Op.SUB, Op.MUL, Op.DIV, Op.EXP, Op.SIN, Op.COS, Op.TANH, Op.SIGN})
 _SAME_NAME |= {Op.AND, Op.OR, Op.XOR, Op.NOT, Op.LT, Op.LE, Op.EQ}
 _OVERFLOWING = frozenset({"add", "sub", "mul", "div", "pow", "exp", "log"})
@@ -29,8 +34,11 @@ _OVERFLOWING = frozenset({"add", "sub", "mul", "div", "pow", "exp", "log"})
 _PASSING = frozenset({"add", "sub", "mul", "neg", "abs", "log", "sqrt", "sin", "cos"})
 
 
-def lower(model: Model, export: str) -> Lowered:
-    """The primitives behind `predict` and `transform`. `export` is the format's name, for errors."""
+def lower(model: Model, export: str, has_infinity: bool = True) -> Lowered:
+    """The primitives behind `predict` and `transform`. `export` is the format's name, for errors.
+
+    An engine without infinity makes any overflow invalid, so it must meet none on the way to a valid value.
+    """
     series = {item.column for item in model.inputs if item.view in SERIES_VIEWS}
     for item in (model.inputs[i] for i in model.used):
         if item.column in series:
@@ -38,7 +46,7 @@ def lower(model: Model, export: str) -> Lowered:
                 f"The model uses {input_name(item)}, a summary of a series, which the {export} export cannot "
                 "compute. Use save() and feat.load(), or add the summary as a plain column and fit again."
             )
-    build = _Builder(model.inputs)
+    build = _Builder(model.inputs, has_infinity)
     features = [build.feature(feature) for feature in model.features]
     linear = [build.linear(c, coef, features) for c, coef in zip(model.intercept, model.coef, strict=True)]
     probabilities: list[Value] = []
@@ -73,8 +81,8 @@ def _needed(values: list[Value], outputs: list[Value]) -> list[Value]:
 
 
 class _Builder:
-    def __init__(self, inputs: tuple[Input, ...]) -> None:
-        self.inputs = inputs
+    def __init__(self, inputs: tuple[Input, ...], has_infinity: bool) -> None:
+        self.inputs, self.has_infinity = inputs, has_infinity
         self.values: dict[tuple[Any, ...], Value] = {}
         self.suspects: set[Value] = set()  # these may be invalid even if all that was checked is valid
         self.checks: list[Value] = []  # the current feature is valid where all of these are finite
@@ -147,9 +155,10 @@ class _Builder:
             case Op.LOGIT:
                 return self.sigmoid(a)
             case Op.GAUSS:
-                distance = self("sub", node.w1, a)
+                distance = self.near(self("sub", node.w1, a))
                 return self("exp", self("neg", self("mul", distance, distance)))
             case Op.GAUSS2D:
+                a, b = self.near(a), self.near(b)
                 return self("exp", self("mul", -0.5, self("add", self("mul", a, a), self("mul", b, b))))
             case Op.STEP:
                 return self("where", self("lt", 0, a), 1, 0)
@@ -175,20 +184,26 @@ class _Builder:
         cell = value = self.cell(item)
         if item.view in DATE_VIEWS:
             value = self.calendar(item.view, cell)
-        value = self("where", self("finite", cell), value, item.fill)
+        value = self("where", self.known(cell), value, item.fill)
         return self("not", self("eq", value, 0)) if item.view is View.BOOL else value
 
     def cell(self, item: Input) -> Value:
         op = "seconds" if item.view in DATE_VIEWS else "truth" if item.view is View.BOOL else "number"
-        return self(op, data=Input(item.column))
+        return self(op, data=Input(item.column, spelling=item.spelling))
+
+    def known(self, cell: Value) -> Value:
+        tests = (self("not", self("eq", cell, code)) for code in gap_codes(cell.data.spelling))
+        return reduce(lambda a, b: self("and", a, b), tests, self("finite", cell))
 
     def missing(self, item: Input) -> Value:
         """What a gap looks like depends on the column's type, which its other inputs tell."""
         others = (other for other in self.inputs if other.column == item.column and other != item)
         typed = next(others, None)
+        if typed is None and item.spelling and item.spelling.holds in _VIEW_OF:
+            typed = replace(item, view=_VIEW_OF[item.spelling.holds])
         if typed is None or holds_text(typed):
             return self("blank" if typed else "absent", data=item)
-        return self("not", self("finite", self.cell(typed)))
+        return self("not", self.known(self.cell(typed)))
 
     def calendar(self, view: View, seconds: Value) -> Value:
         """By arithmetic, so that no engine's time zone or day numbering has a say."""
@@ -218,7 +233,13 @@ class _Builder:
         return self("sum", intercept, *terms) if terms else self("constant", data=float(intercept))
 
     def sigmoid(self, value: Value) -> Value:
-        return self("div", 1, self("add", 1, self("exp", self("neg", value))))
+        odds = self("exp", self("neg", value))
+        share = self("div", 1, self("add", 1, odds))
+        return share if self.has_infinity else self("where", self("finite", odds), share, 0)
+
+    def near(self, distance: Value) -> Value:
+        """A distance from a bell's centre, whose square cannot overflow."""
+        return distance if self.has_infinity else self("min", self("abs", distance), _FAR)
 
     def logit(self, odds: Value) -> tuple[Value, list[Value]]:
         return self("where", self("lt", 0, odds), 1, 0), [self.sigmoid(self("neg", odds)), self.sigmoid(odds)]

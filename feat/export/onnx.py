@@ -5,9 +5,11 @@ from typing import Any
 import numpy as np
 
 from feat.data.inputs import Input
+from feat.data.spelling import spellings
 from feat.errors import InputError
+from feat.export.columns import conversions, gap_words, holds_text, in_any_case
 from feat.export.lowering import lower
-from feat.export.primitives import Value, holds_text
+from feat.export.primitives import Value
 from feat.extras import require
 from feat.model.fitted import Model
 
@@ -29,6 +31,7 @@ def to_onnx(model: Model) -> Any:
     return helper.make_model(
         helper.make_graph(graph.nodes, "feat", list(graph.inputs.values()), graph.outputs, graph.constants),
         producer_name="feat",
+        doc_string="\n".join(conversions(model, "ONNX")),
         opset_imports=[helper.make_opsetid("", OPSET)],
         ir_version=IR_VERSION,
     )
@@ -77,7 +80,7 @@ class _Graph:
             case "number" | "truth" | "seconds":
                 return value.data.column
             case "blank":
-                return self.node("Equal", value.data.column, self.constant([[""]], object))
+                return self._is_among(value.data.column, ["", *gap_words(value.data)])
             case "code":
                 from_one = self._by_level(value.data, np.arange(len(value.data.levels)) + 1)
                 return self.node("Sub", from_one, self.constant([[1]]))
@@ -94,8 +97,15 @@ class _Graph:
 
     def _by_level(self, item: Input, numbers: np.ndarray) -> str:
         """The number of each cell's level, or 0."""
-        known = self.constant([item.levels], object if holds_text(item) else np.float64)
-        one_hot = self.node("Cast", self.node("Equal", item.column, known), to=TensorProto.DOUBLE)
+        known = _cases(item) if holds_text(item) else {level: k for k, level in enumerate(item.levels)}
+        return self._looked_up(item.column, list(known), numbers[list(known.values())])
+
+    def _is_among(self, column: str, texts: list[str]) -> str:
+        return self.node("Greater", self._looked_up(column, texts, np.ones(len(texts))), self.constant([[0]]))
+
+    def _looked_up(self, column: str, values: list[Any], numbers: np.ndarray) -> str:
+        known = self.constant([values], object if values and isinstance(values[0], str) else np.float64)
+        one_hot = self.node("Cast", self.node("Equal", column, known), to=TensorProto.DOUBLE)
         return self.node("MatMul", one_hot, self.constant(numbers[:, None]))
 
     def output(self, name: str, value: Value, classes: tuple[Any, ...]) -> None:
@@ -106,6 +116,16 @@ class _Graph:
             result = self.node("Gather", self.constant(labels, labels.dtype), number)
             kind = helper.np_dtype_to_tensor_dtype(labels.dtype)
         self.outputs.append(_declared(self.node("Expand", result, self.shape, name=name), kind))
+
+
+def _cases(item: Input) -> dict[Any, int]:
+    """ONNX can neither trim text nor, without a locale, lower it. So the usual spellings are listed."""
+    known = spellings(item.levels, item.spelling)
+    for text, k in list(known.items()) if in_any_case(item) else ():
+        for form in (text.lower(), text.upper(), text.title(), text.capitalize()):
+            if form.lower() == text.lower():
+                known.setdefault(form, k)
+    return known
 
 
 def _declared(name: str, kind: int) -> Any:

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import Any
 
-from feat.data.inputs import Input
+from feat.errors import InputError
 from feat.model.fitted import Model
 
 
@@ -64,13 +64,23 @@ def probability_names(model: Model) -> list[str]:
     return [f"probability_{label}" for label in model.classes]
 
 
-def holds_text(item: Input) -> bool:
-    return any(isinstance(level, str) for level in item.levels)
-
-
 def is_harmless(value: Value) -> bool:
     """Whether a constant operand rules out overflow."""
     sizes = [abs(operand.data) for operand in value.operands if operand.op == "constant"]
     if value.op in ("add", "sub"):
         return any(size < 1e290 for size in sizes)  # under half the gap between the largest doubles
     return value.op == "mul" and any(size <= 1 for size in sizes)
+
+
+def kept_columns(keep: Any, outputs: Iterable[str]) -> list[str]:
+    """The names of the columns to pass through, once each. None may hide a column of the result."""
+    names = [keep] if isinstance(keep, str) else list(keep) if isinstance(keep, Iterable) else [keep]
+    taken = {name.lower() for name in outputs}
+    for name in names:
+        if not isinstance(name, str) or not name:
+            raise InputError(f"keep takes the names of columns, not {name!r}.")
+        if name.lower() in taken:
+            raise InputError(
+                f"Column {name!r} cannot be kept, as the result has one of that name. Rename it."
+            )
+    return list(dict.fromkeys(names))

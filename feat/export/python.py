@@ -1,8 +1,12 @@
 """A model as the source of a Python module that imports only NumPy."""
 
+import re
 from collections.abc import Sequence
 from importlib.resources import files
 
+from feat.data.inputs import Input
+from feat.data.spelling import spellings
+from feat.export.columns import gap_words, holds_text
 from feat.export.lowering import lower
 from feat.export.primitives import Lowered, Value
 from feat.model.fitted import Model
@@ -81,8 +85,11 @@ def to_python(model: Model, columns: Sequence[str] = ()) -> str:
         steps="\n".join(f"    {name} = {writer.define(value)}" for value, name in writer.names.items()),
         outputs="\n".join(writer.stacked(name, group) for name, group in groups.items() if group),
     )
-    imports, readers = _readers()
-    return _HEADER + imports + body.removeprefix("\n") + readers
+    sources = [_source("feat.export", "standalone.py")]
+    if any(isinstance(value.data, Input) and _is_dressed(value.data) for value in lowered.values):
+        sources.insert(0, _source("feat.data", "written.py"))
+    imports, readers = zip(*sources, strict=True)
+    return "\n".join([_HEADER, *imports]) + body.removeprefix("\n") + "\n".join(readers)
 
 
 def _layout(model: Model, columns: Sequence[str]) -> list[str]:
@@ -98,11 +105,34 @@ def _formulas(model: Model, lowered: Lowered) -> list[str]:
     return [f"    {name!r}: {formula(feature.expression, model.inputs)!r}," for name, feature in pairs]
 
 
-def _readers() -> tuple[str, str]:
-    """The imports and the functions of `standalone.py`."""
-    source = files(__package__).joinpath("standalone.py").read_text(encoding="utf-8")
-    imports = "\nimport numpy as np\n"
-    return imports, source.partition(imports)[2]
+def _source(package: str, name: str) -> tuple[str, str]:
+    """A module's imports, and all below them."""
+    source = files(package).joinpath(name).read_text(encoding="utf-8")
+    imports = re.search(r"(^import .*\n)+", source, re.MULTILINE)
+    assert imports
+    return imports[0], source[imports.end() :]
+
+
+def _is_dressed(item: Input) -> bool:
+    return bool(item.spelling and (item.spelling.decimal or item.spelling.order))
+
+
+def _read(leaf: Value) -> str:
+    item, spelling = leaf.data, leaf.data.spelling
+    column, more = f"_column(table, {item.column!r}, COLUMNS, WIDTH)", list[object]()
+    if _is_dressed(item):
+        how = (spelling.order, spelling.first_year) if spelling.order else (spelling.decimal, spelling.unit)
+        column = f"_respelled({column}, {'iso_date' if spelling.order else 'read_number'}, *{how!r})"
+    if leaf.op in ("blank", "absent"):
+        return f"_blank({column}{f', {gap_words(item)!r}' if spelling else ''})"
+    if leaf.op in ("code", "effect"):
+        more = [list(item.levels) if leaf.op == "code" else dict(zip(item.levels, leaf.table, strict=True))]
+        if spelling and holds_text(item):
+            others = {
+                text: k for text, k in spellings(item.levels, spelling).items() if text not in item.levels
+            }
+            more += [others, spelling.any_case]
+    return f"_{leaf.op}({', '.join([column, *map(repr, more)])})"
 
 
 class _Writer:
@@ -122,11 +152,7 @@ class _Writer:
         if value.op == "constant":
             return repr(value.data)
         if not value.operands:
-            levels = f", {list(value.data.levels)!r}" if value.op == "code" else ""
-            if value.op == "effect":
-                levels = f", {dict(zip(value.data.levels, value.table, strict=True))!r}"
-            reader = "blank" if value.op == "absent" else value.op
-            return f"_{reader}(_column(table, {value.data.column!r}, COLUMNS, WIDTH){levels})"
+            return _read(value)
         if value.op in _OPERATORS:
             return f" {_OPERATORS[value.op]} ".join(map(self._operand, value.operands))
         operands = ", ".join(map(self.write, value.operands))

@@ -1,7 +1,7 @@
 """A model as one SQL query, which gives the predictions and the features for each row of a table."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache, reduce
 from typing import Any
 
@@ -9,20 +9,21 @@ import sqlglot
 from sqlglot import exp
 
 from feat.errors import InputError, did_you_mean
+from feat.export.columns import conversions, gap_words, holds_text, in_any_case, level_keys
 from feat.export.lowering import lower
-from feat.export.primitives import Lowered, Value, holds_text
+from feat.export.primitives import Lowered, Value, kept_columns
 from feat.export.sql_dialects import DIALECTS, FENCES, template_for
 from feat.model.fitted import Model
 from feat.program.text import number
 
-_ALIASES = {"postgresql": "postgres"}
+_ALIASES = {"postgresql": "postgres", "mssql": "tsql", "sqlserver": "tsql"}
 # Engines limit an expression's depth, a function's arguments and a SELECT's columns.
 _MOST_OPERANDS = 50
 _NAMES_IN_A_BATCH = 1_000
 
 
-def to_sql(model: Model, table: str = "data", dialect: str = "sqlite") -> str:
-    """A SELECT over `table`, which may be `schema.table`, for DuckDB, SQLite or PostgreSQL."""
+def to_sql(model: Model, table: str = "data", dialect: str = "sqlite", keep: Sequence[str] = ()) -> str:
+    """A SELECT over `table`, which may be `schema.table`. The columns in `keep` come first, as they are."""
     name = _ALIASES.get(str(dialect).lower(), str(dialect).lower())
     if name not in DIALECTS:
         hint = did_you_mean(dialect, DIALECTS) or f" Choose from {', '.join(DIALECTS)}."
@@ -30,7 +31,9 @@ def to_sql(model: Model, table: str = "data", dialect: str = "sqlite") -> str:
     parts = table.split(".") if isinstance(table, str) else []
     if not (0 < len(parts) <= 3 and all(parts)):
         raise InputError(f"{table!r} is not a table's name. Give it unquoted, as 'houses' or 'sales.houses'.")
-    text = _Query(lower(model, "SQL"), name).text(parts)
+    lowered = lower(model, "SQL", has_infinity=name != "tsql")
+    query = _Query(lowered, name, kept_columns(keep, lowered.outputs)).text(parts)
+    text = "".join(f"-- {sentence}\n" for sentence in conversions(model, "SQL")) + query
     if "\0" in text:
         raise InputError(
             "A name or a level has a NUL character, which SQL cannot hold. Remove it and fit again."
@@ -41,7 +44,8 @@ def to_sql(model: Model, table: str = "data", dialect: str = "sqlite") -> str:
 class _Query:
     """A chain of common table expressions. Each step names the values that later ones read more than once."""
 
-    def __init__(self, lowered: Lowered, dialect: str) -> None:
+    def __init__(self, lowered: Lowered, dialect: str, keep: list[str]) -> None:
+        self.keep = {f"k{i}": name for i, name in enumerate(keep)}
         self.lowered, self.dialect, self.classes = lowered, dialect, lowered.labels
         self.templates = {value: template_for(value, dialect) for value in lowered.values}
         inlined = lowered.inlined(self._repeated(), deepest=5)
@@ -54,11 +58,14 @@ class _Query:
             ".".join(exp.to_identifier(part, quoted=True).sql(self.dialect) for part in table) + " AS source"
         )
         prefix = "stage" if table[-1].lower().startswith("step") else "step"
-        steps = []
-        for count, columns in enumerate(self._steps(), start=1):
+        steps, kept = [], [_cell(name) for name in self.keep.values()]
+        for count, computed in enumerate(self._steps(), start=1):
+            columns = [*(map(exp.alias_, kept, self.keep) if count == 1 else kept), *computed]
+            kept = list(map(exp.column, self.keep))
             steps.append(f"{prefix}{count} AS (\n{self._select(columns, source)}{FENCES[self.dialect]}\n)")
             source = f"{prefix}{count}"
-        outputs = [self._output(name, value) for name, value in self.lowered.outputs.items()]
+        outputs = [exp.alias_(c, name, quoted=True) for c, name in zip(kept, self.keep.values(), strict=True)]
+        outputs += [self._output(name, value) for name, value in self.lowered.outputs.items()]
         return (f"WITH {', '.join(steps)}\n" if steps else "") + self._select(outputs, source)
 
     def _select(self, columns: list[Any], source: str) -> str:
@@ -100,7 +107,7 @@ class _Query:
         written = self._write(value)
         labelled = self.classes and name in self.lowered.predictions
         if labelled:
-            written = _case(written, [(exp.convert(k), _label(c)) for k, c in enumerate(self.classes)])
+            written = _case(written, [(exp.convert(k), self._label(c)) for k, c in enumerate(self.classes)])
         if not labelled or isinstance(self.classes[0], float):
             written = self._fill("double", written)
         return exp.alias_(written, name, quoted=True, copy=False)
@@ -112,26 +119,47 @@ class _Query:
         if value.op == "constant":
             return _literal(value.data)
         if not value.operands:
-            # Qualified, as SQLite would read the quoted name of a missing column as a text.
-            cell = exp.column(exp.to_identifier(value.data.column, quoted=True), table="source")
-            return (
-                self._by_level(cell, value) if value.op in ("code", "effect") else self._fill(value.op, cell)
-            )
+            return self._read(value, _cell(value.data.column))
         operands = [self._write(operand) for operand in value.operands]
         if template := self.templates[value]:
             return _filled(_parsed(template, self.dialect), operands)
         return _gathered(value.op, operands, self.dialect)
 
-    def _by_level(self, cell: Any, value: Value) -> Any:
+    def _read(self, leaf: Value, cell: Any) -> Any:
+        if leaf.op in ("code", "effect"):
+            return self._by_level(leaf, cell)
+        if leaf.op not in ("blank", "absent") or leaf.data.spelling is None:
+            return self._fill(leaf.op, cell)
+        words = [self._text(word) for word in ("", *gap_words(leaf.data))]
+        return self._fill("condition", exp.In(this=self._fill("trimmed", cell), expressions=words))
+
+    def _by_level(self, leaf: Value, cell: Any) -> Any:
         """One flat CASE, as engines limit how deeply they nest."""
-        levels = value.data.levels
-        numbers, other = (value.table, 0) if value.op == "effect" else (range(len(levels)), -1)
-        subject = self._fill("text" if holds_text(value.data) else "number", cell)
-        cases = [(_literal(level), _literal(k)) for level, k in zip(levels, numbers, strict=True)]
+        item = leaf.data
+        numbers, other = (leaf.table, 0) if leaf.op == "effect" else (range(len(item.levels)), -1)
+        if holds_text(item):
+            subject = self._fill("key" if in_any_case(item) else "text", cell)
+            keys = [(self._text(key), k) for key, k in level_keys(item, stops=self.dialect == "tsql").items()]
+        else:
+            subject, keys = self._fill("number", cell), [(_literal(v), k) for k, v in enumerate(item.levels)]
+        cases = [(key, _literal(numbers[k])) for key, k in keys]
         return self._fill("double", _case(subject, cases, _literal(other)) if cases else _literal(other))
+
+    def _text(self, text: str) -> Any:
+        return exp.National(this=text) if self.dialect == "tsql" else exp.Literal.string(text)
+
+    def _label(self, label: Any) -> Any:
+        if isinstance(label, int):
+            return exp.convert(int(label) if self.dialect == "tsql" else label)
+        return self._text(label) if isinstance(label, str) else _literal(label)
 
     def _fill(self, op: str, operand: Any) -> Any:
         return _filled(_parsed(DIALECTS[self.dialect][op], self.dialect), [operand])
+
+
+def _cell(name: str) -> Any:
+    """Qualified, as SQLite would read the quoted name of a missing column as a text."""
+    return exp.column(exp.to_identifier(name, quoted=True), table="source")
 
 
 @lru_cache(maxsize=1024)
@@ -162,6 +190,9 @@ def _gathered(op: str, operands: list[Any], dialect: str) -> Any:
     if op == "sum":
         terms = (term if isinstance(term, exp.Mul) else _grouped(term) for term in operands)
         return reduce(lambda a, b: exp.Add(this=a, expression=b), terms)
+    if dialect == "tsql":  # GREATEST came only in 2022
+        rows = exp.values([(operand,) for operand in operands], alias="every", columns=["v"])
+        return exp.select(exp.func(op, exp.column("v"))).from_(rows).subquery()
     name = op.upper() if dialect == "sqlite" else {"max": "GREATEST", "min": "LEAST"}[op]
     return exp.Anonymous(this=name, expressions=operands)
 
@@ -172,14 +203,8 @@ def _case(subject: Any, branches: list[tuple[Any, Any]], default: Any = None) ->
     )
 
 
-def _literal(value: str | float) -> Any:
+def _literal(value: float) -> Any:
     """A number has an exponent, which makes it a double rather than a decimal in DuckDB."""
-    if isinstance(value, str):
-        return exp.Literal.string(value)
     digits = number(abs(value))
     size = exp.Literal(this=digits if "e" in digits else f"{digits}e0", is_string=False)
     return exp.Neg(this=size) if value < 0 else size
-
-
-def _label(label: Any) -> Any:
-    return exp.convert(label) if isinstance(label, int) else _literal(label)

@@ -37,8 +37,22 @@ def _is_gap(cell):
     return cell is None or str(cell) in ("<NA>", "NaT")
 
 
-def _blank(column):
-    return np.array([_is_gap(cell) for cell in column], dtype=bool)
+def _blank(column, words=None):
+    """With `words`, text that is one of them or only spaces is a gap too."""
+    gaps = () if words is None else ("", *words)
+    return np.array([_is_gap(cell) or _text(cell).strip() in gaps for cell in column], dtype=bool)
+
+
+def _text(cell):
+    return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)
+
+
+def _respelled(column, read, *spelling):
+    if column.dtype.kind not in "OU":
+        return column
+    return np.array(
+        [read(cell, *spelling) if isinstance(cell, str) else cell for cell in column], dtype=object
+    )
 
 
 def _to_number(cell):
@@ -63,7 +77,7 @@ def _truth(column):
     if column.dtype.kind in "biuf":
         return column.astype(float)
     words = {"true": 1.0, "false": 0.0}
-    return np.array([words.get(str(cell).lower(), _to_number(cell)) for cell in column], dtype=float)
+    return np.array([words.get(str(cell).strip().lower(), _to_number(cell)) for cell in column], dtype=float)
 
 
 def _to_time(cell):
@@ -86,20 +100,25 @@ def _seconds(column):
     return (np.array(times, dtype="datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "s")
 
 
-def _code(column, levels):
+def _key(text):
+    return text.strip().rstrip(".").lower()
+
+
+def _code(column, levels, others=(), any_case=False):
     """Each cell's position in `levels`, or -1. The cells 1, 1.0 and "1" are the same level."""
-    by_text = {level: k for k, level in enumerate(levels) if isinstance(level, str)}
+    by_text = {level: k for k, level in enumerate(levels) if isinstance(level, str)} | dict(others)
+    by_key = {_key(text): k for text, k in reversed(by_text.items())} if any_case else {}
     by_number = {_to_number(level): k for k, level in enumerate(levels)}
 
     def find(cell):
-        text = str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)
-        if by_text and (isinstance(cell, str) or text in by_text):
-            return by_text.get(text, -1)
+        found = by_text.get(_text(cell), by_key.get(_key(_text(cell)), -1))
+        if found >= 0 or (by_text and isinstance(cell, str)):
+            return found
         return by_number.get(_to_number(cell), -1)
 
     return np.array([-1 if _is_gap(cell) else find(cell) for cell in column], dtype=float)
 
 
-def _effect(column, effects):
+def _effect(column, effects, *spelling):
     """Each cell's number in `effects`, or 0."""
-    return np.array([*effects.values(), 0.0])[_code(column, list(effects)).astype(int)]
+    return np.array([*effects.values(), 0.0])[_code(column, list(effects), *spelling).astype(int)]

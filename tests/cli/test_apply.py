@@ -94,3 +94,53 @@ def test_predictions_come_with_their_reasons(house_run, houses, command):
     written = pd.read_csv("out.csv")
     assert written.columns[:3].tolist() == ["prediction", "baseline", "feat0"]
     assert written.iloc[:, 1:].sum(axis=1).tolist() == pytest.approx(written.prediction.tolist())
+
+
+@pytest.fixture(scope="module")
+def keyed_run(houses, command, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("keyed")
+    table = houses.assign(ref=[f"={k:03}" for k in range(200)], number=range(200), code="007")
+    table.to_csv(folder / "t.csv", index=False)
+    assert command("run", folder / "t.csv", "--target", "price", "-o", folder / "run").status == 0
+    return folder / "run", folder / "t.csv", table
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "xlsx"])
+def test_kept_columns_come_first_as_they_were_written(keyed_run, command, small_pieces, suffix):
+    run, path, table = keyed_run
+    keep = ["ref", "code", "town", "number"]
+    outcome = command(
+        "predict", run, path, *(f"--keep={name.upper()}" for name in keep), "-o", f"out.{suffix}"
+    )
+    assert "--keep" not in outcome.err
+    found = pd.read_parquet("out.parquet") if suffix == "parquet" else pd.read_excel("out.xlsx", dtype=object)
+    assert list(found) == [*keep, "prediction"]
+    expected = table[keep].astype({"number": str if suffix == "parquet" else int})
+    assert found[keep].to_numpy().tolist() == expected.to_numpy().tolist()
+    np.testing.assert_allclose(found.prediction.astype(float), feat.load(run / "model.json").predict(table))
+
+
+def test_an_identifier_is_kept_only_when_asked_for_and_the_command_says_how(keyed_run, command, refused):
+    run, path, _ = keyed_run
+    outcome = command("predict", run, path)
+    assert outcome.out.startswith("prediction\n") and "add --keep ref" in outcome.err
+    assert command("transform", run, path, "--keep", "code").out.splitlines()[1].startswith("007,")
+    assert "add --keep ref" in command("export", run, "--to", "sql").err
+    assert '"ref"' in command("export", run, "--to", "sql", "--keep", "ref").out
+    assert "Did you mean 'ref'" in refused("predict", run, path, "--keep", "reff")
+    assert "for --to sql" in refused("export", run, "--to", "python", "--keep", "ref")
+
+
+def test_the_command_counts_new_levels_and_values_outside_the_training_range(house_run, houses, command):
+    houses.assign(town=["Ayr"] * 150 + [None] * 50, age=500).to_csv("new.csv", index=False)
+    err = command("predict", house_run[0], "new.csv").err
+    assert "new to the model, or was rare: 150 of 200 in 'town'." in err
+    assert "learned from: 200 of 200 in 'age'" in err
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_model_of_version_1_reads_a_file_as_it_did(command):
+    Path("new.csv").write_text("x0;x1;x2;town\n1,5;2;0;bath.\n-999;2;0;NA\n")
+    model = Path(__file__).parents[1] / "model/version-1.json"
+    assert command("predict", model, "new.csv", "--set=read.missing=[-999]").out == "prediction\n10.0\n2.0\n"
+    assert feat.load(model).predict(pd.DataFrame({"x0": [1.5], "x1": 2, "x2": 0, "town": "bath"})) == [7]

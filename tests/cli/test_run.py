@@ -1,5 +1,6 @@
 import json
 import shutil
+import time
 from io import StringIO
 from pathlib import Path
 
@@ -10,7 +11,8 @@ from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.model_selection import train_test_split
 
 import feat
-from feat.cli.outputs import FILES
+from feat.backends import jit
+from feat.cli.outputs import FILES, claiming
 from feat.errors import InputError
 
 
@@ -101,3 +103,23 @@ def test_events_gap_codes_and_several_targets_go_from_a_run_to_predict(command, 
         predicted = pd.read_csv(StringIO(command("predict", "runs/c", *arguments).out))
         assert list(predicted) == ["prediction_a", "prediction_b"]
         np.testing.assert_allclose(predicted, expected)
+
+
+def test_a_second_run_into_a_folder_is_refused_and_a_refused_run_leaves_nothing(house_run, refused):
+    config = house_run[0] / "config.yaml"
+    with claiming(Path("busy")):
+        assert "Another run is writing to busy" in refused("run", config, "-o", "busy")
+    assert "not in houses.csv" in refused("run", config, "-o", "a/b", "--target", "nothing")
+    assert not list(Path().iterdir())
+
+
+def test_compilation_is_not_counted_as_search(house_run, command, monkeypatch):
+    def slow_to_compile(self, *arguments, **named):
+        monkeypatch.setattr("time.perf_counter", lambda: now() + 1000)
+        monkeypatch.setattr(jit, "_seconds_compiling", jit.seconds_compiling() + 1000)
+        return fit(self, *arguments, **named)
+
+    now, fit = time.perf_counter, feat.FeatRegressor.fit
+    monkeypatch.setattr(feat.FeatRegressor, "fit", slow_to_compile)
+    assert "after 1000 s of compiling" in command("run", house_run[0] / "config.yaml", "-o", "run").out
+    assert metrics_of("run")["seconds"] < 1000

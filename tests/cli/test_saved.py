@@ -1,6 +1,7 @@
 from pathlib import Path
 
 import onnx
+import pandas as pd
 import pytest
 
 import feat
@@ -16,6 +17,8 @@ def test_show_gives_the_formula_the_features_and_the_front(house_run, model, com
     assert model.get_model() in shown
     assert all(f"{each.name} " in shown and each.formula in shown for each in model.features_.itertuples())
     assert all(f"{loss:.5g}" in shown for loss in model.archive_.loss)
+    assert model.get_model(guards=True) not in shown
+    assert command("show", house_run[0], "--guards").out.startswith(model.get_model(guards=True))
     other = command("show", house_run[0], "--row", 0).out
     assert other.startswith(model.select(0).get_model())
     assert ["*", "0"] in [line.split()[:2] for line in other.splitlines()]
@@ -29,6 +32,9 @@ def test_export_writes_what_the_methods_give(house_run, model, command, refused)
     assert Path("m.sql").read_text().strip() == model.to_sql("houses", "duckdb").strip()
     command("export", folder, "--to", "onnx", "-o", "m.onnx")
     assert onnx.load("m.onnx") == model.to_onnx()
+    command("export", folder, "--to", "excel", "-o", "m.xlsx")
+    assert "prediction" in pd.read_excel("m.xlsx", nrows=1)
+    assert "-o model.xlsx" in refused("export", folder, "--to", "excel")
     assert "-o model.onnx" in refused("export", folder, "--to", "onnx")
     assert "also an input" in refused("export", folder, "--to", "sql", "-o", folder / "model.json")
     assert "absent/m.py: No such file" in refused("export", folder, "--to", "python", "-o", "absent/m.py")

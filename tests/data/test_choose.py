@@ -134,7 +134,13 @@ def test_a_few_bands_are_levels_and_said_to_be():
     assert "'3+'" in given.note
 
 
-@pytest.mark.parametrize("pattern", ["{},5", "${}", "{}%", "1,{:03}"])
-def test_numbers_with_separators_or_signs_are_refused(pattern):
-    with pytest.raises(InputError, match="Column 'c' holds numbers written as text"):
-        offer([pattern.format(i) for i in range(40)])
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        ([f"1,{i:03}" for i in range(40)], "'1,000' needs the decimal mark"),
+        (["$5", "$6", "€7"], "'€7' is in €, where the column's other numbers are in \\$"),
+    ],
+)
+def test_numbers_that_could_be_misread_are_refused(values, message):
+    with pytest.raises(InputError, match=f"Column 'c' holds numbers written as text, and {message}"):
+        offer(values)

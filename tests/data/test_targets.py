@@ -51,3 +51,9 @@ def test_balanced_classes_count_the_sample_weights():
 def test_bad_input_names_its_cause(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+def test_a_survival_array_is_no_target_for_a_regressor():
+    y = np.array([(True, 3.0), (False, 5.0)], dtype=[("event", bool), ("time", float)])
+    with pytest.raises(InputError, match="Use FeatSurvival"):
+        number_target(y, None, 2)

@@ -49,7 +49,13 @@ def postgres():
             run("pg_ctl", "stop", "--mode=immediate")
 
 
-@pytest.fixture(params=["python", "duckdb", "sqlite", "postgres", "onnx"])
+@pytest.fixture(scope="session")
+def office(tmp_path_factory):
+    """LibreOffice, and a folder for its settings."""
+    return program("soffice"), tmp_path_factory.mktemp("office")
+
+
+@pytest.fixture(params=["python", "duckdb", "sqlite", "postgres", "tsql", "onnx"])
 def run(request):
     """A function of a model and a table, which exports the one and runs it on the other."""
     if request.param == "postgres":

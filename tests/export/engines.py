@@ -1,15 +1,21 @@
 """Running an export on a DataFrame. Each function gives a dict of columns, named as in the SQL."""
 
 import sqlite3
+import subprocess
 from contextlib import closing
 
 import duckdb
 import numpy as np
 import onnx
 import onnxruntime
+import openpyxl
 import pandas as pd
+import sqlglot
+from openpyxl.formula.translate import Translator
+from sqlglot import exp
 
 from feat.data.encode import filled, read
+from feat.export.excel import to_excel
 from feat.export.onnx import to_onnx
 from feat.export.python import to_python
 from feat.export.sql import to_sql
@@ -51,7 +57,7 @@ def _quoted(name):
 
 
 def _cells(column, dialect):
-    if column.dtype.kind == "f":
+    if column.dtype == np.float64:
         return column.tolist()  # NaN is stored as it is, by the engines that can
     cells = [None if pd.isna(cell) else cell for cell in column.tolist()]
     if column.dtype.kind == "M" and dialect == "sqlite":
@@ -59,7 +65,7 @@ def _cells(column, dialect):
     return cells
 
 
-def run_sql(connection, model, table, dialect, name="rows"):
+def run_sql(connection, model, table, dialect, name="rows", keep=()):
     types = [SQL_TYPES[dtype.kind] + ("TZ" if hasattr(dtype, "tz") else "") for dtype in table.dtypes]
     declared = ", ".join(f"{_quoted(column)} {kind}" for column, kind in zip(table, types, strict=True))
     cells = [cell for row in zip(*(_cells(table[c], dialect) for c in table), strict=True) for cell in row]
@@ -70,21 +76,97 @@ def run_sql(connection, model, table, dialect, name="rows"):
     cursor.execute(f"CREATE TEMP TABLE {_quoted(name)} ({declared})")
     try:
         cursor.execute(f"INSERT INTO {_quoted(name)} VALUES {marks}", cells)
-        cursor.execute(to_sql(model, name, dialect))
+        query = to_sql(model, name, dialect, keep)
+        cursor.execute(_for_duckdb(query) if dialect == "tsql" else query)
         columns = zip(*cursor.fetchall(), strict=True)
         return {about[0]: np.array(column) for about, column in zip(cursor.description, columns, strict=True)}
     finally:
         cursor.execute(f"DROP TABLE {_quoted(name)}")
 
 
-def run_duckdb(model, table, name="rows"):
+def run_duckdb(model, table, name="rows", keep=()):
     with duckdb.connect(config={"threads": 1}) as connection:
-        return run_sql(connection, model, table, "duckdb", name)
+        return run_sql(connection, model, table, "duckdb", name, keep)
 
 
-def run_sqlite(model, table, name="rows"):
+def _for_duckdb(query):
+    """There is no free SQL Server, so its query is translated. DuckDB would carry on with an infinity where
+    SQL Server stops, so here every operation that can overflow raises an error if it does."""
+
+    def translated(node):
+        if isinstance(node, exp.Collate):
+            return node.this
+        if isinstance(node, exp.DataType) and node.is_type("float"):
+            return exp.DataType.build("double")
+        return node
+
+    tree = sqlglot.parse_one(query, read="tsql")
+    assert not tree.find(exp.Boolean, exp.Greatest, exp.Least, exp.Tanh)
+    for case in tree.find_all(exp.Case):
+        depth = 0
+        while case:
+            depth, case = depth + 1, case.find_ancestor(exp.Case)
+        assert depth <= 9  # of SQL Server's 10, as an IIF counts too
+    for node in reversed(list(tree.walk())):
+        if isinstance(node, exp.Add | exp.Sub | exp.Mul | exp.Div | exp.Pow | exp.Exp):
+            node.replace(call := exp.Anonymous(this="checked"))
+            call.set("expressions", [node])
+        elif (other := translated(node)) is not node:
+            node.replace(other)
+    return tree.sql("duckdb")
+
+
+def run_tsql(model, table, name="rows", keep=()):
+    with duckdb.connect(config={"threads": 1}) as connection:
+        connection.execute(
+            "CREATE MACRO checked(v) AS "
+            "list_transform([v], lambda x: CASE WHEN NOT isfinite(x) THEN error('overflow') ELSE x END)[1]"
+        )
+        table = table.astype({c: "Float64" for c in table if table[c].dtype.kind == "f"})
+        found = run_sql(connection, model, table.replace([np.inf, -np.inf], pd.NA), "tsql", name, keep)
+    return {
+        name: column.astype(float) if None in column.tolist() else column for name, column in found.items()
+    }
+
+
+def recalculated(office, path):
+    """A workbook's values, as LibreOffice computes them."""
+    program, profile = office
+    command = [program, f"-env:UserInstallation={profile.as_uri()}", "--headless", "--convert-to", "xlsx"]
+    subprocess.run([*command, "--outdir", path.parent / "out", path], check=True, capture_output=True)
+    return openpyxl.load_workbook(path.parent / "out" / path.name, data_only=True)
+
+
+def filled_in(path, table):
+    """Types the table into the workbook as its user would, and leaves just as many rows of formulas."""
+    book = openpyxl.load_workbook(path)
+    sheet = book["Model"]
+    names, first = [cell.value for cell in sheet[1]], [cell.value for cell in sheet[2]]
+    sheet.delete_rows(2, sheet.max_row)
+    for k, (name, formula) in enumerate(zip(names, first, strict=True), 1):
+        copy = formula and Translator(formula, sheet.cell(2, k).coordinate)
+        for row, value in enumerate([None] * len(table) if formula else table[name].tolist(), 2):
+            cell = sheet.cell(row, k)
+            if formula:
+                cell.value = copy.translate_formula(cell.coordinate)
+            elif not pd.isna(value) and value not in ("", np.inf, -np.inf):
+                cell.value = value
+                cell.data_type = "s" if isinstance(value, str) else cell.data_type
+    book.save(path)
+    return names[: names.index("unread") + 1], first.count(None)
+
+
+def run_excel(office, folder, model, table):
+    to_excel(model, folder / "model.xlsx")
+    names, inputs = filled_in(folder / "model.xlsx", table)
+    rows = recalculated(office, folder / "model.xlsx")["Model"].iter_rows(2, len(table) + 1, values_only=True)
+    columns = list(zip(names, zip(*rows, strict=True), strict=False))[inputs:]
+    return {name: np.array(column) for name, column in columns}
+
+
+def run_sqlite(model, table, name="rows", keep=()):
     with closing(sqlite3.connect(":memory:")) as connection:
-        return run_sql(connection, model, table, "sqlite", name)
+        return run_sql(connection, model, table, "sqlite", name, keep)
 
 
 def _tensor(column):

@@ -10,16 +10,40 @@ from feat.errors import InputError
 from feat.export.sql import to_sql
 from feat.program.expression import column
 from feat.program.parse import parse
-from tests.export.engines import run_duckdb, run_model, run_sql, run_sqlite
+from tests.export.engines import run_duckdb, run_model, run_sql, run_sqlite, run_tsql
 from tests.programs import INPUTS, model_of
 
 LINE = model_of([column(0)], [2.0], 1.0)
 
 
-@pytest.mark.parametrize("run_in", [run_duckdb, run_sqlite])
-@pytest.mark.parametrize("name", ["select", 'my "best" rows; --', "step1", "source"])
+@pytest.mark.parametrize("run_in", [run_duckdb, run_sqlite, run_tsql])
+@pytest.mark.parametrize("name", ["select", 'my "best" rows; --', "step1", "source", "a]b"])
 def test_a_tables_name_stays_text(run_in, name):
     assert run_in(LINE, pd.DataFrame({"x0": [3.0]}), name)["prediction"] == [7.0]
+
+
+@pytest.mark.parametrize("dialect", ["sqlite", "duckdb", "postgres", "tsql"])
+@pytest.mark.parametrize("formula", ["sin(x0)/x0", "2"])
+def test_kept_columns_come_first_and_unchanged(dialect, formula, request):
+    model, keep = model_of([parse(formula, INPUTS)]), ['my "key"]', "x0", "k0", "v0"]
+    table = pd.DataFrame({"x0": [2.0, 3.0], keep[0]: ["007", "=1"], "k0": [2**60 + 1, 5], "v0": [1, 2]})
+    if dialect == "postgres":
+        found = run_sql(request.getfixturevalue("postgres"), model, table, dialect, keep=keep)
+    else:
+        found = {"sqlite": run_sqlite, "duckdb": run_duckdb, "tsql": run_tsql}[dialect](
+            model, table, keep=keep
+        )
+    assert list(found) == [*keep, "prediction", "feat0"]
+    assert [found[name].tolist() for name in keep] == [table[name].tolist() for name in keep]
+    np.testing.assert_allclose(found["prediction"], run_model(model, table)["prediction"])
+
+
+def test_keep_takes_one_name_and_refuses_one_that_hides_an_output():
+    assert to_sql(LINE, keep="id") == to_sql(LINE, keep=["id", "id"])
+    with pytest.raises(InputError, match="'Prediction' cannot be kept"):
+        to_sql(LINE, keep=["Prediction"])
+    with pytest.raises(InputError, match="names of columns, not 3"):
+        to_sql(LINE, keep=3)
 
 
 def test_a_table_in_a_schema():

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 
 import feat
@@ -61,6 +62,8 @@ def test_a_checkpoint_is_resumed(stored, folder, weights):
 
 def test_a_config_runs_and_resumes(stored, monkeypatch, capsys):
     monkeypatch.chdir(stored)
+    if not pd.__version__.startswith("2."):  # the run was made with pandas 2, which misreads last digits
+        shutil.copy(Path(__file__).with_name("table-as-pandas-2-read-it.csv"), "table.csv")
     shutil.copytree("run-checkpoint", "run/checkpoint")
     assert main(["run", "config.yaml", "--resume", "--set", "model.gens=10"]) == 0
     assert "generation 6" in capsys.readouterr().err

@@ -3,13 +3,13 @@
 import csv
 import gzip
 import io
+import re
 import zlib
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
-from typing import TextIO
 
 import pandas as pd
 
@@ -18,33 +18,38 @@ from feat.data.files.options import ReadOptions
 from feat.errors import InputError
 
 SEPARATORS = ("\t", ";", ",", "|")  # the earlier wins a tie, as in "1,5;2,5"
+_DECLARED = re.compile(r'"?sep=(.)"?\s*', re.IGNORECASE)  # Excel's first line
+
+Lines = Iterator[tuple[int, str]]  # with their numbers
 
 
 class Delimited:
-    """pandas parses the cells. The csv module goes first, since pandas pads short rows and loses lines."""
+    """pandas parses the cells. It would pad a short row and lose line numbers, so it gets counted rows."""
 
     unit = "line"
 
     def __init__(self, path: Path, options: ReadOptions) -> None:
         self.path, self.options, self.share_read = path, options, 0.0
-        with self._open() as stream:
-            head = [line for n, line in enumerate(islice(stream, SAMPLE_ROWS), 1) if not options.skips(n)]
+        self._declared: str | None = None
+        with self._lines() as lines:
+            head = [text for _, text in islice(lines, SAMPLE_ROWS)]
         if any("\0" in line for line in head[:1]):
             raise InputError(self._not_text())
-        self.separator: str | None = options.separator or max(SEPARATORS, key=lambda s: _regularity(head, s))
-        with self._open() as stream:
-            sample = [(line, cells) for line, cells, _ in islice(self._records(stream), SAMPLE_ROWS)]
+        given = options.separator or self._declared
+        self.separator: str = given or max(SEPARATORS, key=lambda separator: _regularity(head, separator))
+        with self._lines() as lines:
+            sample = [(line, self._split(line, text, lines)[0]) for line, text in islice(lines, SAMPLE_ROWS)]
         self.header = find_header([row for row in sample if _is_filled(row[1])], path.name, self.unit)
         self.sample = [row for row in sample if row[0] > self.header.line]
 
     def pieces(
-        self, names: Sequence[str], rows: int, as_text: Collection[str], decimal: str
+        self, names: Sequence[str], rows: int, as_text: Collection[str], decimal: str, keep_empty: bool
     ) -> Iterator[pd.DataFrame]:
         positions = [self.header.positions[name] for name in names]
-        with self._open() as stream:
-            body = self._body(stream)
+        with self._lines() as lines:
+            body = self._body(lines, keep_empty)
             while piece := list(islice(body, rows)):
-                lines, texts = zip(*piece, strict=True)
+                numbers, texts = zip(*piece, strict=True)
                 cells = pd.read_csv(
                     io.BytesIO("".join(texts).encode()),
                     sep=self.separator,
@@ -59,56 +64,68 @@ class Delimited:
                     low_memory=False,
                 )
                 self.share_read = self._file.tell() / self.path.stat().st_size
-                yield cells[positions].set_axis(list(names), axis=1).set_axis(pd.Index(lines))
+                yield cells[positions].set_axis(list(names), axis=1).set_axis(pd.Index(numbers))
 
-    def _body(self, stream: TextIO) -> Iterator[tuple[int, str]]:
-        """The number and text of each row under the header, all checked to be as wide as it."""
-        width = max(self.header.positions.values()) + 1
-        for line, cells, text in self._records(stream):
+    def _body(self, lines: Lines, keep_empty: bool) -> Lines:
+        """Each row under the header, checked to be as wide as it. A blank line is a row only between the
+        cells of a lone column, where it is how a spreadsheet writes a gap."""
+        width, separator = max(self.header.positions.values()) + 1, self.separator
+        empty_row, padding, blanks = '""' + separator * (width - 1) + "\n", f'{separator}" \t\n', []
+        for line, text in lines:
+            count = text.count(separator) + 1
+            if '"' in text or count != width:
+                cells, text = self._split(line, text, lines)
+                count = width if len(cells) > width and not _is_filled(cells[width:]) else len(cells)
             if line <= self.header.line:
                 continue
-            if not _is_filled(cells):
-                if width == 1 and cells == [""]:  # how a file of one column writes a gap
-                    yield line, text
-                continue
-            if len(cells) != width and (len(cells) < width or _is_filled(cells[width:])):
+            if not text.strip(padding) and not _is_filled(self._split(line, text, iter(()))[0]):
+                if keep_empty and (count > 1 or (width == 1 and text.strip())):
+                    yield line, empty_row
+                elif keep_empty and width == 1:
+                    blanks.append((line, empty_row))
+            elif count != width:
                 raise InputError(
-                    f"Line {line} of {self.path.name} has {len(cells)} cell{'s' * (len(cells) > 1)}, but the "
+                    f"Line {line} of {self.path.name} has {count} cell{'s' * (count > 1)}, but the "
                     f"header has {width}. Mend the line, list it in read.skip_rows, or check read.separator."
                 )
-            yield line, text
+            else:
+                yield from blanks
+                blanks.clear()
+                yield line, text
 
-    def _records(self, stream: TextIO) -> Iterator[tuple[int, list[str], str]]:
-        """Each row's first line number, cells and text. A quoted cell can span lines."""
-        texts: list[str] = []
-        start = 0
+    def _split(self, line: int, text: str, later: Lines) -> tuple[list[str], str]:
+        """The cells and the text of the row that starts so. A quoted cell can run on into later lines."""
+        texts = [text]
 
-        def lines() -> Iterator[str]:
-            nonlocal start
-            for number, text in enumerate(stream, 1):
-                if not (self.options.skip_rows and self.options.skips(number)):
-                    start = start if texts else number
-                    texts.append(text)
-                    yield text
-            if texts:
-                raise csv.Error("the file ends inside a quoted cell")
+        def row() -> Iterator[str]:
+            yield text
+            for _, more in later:
+                texts.append(more)
+                yield more
+            raise csv.Error("the file ends inside a quoted cell")
 
         try:
-            for cells in csv.reader(lines(), delimiter=self.separator or ",", skipinitialspace=True):
-                yield start, cells, "".join(texts)
-                texts.clear()
+            return next(csv.reader(row(), delimiter=self.separator, skipinitialspace=True)), "".join(texts)
         except csv.Error as error:
             raise InputError(
-                f"Line {start} of {self.path.name} cannot be read: {error}. Is a quote left open?"
+                f"Line {line} of {self.path.name} cannot be read: {error}. Is a quote left open?"
             ) from None
 
     @contextmanager
-    def _open(self) -> Iterator[TextIO]:
+    def _lines(self) -> Iterator[Lines]:
         try:
             with self.path.open("rb") as self._file:
                 packed = self.path.suffix.lower() == ".gz"
                 data = gzip.GzipFile(fileobj=self._file) if packed else self._file
-                yield io.TextIOWrapper(data, encoding=self.options.encoding)
+                stream = io.TextIOWrapper(data, encoding=self.options.encoding)
+                first = stream.readline()
+                self._declared = (match := _DECLARED.fullmatch(first)) and match[1]
+                lines = chain([] if match else [(1, first)], enumerate(stream, 2))
+                yield (
+                    (each for each in lines if not self.options.skips(each[0]))
+                    if self.options.skip_rows
+                    else lines
+                )
         except UnicodeError:
             raise InputError(self._not_text()) from None
         except (OSError, EOFError, zlib.error) as error:

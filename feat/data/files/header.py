@@ -1,11 +1,11 @@
 """Column names: finding them in a file's first rows, and finding a name among them."""
 
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import median_high
 
+from feat.data.spelling import tidy
 from feat.errors import InputError, did_you_mean
 
 MAX_COLUMNS = 50_000
@@ -19,10 +19,6 @@ class Header:
     line: int
     positions: dict[str, int]  # of the named columns
     notes: tuple[str, ...] = ()
-
-
-def tidy(text: str) -> str:
-    return unicodedata.normalize("NFC", text.strip())
 
 
 def find_header(sample: list[Record], file: str, unit: str) -> Header:

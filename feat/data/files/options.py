@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from feat.data.spelling import Mark
 from feat.errors import InputError, did_you_mean
 
 
@@ -13,7 +14,7 @@ class ReadOptions:
     """`None` means that the file's first rows decide."""
 
     separator: str | None = None
-    decimal: str | None = None
+    decimal: Mark | None = None
     day_first: bool | None = None
     encoding: str = "utf-8-sig"  # UTF-8, with or without a byte-order mark
     skip_rows: int | tuple[int, ...] = 0  # so many lines at the top, or these lines

@@ -1,23 +1,28 @@
 """A table file, read whole to learn from or in pieces to predict on."""
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
 
-from feat.data.files.columns import DECIMAL_ADVICE, ColumnReader
-from feat.data.files.dates import proven_day_first
+from feat.data.files.columns import DECIMAL_ADVICE, ColumnReader, recorded
 from feat.data.files.header import find_column
-from feat.data.files.numbers import AMBIGUOUS, proven_decimal
 from feat.data.files.options import ReadOptions
 from feat.data.files.sources import open_source
-from feat.data.inputs import DATE_VIEWS, Input, View
+from feat.data.inputs import Input
+from feat.data.meaning import AMBIGUOUS, Hints, proven_decimal, proven_order
+from feat.data.spelling import GAPS, Holds, Order
 from feat.errors import InputError
 
 PIECE_CELLS = 1_000_000
 SAMPLE_CELLS = 50_000  # that decide the spelling of numbers and dates
+
+Piece = tuple[pd.DataFrame, pd.DataFrame]  # some rows of the columns that a model reads, and of those to keep
+T = TypeVar("T")
 
 
 class TableFile:
@@ -28,21 +33,34 @@ class TableFile:
         self._options = options = options or ReadOptions()
         self._source = open_source(Path(path), options)
         self.columns = list(self._source.header.positions)
-        sample = [*islice((cell.strip() for _, cells in self._source.sample for cell in cells), SAMPLE_CELLS)]
-        day_first = proven_day_first(sample) if options.day_first is None else options.day_first
-        decimal = options.decimal or proven_decimal(sample)
-        if decimal == "," == self._source.separator and not options.decimal:
-            decimal = None  # a quoted "1,2" in a file of commas may as well be a list
-        self.reader = ColumnReader(self.name, self._source.unit, decimal, day_first, options.missing)
+        self.reader = ColumnReader(self.name, self._source.unit, self._hints())
+
+    def _hints(self) -> Hints:
+        options, commas = self._options, self._source.separator == ","
+        sample = [*islice((cell for _, cells in self._source.sample for cell in cells), SAMPLE_CELLS)]
+        order: Order | None = None if options.day_first is None else "dmy" if options.day_first else "mdy"
+        proven = proven_decimal(sample, commas)
+        return Hints(
+            missing=options.missing,
+            text_gaps=(*GAPS, *options.missing),
+            decimal=options.decimal or ("" if commas and proven == "," else proven),
+            order=order or proven_order(sample) or "ymd",
+            given=tuple(name for name, value in (("decimal", options.decimal), ("order", order)) if value),
+            commas_separate=commas,
+        )
 
     @property
     def notes(self) -> list[str]:
         """Sentences on how the file was read."""
-        return [*self._source.header.notes, *self.reader.notes]
+        return [*self._source.header.notes, *self.reader.notes.values()]
 
     @property
     def share_read(self) -> float:
         return self._source.share_read
+
+    @property
+    def is_text(self) -> bool:
+        return bool(self._source.separator)
 
     def find(self, name: str, taken: Sequence[str] = ()) -> str:
         return find_column(name, self.columns, self.name, taken)
@@ -56,23 +74,30 @@ class TableFile:
         """Columns typed by their cells, indexed by line. `labels` may mix numbers and text."""
         names = self.columns if names is None else names
         text = {*text, *map(self.find, self._options.text)} & set(names)
-        cells = self._whole(self._pieces(names, text, len(self.columns)))
-        typed = {
-            name: self.reader.text(column) if name in text else self.reader.infer(column, name in labels)
-            for name, column in cells.items()
-        }
-        table = pd.DataFrame(typed)
+        cells = pd.concat(self._some(self._pieces(names, text, len(self.columns), keep_empty=False)))
+        table = pd.DataFrame(
+            {name: self.reader.infer(c, name in text, name in labels) for name, c in cells.items()}
+        )
         self._refuse_totals(table)
         return table
 
     def read_as(self, inputs: Sequence[Input], lenient: Collection[str] = ()) -> pd.DataFrame:
-        """The whole of `stream`."""
-        return self._whole(self.stream(inputs, lenient))
+        """The whole of `stream`, less the rows of empty cells."""
+        return self.whole(self.stream(inputs, lenient, keep_empty=False))[0]
+
+    def whole(self, pieces: Iterator[Piece]) -> Piece:
+        typed, kept = zip(*self._some(pieces), strict=True)
+        return pd.concat(typed), pd.concat(kept)
 
     def stream(
-        self, inputs: Sequence[Input], lenient: Collection[str] = (), width: int = 0
-    ) -> Iterator[pd.DataFrame]:
-        """The columns that these inputs read, typed as they expect, so that no piece depends on another.
+        self,
+        inputs: Sequence[Input],
+        lenient: Collection[str] = (),
+        keep: Sequence[str] = (),
+        width: int = 0,
+        keep_empty: bool = True,
+    ) -> Iterator[Piece]:
+        """Pieces of the columns that these inputs read, typed as they expect; and of `keep`, as they are.
 
         In `lenient` columns, text among numbers is a gap. `width` is the cells a row will grow to.
         """
@@ -80,38 +105,32 @@ class TableFile:
         for item in inputs:
             views.setdefault(item.column, []).append(item)
         names = {column: self.find(column, taken=list(views)) for column in views}
-        text = {names[column] for column in views if _text_levels(views[column]) is not None}
-        for cells in self._pieces(list(names.values()), text, len(self.columns) + width):
-            yield pd.DataFrame(
-                {
-                    column: self._conform(cells[name], views[column], column in lenient)
-                    for column, name in names.items()
-                }
-            )
+        known = {name: recorded(views[column]) for column, name in names.items()}
+        text = {*keep, *(name for name, spelling in known.items() if spelling.holds is Holds.TEXT)}
+        if len(marks := {each.decimal for each in known.values() if each.decimal and not each.unit}) == 1:
+            self.reader.hints = replace(self.reader.hints, decimal=self.reader.hints.decimal or marks.pop())
+        wanted = list(dict.fromkeys([*names.values(), *keep]))
+        for cells in self._pieces(wanted, text, len(self.columns) + width, keep_empty):
+            typed = {c: self.reader.conform(cells[name], views[c], c in lenient) for c, name in names.items()}
+            yield pd.DataFrame(typed), cells[list(keep)]
 
-    def _conform(self, column: pd.Series, inputs: list[Input], lenient: bool) -> pd.Series:
-        if (levels := _text_levels(inputs)) is not None:
-            return self.reader.text(column, levels)
-        if any(item.view in DATE_VIEWS for item in inputs):
-            return self.reader.dates(column, lenient)
-        # Among levels that are numbers, a word is just a new level.
-        return self.reader.numbers(column, lenient or any(item.levels for item in inputs))
-
-    def _pieces(self, names: Sequence[str], text: Collection[str], width: int) -> Iterator[pd.DataFrame]:
+    def _pieces(
+        self, names: Sequence[str], text: Collection[str], width: int, keep_empty: bool
+    ) -> Iterator[pd.DataFrame]:
         self._refuse_ambiguous(
             {name: self._source.header.positions[name] for name in names if name not in text}
         )
         rows = max(1, PIECE_CELLS // max(width, 10))
-        return self._source.pieces(names, rows, text, self.reader.decimal or ".")
+        return self._source.pieces(names, rows, text, self.reader.hints.decimal or ".", keep_empty)
 
-    def _whole(self, pieces: Iterator[pd.DataFrame]) -> pd.DataFrame:
+    def _some(self, pieces: Iterator[T]) -> list[T]:
         if not (read := list(pieces)):
             raise InputError(f"{self.name} has no rows under its header.")
-        return pd.concat(read)
+        return read
 
     def _refuse_ambiguous(self, positions: Mapping[str, int]) -> None:
         """Where semicolons separate, 1.234 is as likely to be a thousand as it is to be a fraction."""
-        if self.reader.decimal is not None or self._source.separator != ";":
+        if self.reader.hints.decimal or self._source.separator != ";":
             return
         for line, cells in self._source.sample:
             for name, position in positions.items():
@@ -134,9 +153,3 @@ class TableFile:
                 f"The last row, {self.place(line)}, holds the totals of the rows above it. "
                 f"Delete it, or set read.skip_rows to [{line}]."
             )
-
-
-def _text_levels(inputs: list[Input]) -> list[str] | None:
-    """The levels of a column that is read as text; None for any other column."""
-    levels = [level for item in inputs for level in item.levels if isinstance(level, str)]
-    return levels if levels or all(item.view is View.MISSING for item in inputs) else None

@@ -24,11 +24,11 @@ class Source(Protocol):
     unit: str  # its word for a line
     header: Header
     sample: list[Record]  # the first rows under the header; of their cells, those that are text
-    separator: str | None
+    separator: str
     share_read: float
 
     def pieces(
-        self, names: Sequence[str], rows: int, as_text: Collection[str], decimal: str
+        self, names: Sequence[str], rows: int, as_text: Collection[str], decimal: str, keep_empty: bool
     ) -> Iterator[pd.DataFrame]: ...
 
 
@@ -50,7 +50,7 @@ def open_source(path: Path, options: ReadOptions) -> Source:
 
 class Excel:
     unit = "row"
-    separator: str | None = None
+    separator = ""
 
     def __init__(self, path: Path, options: ReadOptions) -> None:
         self.share_read = 0.0
@@ -59,8 +59,9 @@ class Excel:
             cells, advice = _read_sheet(path, options.sheet)
         cells.index += 1
         cells = cells[[not options.skips(row) for row in cells.index]]
-        self.cells = cells.replace(r"^\s*$", None, regex=True).dropna(how="all")
-        head = self.cells.head(SAMPLE_ROWS).fillna("")
+        self.cells = cells.mask(cells.map(lambda cell: isinstance(cell, str) and not cell.strip()))
+        self.filled = self.cells.notna().any(axis=1)
+        head = self.cells[self.filled].head(SAMPLE_ROWS).map(lambda cell: "" if pd.isna(cell) else cell)
         try:
             rows = [(row, list(map(str, values))) for row, *values in head.itertuples()]
             self.header = find_header(rows, path.name, self.unit)
@@ -71,12 +72,16 @@ class Excel:
         self.sample = _text_cells(head.iloc[1:])
 
     def pieces(
-        self, names: Sequence[str], rows: int, as_text: Collection[str], decimal: str
+        self, names: Sequence[str], rows: int, as_text: Collection[str], decimal: str, keep_empty: bool
     ) -> Iterator[pd.DataFrame]:
-        body = self.cells.iloc[1:, [self.header.positions[name] for name in names]]
+        wanted = (self.cells.index > self.header.line) & (self.filled | keep_empty)
+        body = self.cells.loc[wanted, [self.header.positions[name] for name in names]]
         for start in range(0, len(body), rows):
             self.share_read = min(1.0, (start + rows) / len(body))
-            yield body.iloc[start : start + rows].set_axis(list(names), axis=1).infer_objects()
+            piece = body.iloc[start : start + rows].set_axis(list(names), axis=1)
+            yield pd.DataFrame(
+                {name: c if name in as_text else c.infer_objects() for name, c in piece.items()}
+            )
 
 
 def _read_sheet(path: Path, sheet: str | int | None) -> tuple[pd.DataFrame, str]:
@@ -95,7 +100,7 @@ def _read_sheet(path: Path, sheet: str | int | None) -> tuple[pd.DataFrame, str]
 
 class Parquet:
     unit = "row"
-    separator: str | None = None
+    separator = ""
 
     def __init__(self, path: Path) -> None:
         require("pyarrow", "parquet")
@@ -111,12 +116,12 @@ class Parquet:
         self.sample: list[Record] = []
 
     def pieces(
-        self, names: Sequence[str], rows: int, as_text: Collection[str], decimal: str
+        self, names: Sequence[str], rows: int, as_text: Collection[str], decimal: str, keep_empty: bool
     ) -> Iterator[pd.DataFrame]:
         done = 0
         with self._open() as file:
             for batch in file.iter_batches(rows, columns=list(names), use_threads=False):
-                cells = batch.to_pandas(ignore_metadata=True, date_as_object=False)
+                cells = batch.to_pandas(ignore_metadata=True, date_as_object=False, types_mapper=_whole)
                 cells.index += done + 1
                 done += len(cells)
                 self.share_read = done / file.metadata.num_rows
@@ -132,6 +137,11 @@ class Parquet:
             ParquetFile(self.path, buffer_size=1 << 20, pre_buffer=False) as file,
         ):
             yield file
+
+
+def _whole(kind: Any) -> Any:
+    """Floats could not hold a long key exactly."""
+    return pd.Int64Dtype() if str(kind) == "int64" else None
 
 
 def _text_cells(cells: pd.DataFrame) -> list[Record]:

@@ -61,6 +61,7 @@ SAME = {
     "spaces": CLEAN.replace(",", " , "),
     "tabs": CLEAN.replace(",", "\t"),
     "semicolons": SEMICOLONS,
+    "Excel's sep line": "sep=;\n" + SEMICOLONS,
     "decimal comma": SEMICOLONS.replace(".", ","),
     "thousands points": SEMICOLONS.replace(".", ",").replace("1234", "1.234").replace("1200", "1.200"),
     "thousands spaces": SEMICOLONS.replace(".", ",").replace("1234", "1\u00a0234"),
@@ -133,9 +134,9 @@ def test_an_ambiguous_value_is_not_guessed(opened, content, message, cure, value
         ("a,b,a\n1,2,3\n", "names 'a' twice"),
         ('a,b\n1,"x\n2,y\n', "Line 2 .* quote"),
         ('a,b\n1,"x\ny"\n2,z\n3,z\n4x4,z\n', "Line 6 .*'4x4'"),
-        (one_column(["$1.50", "$2.25", "$7"]), "Line 2 .* not a number"),
+        (one_column(["$1.50", "$2.25", "£7"]), r"Line 4 .*'£7'.* is in £, where .* are in \$"),
         (one_column(["12 kg", "13 kg", "1.5 kg"]), "Line 2 .* not a number"),
-        (one_column(["12%", "13.5%", "1%"]), "Line 2 .* not a number"),
+        (one_column(["12%", "13.5%", "14", "1%"]), "Line 4 .*'14'.* has no %"),
         (one_column([1.5, 2.5, 3.5, 4.5, *["unknown"] * 9]), "Line 6 .*'unknown'"),
         (one_column([*[1, 2, 3] * 20, "tow"]), "Line 62 .*'tow'"),
         (one_column(["13/01/2024", "01/14/2024"]), "Line 3 .* order of the others"),
@@ -208,12 +209,23 @@ def test_pieces_are_typed_by_the_model_and_not_by_their_own_cells(opened, monkey
         Input("day", View.MONTH),
     ]
     file = opened("junk,day,X,code\n?,,1,007\n5,31/01/2024,NA,NA\nz,01/02/2024,0.1,oak\nz,,2,n/a\n")
-    pieces = list(file.stream(inputs))
+    pieces = [X for X, _ in file.stream(inputs)]
     table = pd.concat(pieces)
     assert len(pieces) == 4 and file.share_read == 1
     assert table["Code"].fillna("gap").tolist() == ["007", "NA", "Oak", "gap"]
     np.testing.assert_array_equal(table["x"], [1, np.nan, 0.1, 2])
     np.testing.assert_array_equal(table["day"].dt.month, [np.nan, 1, 2, np.nan])
+
+
+@pytest.mark.parametrize(
+    ("content", "rows"),
+    [("x,y\n1,2\n,\n\n ,\n3,4\n\n", [1, None, None, 3]), ('x\n1\n\n""\n3\n\n', [1, None, None, 3])],
+)
+def test_a_row_of_empty_cells_is_a_row_to_predict_and_none_to_learn_from(opened, tmp_path, content, rows):
+    pd.DataFrame({"x": rows}).to_excel(tmp_path / "t.xlsx", index=False)
+    for file in opened(content), TableFile(tmp_path / "t.xlsx"):
+        np.testing.assert_array_equal(file.whole(file.stream([Input("x")]))[0].x, np.array(rows, float))
+        assert file.read().x.tolist() == [1, 3]
 
 
 def test_at_predict_a_word_among_numbers_or_a_lost_column_is_an_error(opened):

@@ -1,6 +1,7 @@
 import csv
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -26,10 +27,22 @@ def test_text_never_becomes_a_spreadsheet_formula(tmp_path):
     assert set(numbers[1:]) == {"-1.0"}
 
 
-@pytest.mark.parametrize("name", ["t.csv", "t.parquet"])
+@pytest.mark.parametrize("name", ["t.csv", "t.parquet", "t.xlsx"])
 def test_a_failure_leaves_the_earlier_file(tmp_path, name):
     (tmp_path / name).write_text("earlier")
     with pytest.raises(InputError), table_writer(tmp_path / name) as write:
         write(pd.DataFrame({"x": [1.0]}))
         raise InputError("bad line")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+
+
+def test_a_workbook_keeps_text_as_text_and_refuses_too_many_rows(tmp_path):
+    table = pd.DataFrame({"=name": ["=1+1", "#N/A", "007"], "key": [2**60 + 1, 1, 2], "x": [0.5, np.nan, 2]})
+    write_table(table.assign(at=pd.Timestamp("2024-01-01 09:00", tz="Asia/Tokyo")), tmp_path / "t.xlsx")
+    sheet = openpyxl.load_workbook(tmp_path / "t.xlsx").active
+    assert [(cell.value, cell.data_type) for cell in sheet["A"]] == [
+        (t, "s") for t in ["=name", *table["=name"]]
+    ]
+    assert [cell.value for cell in sheet[2][1:]] == [str(2**60 + 1), 0.5, pd.Timestamp("2024-01-01")]
+    with pytest.raises(InputError, match="at most 1,048,576 rows"):
+        write_table(pd.DataFrame({"x": np.zeros(2**20)}), tmp_path / "t.xlsx")
