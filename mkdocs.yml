@@ -16,6 +16,8 @@ nav:
       - Tuning: tuning.md
       - Fairness: fairness.md
       - Reviewing a model: review.md
+      - Claims with exposure: claims.md
+      - A survival study: survival.md
       - The report: report.md
       - Exports: exports.md
       - The GPU: gpu.md

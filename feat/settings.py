@@ -40,8 +40,12 @@ class Settings:
     """`None` leaves the choice to the engine, which suits it to the data and the device."""
 
     seed: int = 0
-    loss: str = "squared_error"  # or "huber", "poisson", "quantile", "log_loss"
+    loss: str = "squared_error"  # or "huber", "quantile", "poisson", "gamma", "tweedie", "log_loss", "cox"
     quantile: float = 0.5
+    power: float = 1.5  # Tweedie's
+    monotone: tuple[
+        tuple[int, int], ...
+    ] = ()  # inputs, each with the sign that the model's slope must not oppose
     functions: tuple[Op, ...] | None = None
     templates: tuple[Expr, ...] = ()  # composed functions: column leaf i stands for argument i
     starting_features: tuple[Expr, ...] = ()  # over the training inputs, in their own units

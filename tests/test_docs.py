@@ -20,7 +20,7 @@ from feat.settings import Settings
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-ESTIMATORS = [feat.FeatRegressor, feat.FeatClassifier]
+ESTIMATORS = [feat.FeatRegressor, feat.FeatClassifier, feat.FeatSurvival]
 API = (ROOT / "docs/api.md").read_text(encoding="utf-8")
 MOST_GENS = 10
 
@@ -88,8 +88,11 @@ def test_the_reference_has_every_parameter_with_its_default():
 
 @pytest.mark.parametrize("estimator", ESTIMATORS)
 def test_the_reference_and_the_docstrings_have_every_public_name(estimator):
-    model = estimator(gens=1, pop_size=32, n_jobs=1).fit({"a": np.arange(20.0)}, np.arange(20) // 10)
+    y = np.arange(20) // 10
+    y = np.rec.fromarrays([y > 0, y]) if estimator is feat.FeatSurvival else y
+    model = estimator(gens=1, pop_size=32, n_jobs=1).fit({"a": np.arange(20.0)}, y)
     public = {name for name in dir(model) if not re.match(r"_|set_\w+_request|get_metadata_routing", name)}
+    public = {name for name in public if hasattr(model, name)}
     assert public | set(feat.__all__) <= first_cells(API)
     documented = set(re.findall(r"^(\w+) : ", inspect.getdoc(estimator), re.MULTILINE))
     assert {name for name in public if name.endswith("_")} | model.get_params().keys() == documented

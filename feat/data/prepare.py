@@ -108,12 +108,19 @@ def prepare(
 
 def subset(training: Training, rows: np.ndarray) -> Training:
     columns = np.ascontiguousarray(training.columns[:, rows])
-    return replace(training, columns=columns, y=training.y[rows], weights=_mean_one(training.weights[rows]))
+    offset = None if training.offset is None else training.offset[rows]
+    return replace(
+        training,
+        columns=columns,
+        y=training.y[rows],
+        weights=_mean_one(training.weights[rows]),
+        offset=offset,
+    )
 
 
 def without_copies(training: Training) -> Training:
     """A row that was copied is there once, with the weight of all: its copies are no new evidence."""
-    first = copies([*training.columns, *np.atleast_2d(training.y.T)])
+    first = copies([*training.columns, *np.atleast_2d(training.y.T), *training.offsets])
     if first is None:
         return training
     return subset(

@@ -13,10 +13,11 @@ class Training:
 
     inputs: tuple[Input, ...]
     columns: np.ndarray  # (inputs, rows) float64, finite
-    y: np.ndarray  # (rows, targets) float64, or (rows,) class numbers, every class present
+    y: np.ndarray  # (rows, targets) float64; times and events; or (rows,) class numbers, every class present
     weights: np.ndarray  # (rows,) float64, positive, with mean 1; class weights included
     targets: tuple[str, ...]  # a name for each target; one for classes
     classes: tuple[object, ...] = ()  # plain Python labels, by class number; empty for regression
+    offset: np.ndarray | None = None  # (rows,), added to every linear predictor
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -25,3 +26,8 @@ class Training:
     def outputs(self) -> int:
         """The linear predictors: one for each target or class, but only one for two classes."""
         return (len(self.classes) if len(self.classes) > 2 else 1) if self.classes else len(self.targets)
+
+    @property
+    def offsets(self) -> list[np.ndarray]:
+        """The offset, if there is one."""
+        return [] if self.offset is None else [self.offset]

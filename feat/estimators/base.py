@@ -1,4 +1,4 @@
-"""The steps of `fit`, which regression and classification share."""
+"""The steps of `fit`, which the estimators share."""
 
 import copy
 import time
@@ -17,8 +17,10 @@ from feat.data.rows import MAX_ROWS
 from feat.data.table import Table, as_table
 from feat.data.targets import group_column, sample_weights
 from feat.errors import InputError
+from feat.estimators.constraints import constrained_columns, constrained_inputs
 from feat.estimators.holdout import check_scorer, fit_with_holdout, score_rows
 from feat.estimators.methods import Fitted
+from feat.estimators.offset import Offset, set_aside, with_offset
 from feat.estimators.parameters import (
     categorical_columns,
     check_settings,
@@ -26,6 +28,7 @@ from feat.estimators.parameters import (
     parsed_formulas,
     protected_columns,
 )
+from feat.estimators.refitting import refit
 from feat.estimators.resuming import with_history
 from feat.model.fitted import Result
 from feat.report.rows import training_sample
@@ -41,6 +44,9 @@ class FeatEstimator(Fitted):
     def _examples(self, table: Table, y: Any, weights: np.ndarray | None) -> Examples:
         """The table with its checked target."""
         raise NotImplementedError
+
+    def _for_search(self, prepared: Prepared) -> Prepared:
+        return prepared
 
     def _completed(self, prepared: Prepared, result: Result) -> Result:
         """With what this kind of estimator learns beyond the formulas."""
@@ -76,12 +82,14 @@ class FeatEstimator(Fitted):
         started = time.perf_counter()
         params = self.get_params(deep=False)
         settings = check_settings(params)
-        scorer = check_scorer(params["scorer"])
+        scorer = check_scorer(params.get("scorer"))
         starts, required = (
             formula_texts(name, params[name]) for name in ("starting_features", "required_features")
         )
         examples = self._check_data(X, y, sample_weight, groups)
-        protected = protected_columns(params["protected_groups"], examples.table)
+        protected = protected_columns(params.get("protected_groups"), examples.table)
+        signs = constrained_columns(params["monotonic_cst"], examples.table)
+        named = {name for text in (*starts, *required) for name in examples.table.names if name in text}
         holds_out = scorer is not None or groups is not None
         settings = with_history(settings, params, self._memory, getattr(self, "_result", None))
 
@@ -99,9 +107,19 @@ class FeatEstimator(Fitted):
             seed=settings.seed,
             max_rows=max(MAX_ROWS, settings.batch_size or 0),
             categorical=categorical_columns(params["categorical_features"], examples.table),
-            wanted={name for text in (*starts, *required) for name in examples.table.names if name in text}
-            | {*protected},
+            wanted={
+                *named,
+                *protected,
+                *signs,
+                *(name for name in examples.table.names if name in (params["offset"] or "")),
+            },
             holds_out=holds_out,
+        )
+        prepared, offset = set_aside(
+            params["offset"], examples, self._for_search(prepared), {*named, *protected}
+        )
+        settings = replace(
+            settings, monotone=constrained_inputs(signs, prepared.training, offset.inputs if offset else ())
         )
         parsed = partial(parsed_formulas, inputs=prepared.training.inputs, functions=params["functions"])
         settings = replace(settings, starting_features=parsed(starts), required_features=parsed(required))
@@ -119,12 +137,15 @@ class FeatEstimator(Fitted):
                 found = fit_front(prepared.training, settings, spent=time.perf_counter() - started)
                 result, notes = found.result, found.notes
             else:
-                judge = None if scorer is None else partial(self._judge, scorer, examples.table, prepared)
+                judge = (
+                    None if scorer is None else partial(self._judge, scorer, examples.table, prepared, offset)
+                )
                 result, notes = fit_with_holdout(prepared, settings, judge, started)
             prepared = _noted(prepared, *notes)
             if fair:
                 result, note = fair.extend(result)
                 prepared = _noted(prepared, note)
+            prepared, result = with_offset(offset, prepared, result)
             result = self._completed(prepared, result)
         self._memory = settings.memory
         if result.stop_reason != "interrupted":
@@ -133,6 +154,24 @@ class FeatEstimator(Fitted):
         if not interrupts.received():  # one that is still pending is the command's, which says so itself
             warnings.warn(INTERRUPTED, stacklevel=2)
         return self
+
+    def refit(self, X: Any, y: Any, sample_weight: Any = None, drop: Any = (), add: Any = ()) -> Self:
+        """Fit a copy with no search: the same formulas, with all their numbers tuned on these rows.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for `fit`.
+        drop : list of str, default=()
+            Features to strike, by their names or formulas in `features_`.
+        add : list of str, default=()
+            Formulas to put in.
+
+        Returns
+        -------
+        A fitted copy, whose archive is this one model.
+        """
+        return refit(self, X, y, sample_weight, drop, add)
 
     def _check_data(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Examples:
         if y is None:
@@ -144,10 +183,18 @@ class FeatEstimator(Fitted):
         return replace(examples, groups=group_column(groups, len(table)))
 
     def _judge(
-        self, scorer: Callable[..., float], table: Table, prepared: Prepared, result: Result, rows: np.ndarray
+        self,
+        scorer: Callable[..., float],
+        table: Table,
+        prepared: Prepared,
+        offset: Offset | None,
+        result: Result,
+        rows: np.ndarray,
     ) -> float:
         """The scorer's view of a result's chosen model, on some training rows as the user gave them."""
-        return score_rows(scorer, copy.copy(self)._keep(prepared, result), table, prepared, rows)
+        return score_rows(
+            scorer, copy.copy(self)._keep(*with_offset(offset, prepared, result)), table, prepared, rows
+        )
 
 
 def _noted(prepared: Prepared, *notes: str) -> Prepared:

@@ -61,6 +61,8 @@ class FeatClassifier(ClassifierMixin, FeatEstimator):
         clip: bool | str = "auto",
         starting_features: Any = None,
         required_features: Any = None,
+        offset: str | None = None,
+        monotonic_cst: Any = None,
         protected_groups: Any = None,
         warm_start: bool = False,
         checkpoint: Any = None,
@@ -91,6 +93,8 @@ class FeatClassifier(ClassifierMixin, FeatEstimator):
         self.clip = clip
         self.starting_features = starting_features
         self.required_features = required_features
+        self.offset = offset
+        self.monotonic_cst = monotonic_cst
         self.protected_groups = protected_groups
         self.warm_start = warm_start
         self.checkpoint = checkpoint

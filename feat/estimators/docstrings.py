@@ -1,5 +1,6 @@
-"""The parts of their docstrings that the two estimators share."""
+"""The parts of their docstrings that the estimators share."""
 
+import re
 from typing import TypeVar
 
 PARAMETERS = """functions : list or str, default=None
@@ -42,6 +43,12 @@ PARAMETERS = """functions : list or str, default=None
         Formulas that the search starts from, such as "weight / height**2". Odd names go in backticks.
     required_features : list of str, default=None
         Formulas that every model in the archive holds, their numbers tuned. With `gens=0` it has no others.
+    offset : str, default=None
+        A formula that is added to the linear predictor as it is, such as "log(exposure)". It is read from `X`
+        at predict too, and is the last of the features. Its columns are not offered to the search.
+    monotonic_cst : dict or array-like, default=None
+        1 for a column that the model must never fall with, -1 for never rise, as in {"age": 1}. It is proved
+        from the formula, for any row and every model of the archive.
     protected_groups : list of str, int or bool, default=None
         Up to 4 columns, as names, positions or a mask, between whose groups and intersections the errors
         should be even. The archive gains fairer models, and the fairest that costs little loss is picked.
@@ -92,4 +99,6 @@ def with_shared_docs(estimator: Class) -> Class:
         indent = "\n    " if "\n    Parameters" in estimator.__doc__ else "\n"
         for marker, text in (("{parameters}", PARAMETERS), ("{attributes}", ATTRIBUTES)):
             estimator.__doc__ = estimator.__doc__.replace(marker, text.replace("\n    ", indent))
+        for name in getattr(estimator, "_undocumented", ()):
+            estimator.__doc__ = re.sub(rf"{indent}{name} : .*({indent} +.*)*", "", estimator.__doc__)
     return estimator

@@ -4,10 +4,11 @@ import os
 
 from feat.estimators.classifier import FeatClassifier
 from feat.estimators.regressor import FeatRegressor
+from feat.estimators.survival import FeatSurvival
 from feat.model.file import read
 
 
-def load(path: str | os.PathLike[str]) -> FeatRegressor | FeatClassifier:
+def load(path: str | os.PathLike[str]) -> FeatRegressor | FeatClassifier | FeatSurvival:
     """Read a model that `save` wrote. No code in the file is run.
 
     Parameters
@@ -16,11 +17,13 @@ def load(path: str | os.PathLike[str]) -> FeatRegressor | FeatClassifier:
 
     Returns
     -------
-    FeatRegressor or FeatClassifier
+    FeatRegressor, FeatClassifier or FeatSurvival
         Fitted, with its archive. Parameters that were Python objects are back at their defaults.
     """
     stored = read(path)
-    estimator = FeatClassifier() if stored.result.model.classes else FeatRegressor()
+    estimator = {kind.__name__: kind for kind in (FeatRegressor, FeatClassifier, FeatSurvival)}[
+        stored.estimator
+    ]()
     known = estimator.get_params()
     estimator.set_params(**{name: value for name, value in stored.params.items() if name in known})
     return estimator._adopt(stored.schema, stored.result)

@@ -18,6 +18,8 @@ from feat.data.schema import Schema
 from feat.data.table import as_table, match
 from feat.errors import InputError
 from feat.estimators import reviewing
+from feat.inference.offsets import check_offset
+from feat.model.encoding import estimator_name
 from feat.model.file import Stored, dumps, loads, write
 from feat.model.fitted import Model, Result
 from feat.model.text import describe, equation
@@ -92,6 +94,7 @@ class Fitted(TransformerMixin, BaseEstimator):
         if schema.named and not given.is_frame:
             message = "X does not have valid feature names, so its columns are taken in the order of the fit."
             warnings.warn(message, stacklevel=3)
+        check_offset(model, table, schema.lenient)
         result, start = np.empty(0), 0
         for columns, rows in runs(table, inputs, schema.lenient):
             part = compute(model, columns, rows)
@@ -142,7 +145,11 @@ class Fitted(TransformerMixin, BaseEstimator):
 
         model, params = self._fit.model, self.get_params(deep=False)
         return linear_estimator(
-            model, params["ml"], params.get("loss", "log_loss"), params.get("quantile", 0.5)
+            model,
+            params["ml"],
+            params.get("loss", "log_loss"),
+            params.get("quantile", 0.5),
+            params.get("power", 1.5),
         )
 
     @property
@@ -267,6 +274,4 @@ class Fitted(TransformerMixin, BaseEstimator):
 
     def _stored(self, params: dict[str, Any]) -> Stored:
         result = self._fit
-        return Stored(
-            "FeatClassifier" if result.model.classes else "FeatRegressor", params, self._schema, result
-        )
+        return Stored(estimator_name(result.model), params, self._schema, result)

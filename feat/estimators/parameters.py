@@ -22,7 +22,7 @@ from feat.program.nodes import EVOLVED, FUNCTIONS, Op
 from feat.program.parse import parse
 from feat.settings import CheckpointFolder, Settings
 
-LOSSES = ("squared_error", "huber", "poisson", "quantile")
+LOSSES = ("squared_error", "huber", "poisson", "quantile", "gamma", "tweedie")
 NOISES = ("auto", "even", "relative")
 SELECTIONS = ("tournament", "lexicase")
 CLUSTER_ISLANDS = 8  # not the number of workers, on which no result may depend
@@ -44,8 +44,14 @@ def check_settings(params: Mapping[str, Any]) -> Settings:
     """All the settings but the formulas, which wait for the table's inputs."""
     from feat.finish.ml import check_ml
 
-    loss = _choice("loss", params["loss"], LOSSES) if "loss" in params else "log_loss"
-    check_ml(params["ml"], loss)
+    loss = (
+        _choice("loss", params["loss"], LOSSES)
+        if "loss" in params
+        else "log_loss"
+        if "ml" in params
+        else "cox"
+    )
+    check_ml(params.get("ml"), loss)
     noise = _choice("noise", params.get("noise", "auto"), NOISES)
     if noise == "relative" and loss != "squared_error":
         raise InputError(
@@ -61,14 +67,15 @@ def check_settings(params: Mapping[str, Any]) -> Settings:
         seed=_seed(params["random_state"]),
         loss=loss,
         quantile=_number("quantile", params.get("quantile", 0.5), 0, 1, ends=False),
-        noise=noise,
+        noise=_noise_beside_offset(noise, params),
+        power=_number("power", params.get("power", 1.5), 1, 2),
         functions=functions,
         templates=templates,
         parsimony=_number("parsimony", params["parsimony"], 0, math.inf),
         max_time=None if max_time is None else _number("max_time", max_time, 0, math.inf, ends=False),
         sel=_choice("sel", params["sel"], SELECTIONS),
         cross_rate=_number("cross_rate", params["cross_rate"], 0, 1),
-        ml=params["ml"],
+        ml=params.get("ml"),
         clip=_clip(params["clip"]),
         callback=_callback(params["callback"]),
         device=_device(params["device"]),
@@ -78,6 +85,23 @@ def check_settings(params: Mapping[str, Any]) -> Settings:
         checkpoint=_checkpoint(params["checkpoint"]),
         **counts,
     )
+
+
+def _noise_beside_offset(noise: str, params: Mapping[str, Any]) -> str:
+    if (offset := params["offset"]) is None:
+        return noise
+    if not isinstance(offset, str):
+        raise InputError(
+            f"offset must be a formula over the columns of X, such as 'log(exposure)', not a "
+            f"{type(offset).__name__}. Put the values in a column of X, and name it."
+        )
+    if params.get("ml") is not None:
+        raise InputError("scikit-learn's linear models take no offset. Leave ml at None.")
+    if noise == "relative":
+        raise InputError(
+            "noise='relative' takes no offset. For errors in proportion to the value, use loss='gamma'."
+        )
+    return "even"
 
 
 def formula_texts(name: str, value: Any) -> list[str]:
@@ -114,10 +138,12 @@ def _columns(parameter: str, value: Any, table: Table) -> list[str]:
         if len(given) != len(table.names):
             raise InputError(f"{parameter} is a mask of {len(given)}, but X has {len(table.names)} columns.")
         return [name for name, flag in zip(table.names, given, strict=True) if flag]
-    return sorted({_column(parameter, key, table) for key in given}, key=lambda name: table.positions[name])
+    return sorted(
+        {named_column(parameter, key, table) for key in given}, key=lambda name: table.positions[name]
+    )
 
 
-def _column(parameter: str, key: Any, table: Table) -> str:
+def named_column(parameter: str, key: Any, table: Table) -> str:
     if str(key) in table.positions:
         return str(key)
     if isinstance(key, Integral) and 0 <= int(key) < len(table.names):

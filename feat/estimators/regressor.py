@@ -20,6 +20,8 @@ from feat.inference.intervals import intervals, with_errors
 from feat.model.errors import MOST_COVERAGE
 from feat.model.fitted import Result
 
+LOG_LOSSES = ("poisson", "gamma", "tweedie")
+
 
 @with_shared_docs
 class FeatRegressor(RegressorMixin, FeatEstimator):
@@ -29,10 +31,12 @@ class FeatRegressor(RegressorMixin, FeatEstimator):
 
     Parameters
     ----------
-    loss : {"squared_error", "huber", "poisson", "quantile"}, default="squared_error"
-        What the search and the linear model minimise. "poisson" predicts through a log link.
+    loss : {"squared_error", "huber", "quantile", "poisson", "gamma", "tweedie"}, default="squared_error"
+        What the search and the linear model minimise. The last three predict through a log link.
     quantile : float, default=0.5
         The quantile to predict, under `loss="quantile"`.
+    power : float, default=1.5
+        Under `loss="tweedie"`, the variance grows with this power of the mean, from 1 to 2.
     noise : {"auto", "even", "relative"}, default="auto"
         Under squared error with one target: whether errors are alike on all rows, or grow in proportion to
         the value. "auto" goes by the data, and a note says when it finds them relative.
@@ -51,6 +55,7 @@ class FeatRegressor(RegressorMixin, FeatEstimator):
         *,
         loss: str = "squared_error",
         quantile: float = 0.5,
+        power: float = 1.5,
         noise: str = "auto",
         functions: Any = None,
         max_dim: int | None = None,
@@ -70,6 +75,8 @@ class FeatRegressor(RegressorMixin, FeatEstimator):
         clip: bool | str = "auto",
         starting_features: Any = None,
         required_features: Any = None,
+        offset: str | None = None,
+        monotonic_cst: Any = None,
         protected_groups: Any = None,
         warm_start: bool = False,
         checkpoint: Any = None,
@@ -83,6 +90,7 @@ class FeatRegressor(RegressorMixin, FeatEstimator):
     ) -> None:
         self.loss = loss
         self.quantile = quantile
+        self.power = power
         self.noise = noise
         self.functions = functions
         self.max_dim = max_dim
@@ -102,6 +110,8 @@ class FeatRegressor(RegressorMixin, FeatEstimator):
         self.clip = clip
         self.starting_features = starting_features
         self.required_features = required_features
+        self.offset = offset
+        self.monotonic_cst = monotonic_cst
         self.protected_groups = protected_groups
         self.warm_start = warm_start
         self.checkpoint = checkpoint
@@ -116,13 +126,15 @@ class FeatRegressor(RegressorMixin, FeatEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
-        tags.target_tags.positive_only = self.loss == "poisson"
+        tags.target_tags.positive_only = self.loss in LOG_LOSSES
         return tags
 
     def _examples(self, table: Table, y: Any, weights: np.ndarray | None) -> Examples:
         target = number_target(y, weights, len(table))
-        if self.loss == "poisson":
-            _check_counts(target, weights)
+        if self.loss in LOG_LOSSES:
+            _check_amounts(
+                self.loss, self.loss == "gamma" or (self.loss, self.power) == ("tweedie", 2), target, weights
+            )
         if self.noise == "relative" and len(target.names) > 1:
             raise InputError("noise='relative' needs a single target. Fit each target on its own.")
         return Examples(table, target, weights)
@@ -182,11 +194,16 @@ class FeatRegressor(RegressorMixin, FeatEstimator):
         return float(intercept[0]) if len(intercept) == 1 else intercept
 
 
-def _check_counts(target: Target, weights: np.ndarray | None) -> None:
+def _check_amounts(loss: str, above_zero: bool, target: Target, weights: np.ndarray | None) -> None:
     values = target.values if weights is None else target.values[weights > 0]
     for name, low, high in zip(target.names, values.min(axis=0), values.max(axis=0), strict=True):
+        if above_zero and low <= 0:
+            raise InputError(
+                f"loss={loss!r} needs a target above 0, but {name!r} goes down to {low:g}. For amounts "
+                "that can be 0, use loss='tweedie' with a power under 2."
+            )
         if low < 0 or high == 0:
             raise InputError(
-                f"loss='poisson' needs a target that is never negative and not always 0, but {name!r} runs "
+                f"loss={loss!r} needs a target that is never negative and not always 0, but {name!r} runs "
                 f"from {low:g} to {high:g}. Use another loss."
             )

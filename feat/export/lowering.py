@@ -98,7 +98,7 @@ class _Builder:
 
     def feature(self, feature: Feature) -> Value:
         self.checks = []
-        value = self.node(feature.expression)
+        value = self.node(feature.computed)
         self.check(value)
         if self.checks:
             finite = [self("finite", checked) for checked in dict.fromkeys(self.checks)]

@@ -141,7 +141,9 @@ class FairFit:
         predicted = linear if model.link is loss.link else model.respond(linear)
         units = np.array([loss.in_target_units(output) for output in np.eye(len(linear))])
         losses = units @ loss.rows((predicted - loss.centre) / loss.scale)
-        audit = self._auditor.audit(misclassified(linear, training.y) if training.classes else losses)
+        audit = self._auditor.audit(
+            misclassified(sum(training.offsets, linear), training.y) if training.classes else losses
+        )
         return Audited(replace(model, loss=float(losses @ training.weights / len(training))), audit)
 
 

@@ -69,7 +69,9 @@ class Reweighting:
         """Each subgroup's excess error, less what chance would explain, as a change in log(weight)."""
         rows = self._rows
         errors = (
-            misclassified(linear, rows.y) if rows.classes else self.problem.loss.rows(linear).mean(axis=0)
+            misclassified(sum(rows.offsets, linear + self.problem.loss.centre), rows.y)
+            if rows.classes
+            else self.problem.loss.rows(linear).mean(axis=0)
         )
         means, overall = self._auditor.means(errors)
         variance = self._auditor.means(errors**2)[1] - overall**2

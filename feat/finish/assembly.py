@@ -7,11 +7,13 @@ import numpy as np
 from feat.data.inputs import Kind
 from feat.data.training import Training
 from feat.finish.ml import fit_ml, link_of
+from feat.finish.monotone import monotone
 from feat.finish.rounding import rounded_coefficients
 from feat.model.fitted import Feature, Link, Model
 from feat.program.evaluate import evaluate
 from feat.program.expression import Expr, model_size, plain_feature
 from feat.program.nodes import Op
+from feat.scoring.constraints import Constraints
 from feat.scoring.linear_fit import solve
 from feat.scoring.losses import Loss
 from feat.scoring.problem import Problem
@@ -56,6 +58,9 @@ def guarded_model(terms: Unscaled, training: Training, loss: Loss, settings: Set
     elif settings.ml is not None:
         link = link_of(settings.ml, loss.link)
         coef, intercept = fit_ml(settings.ml, values.T, training.y, training.weights)
+    if settings.monotone:
+        features, eased = monotone(Constraints(training.inputs, settings.monotone), features, coef)
+        coef, intercept = eased, intercept + (coef - eased) @ values @ training.weights / len(training)
     linear = intercept[:, None] + coef @ values
     standard = ((np.exp(linear) if link is not loss.link else linear) - loss.centre) / loss.scale
     effect = np.linalg.norm(coef / loss.scale, axis=0) * standardise(values, training.weights)[1]
@@ -71,6 +76,7 @@ def guarded_model(terms: Unscaled, training: Training, loss: Loss, settings: Set
         nodes=model_size(terms.features),
         loss=loss.in_target_units(loss.rows(standard) @ training.weights / len(training)),
         spread=float(loss.scale.min()) if link is Link.IDENTITY else 1.0,
+        monotone=settings.monotone,
     )
 
 

@@ -30,8 +30,8 @@ def check_ml(ml: Any, loss: str) -> None:
         return
     if loss == "log_loss":
         fits, example = isinstance(ml, lm.LogisticRegression), "LogisticRegression()"
-    elif loss == "poisson":
-        fits, example = _link(ml) is Link.LOG, "PoissonRegressor()"
+    elif loss in ("poisson", "gamma", "tweedie"):
+        fits, example = _link(ml) is Link.LOG, f"{loss.title()}Regressor({'power=1.5' * (loss == 'tweedie')})"
     else:
         fits, example = _link(ml) is not None, "Ridge() or Lasso()"
     if not fits:
@@ -51,13 +51,17 @@ def link_of(ml: Any, default: Link) -> Link:
     return _link(ml) or default
 
 
-def default_ml(loss: str, quantile: float) -> Any:
+def default_ml(loss: str, quantile: float, power: float) -> Any:
     """The kind of model that matches the loss."""
     match loss:
         case "log_loss":
             return lm.LogisticRegression()
         case "poisson":
             return lm.PoissonRegressor(alpha=0)
+        case "gamma":
+            return lm.GammaRegressor(alpha=0)
+        case "tweedie":
+            return lm.TweedieRegressor(power=power, alpha=0)
         case "huber":
             return lm.HuberRegressor(alpha=0)
         case "quantile":
@@ -82,10 +86,14 @@ def fit_ml(ml: Any, X: np.ndarray, y: np.ndarray, weights: np.ndarray) -> tuple[
     return coef, np.broadcast_to(np.hstack([each.intercept_ for each in fitted]), len(coef)).astype(float)
 
 
-def linear_estimator(model: Model, ml: Any, loss: str, quantile: float) -> Any:
+def linear_estimator(model: Model, ml: Any, loss: str, quantile: float, power: float = 1.5) -> Any:
     """A fitted scikit-learn estimator over `transform(X)` that holds the model's coefficients."""
     if ml is None:
-        ml = default_ml("poisson" if model.link is Link.LOG else loss, quantile)
+        ml = default_ml(
+            "poisson" if model.link is Link.LOG and loss not in ("gamma", "tweedie") else loss,
+            quantile,
+            power,
+        )
     estimator = clone(ml)
     if model.link is Link.LOG:  # these make their link function as they fit
         estimator.fit(np.eye(2), np.ones(2))

@@ -4,6 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from feat.model.hazard import Hazard
+
+MOST_TIMES = 1000
 LOWEST = -300.0  # of a log hazard ratio below the greatest, so that no risk set sums to 0
 
 
@@ -71,3 +74,12 @@ class RiskSets:
         scores[:, self.events] -= self._over_ties(means) / self._tie_size
         information = (design * (self.weights * expected)) @ design.T - (means * self.event_weights) @ means.T
         return scores * self.weights, information
+
+
+def baseline_hazard(sets: RiskSets, linear: np.ndarray) -> Hazard:
+    """Breslow's estimate, with Efron's steps. Many times of events are thinned to MOST_TIMES."""
+    times, cumulative = sets.time[sets.events], np.cumsum(sets.hazards(linear).step)
+    last = np.flatnonzero(np.r_[np.diff(times) > 0, True])
+    kept = last[np.unique(np.linspace(0, len(last) - 1, MOST_TIMES).round().astype(int))]
+    rounded = (float(f"{value:.7g}") for value in cumulative[kept])
+    return Hazard(tuple(times[kept].tolist()), tuple(rounded), float(linear.max()))

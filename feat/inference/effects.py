@@ -85,20 +85,16 @@ def as_written(item: Input, value: float) -> Any:
     return value
 
 
-def _read(model: Model) -> list[int]:
-    return sorted(set().union(*(model.features[number].expression.columns for number in model.terms)))
-
-
 def _varied(model: Model) -> list[int]:
     """The inputs that get an effect. A flag for gaps goes with its column's own value, if that is read."""
-    read = _read(model)
+    read = model.searched
     flags = {_gap_flag(model, number) for number in read}
     return [number for number in read if number not in flags]
 
 
 def _gap_flag(model: Model, number: int) -> int | None:
     item = model.inputs[number]
-    flags = (i for i in _read(model) if model.inputs[i].view is View.MISSING)
+    flags = (i for i in model.searched if model.inputs[i].view is View.MISSING)
     has_flag = item.view in (*PLAIN_VIEWS, View.DAYS)
     return next((i for i in flags if has_flag and model.inputs[i].column == item.column), None)
 

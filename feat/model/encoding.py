@@ -22,7 +22,6 @@ from feat.model.fitted import Link, Model, Result
 from feat.program.encoding import check, expression_from_json, expression_to_json
 from feat.program.expression import Expr
 
-ESTIMATORS = ("FeatRegressor", "FeatClassifier")
 _SHARED = ("inputs", "targets", "classes")  # by all the models of a front, so they are written once
 _MEASURES = frozenset({"loss", "unfairness", "gap"})  # null where they are not finite
 
@@ -65,6 +64,16 @@ class _Head:
     front: list[dict[str, Any]]
     history: list[dict[str, Scalar]]
     fairness: dict[str, Any] | None = None
+
+
+def estimator_name(model: Model) -> str:
+    return (
+        "FeatSurvival"
+        if model.link is Link.HAZARD
+        else "FeatClassifier"
+        if model.classes
+        else "FeatRegressor"
+    )
 
 
 def stored_to_json(stored: Stored) -> dict[str, Any]:
@@ -143,6 +152,7 @@ def stored_from_json(data: Any) -> Stored:
     check(result.chosen in range(len(result.front)), "'chosen' is not a row of the front")
     for model in result.front:
         _check_model(model)
+        check(head.estimator == estimator_name(model), "'estimator' does not suit the classes and the link")
     if fair := result.fairness:
         _check_fairness(fair, result.front)
         result = replace(result, fairness=replace(fair, rows=fair.rows.astype(int)))
@@ -180,7 +190,6 @@ def _check_head(head: _Head, classes: tuple[Any, ...]) -> None:
     columns = set(head.schema.columns)
     check(len(columns) == len(head.schema.columns), "a column is repeated")
     check(len(set(classes)) == len(classes), "a class is repeated")
-    check(head.estimator == ESTIMATORS[bool(classes)], "'estimator' does not suit the classes")
     for item in head.inputs:
         check(item.column in columns, "an input reads a column that the schema lacks")
         check(len(set(map(type, item.levels))) <= 1, "levels must be all text or all numbers")
@@ -189,7 +198,7 @@ def _check_head(head: _Head, classes: tuple[Any, ...]) -> None:
 
 def _check_model(model: Model) -> None:
     check(model.features and model.targets, "a model needs a feature and a target")
-    outputs = dict.fromkeys([Link.IDENTITY, Link.LOG], len(model.targets))
+    outputs = dict.fromkeys([Link.IDENTITY, Link.LOG], len(model.targets)) | {Link.HAZARD: 1}
     if model.classes:
         outputs = {Link.SOFTMAX: len(model.classes)} | ({Link.LOGIT: 1} if len(model.classes) == 2 else {})
     check(model.link in outputs, "'link' does not suit the targets and classes")
@@ -199,6 +208,16 @@ def _check_model(model: Model) -> None:
         check(values.shape == shape and np.isfinite(values).all(), f"{name!r} must be {shape} finite numbers")
     bounds = (feature.bounds for feature in model.features if feature.bounds)
     check(all(low <= high for low, high in bounds), "'bounds' are in the wrong order")
+    check(
+        (model.hazard is not None) == (model.link is Link.HAZARD), "only a Cox model has a 'hazard', and must"
+    )
+    if hazard := model.hazard:
+        check(len(hazard.times) == len(hazard.cumulative), "'hazard' needs a value at each time")
+        check(
+            all(np.diff([0, *each]).min(initial=0) >= 0 for each in (hazard.times, hazard.cumulative)),
+            "'hazard' must rise",
+        )
+    check(all(i in range(len(model.inputs)) for i, _ in model.monotone), "'monotone' names no known input")
     check(len(model.errors) in (0, count), "'errors' must have an entry for each target")
     for errors in model.errors:
         check(len(errors.quantiles) == len(NORMAL_SCORES), f"there must be {len(NORMAL_SCORES)} 'quantiles'")

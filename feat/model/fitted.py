@@ -10,8 +10,10 @@ from scipy.special import expit, softmax
 from feat.data.inputs import Input
 from feat.model.errors import Errors
 from feat.model.fairness import Fairness
+from feat.model.hazard import Hazard
 from feat.program.evaluate import Columns, evaluate
 from feat.program.expression import Expr
+from feat.program.monotony import Held, holding
 
 
 class Link(StrEnum):
@@ -35,9 +37,14 @@ class Feature:
     bounds: tuple[float, float] | None  # it is clipped to these, if any
     importance: float  # shares that add up to 1 over a model; 0 in a constant model
     is_offset: bool = False  # it was given, with its coefficient of 1, and not fitted
+    held: Held = ()  # inputs that it reads only within a range, so that a monotone model is so on any row
+
+    @property
+    def computed(self) -> Expr:
+        return holding(self.expression, self.held) if self.held else self.expression
 
     def values(self, columns: Columns, rows: int) -> np.ndarray:
-        values = evaluate(self.expression, columns, rows)
+        values = evaluate(self.computed, columns, rows)
         if not (valid := np.isfinite(values)).all():
             values = np.where(valid, values, self.fill)
         return values if self.bounds is None else np.clip(values, *self.bounds)
@@ -58,11 +65,18 @@ class Model:
     loss: float  # the weighted mean on the training rows
     spread: float  # the scale of the linear predictor: the target's standard deviation, or 1 under a link
     errors: tuple[Errors, ...] = ()  # for each target of a regression
+    hazard: Hazard | None = None  # of a Cox model
+    monotone: tuple[tuple[int, int], ...] = ()  # inputs, each with the sign that its slope is proved to keep
 
     @property
     def used(self) -> list[int]:
         """The inputs that the features read."""
         return sorted(set().union(*(feature.expression.columns for feature in self.features)))
+
+    @property
+    def searched(self) -> list[int]:
+        """The inputs that the fitted terms read."""
+        return sorted(set().union(*(self.features[number].expression.columns for number in self.terms)))
 
     @property
     def used_by_intervals(self) -> list[int]:

@@ -11,7 +11,7 @@ _PARTIAL = frozenset({Op.DIV, Op.LOG, Op.POW, Op.EXP})  # these have a pole, or 
 
 def guards_in_a_line(model: Model) -> str:
     features, inputs = _in_use(model)
-    clipped = sum(feature.bounds is not None for feature in features)
+    clipped = sum(feature.bounds is not None or bool(feature.held) for feature in features)
     parts = [
         f"{clipped} {'term is' if clipped == 1 else 'terms are'} held near the training range"
         * bool(clipped),
@@ -31,7 +31,16 @@ def listed_guards(model: Model) -> list[str]:
         for name, f in named
         if any(part.op in _PARTIAL for part in f.expression.walk())
     ]
-    lines = [_listed("Clipped", clips), _listed("Where not finite", undefined), _listed("In a gap", fills)]
+    held = [
+        f"{input_name(model.inputs[number])} to [{low:.6g}, {high:.6g}] in {name}"
+        for name, f in named
+        for number, low, high in f.held
+    ]
+    lines = [
+        _listed("Clipped", clips + held),
+        _listed("Where not finite", undefined),
+        _listed("In a gap", fills),
+    ]
     parts = (part for feature in features for part in feature.expression.walk())
     if any(part.op in (Op.LOG, Op.SQRT, Op.POW) and not needs_abs(part, spans) for part in parts):
         lines.append("A logarithm, a root or a power takes a negative number's size.")

@@ -50,6 +50,8 @@ def reading_order(model: Model) -> list[int]:
 def output_names(model: Model) -> list[str]:
     """What each linear predictor stands for, which shows the link."""
     targets = [column_name(target) for target in model.targets]
+    if model.link is Link.HAZARD:
+        return [f"log_hazard_ratio({targets[0]})"]
     if not model.classes:
         return [f"log({target})" for target in targets] if model.link is Link.LOG else targets
     labels = [level_name(label) if isinstance(label, str) else str(label) for label in model.classes]

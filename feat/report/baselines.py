@@ -113,9 +113,8 @@ def _design(model: Model, train: Rows) -> Predict:
 
 
 def _only_in_offset(model: Model) -> np.ndarray:
-    fitted = set().union(*(model.features[number].expression.columns for number in model.terms))
     given = set().union(*(each.expression.columns for each in model.features if each.is_offset))
-    return np.isin(np.arange(len(model.inputs)), list(given - fitted))
+    return np.isin(np.arange(len(model.inputs)), list(given))
 
 
 def _ridge(design: Predict, train: Rows, with_offset: bool) -> Predict:

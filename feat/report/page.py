@@ -11,6 +11,7 @@ from feat.atomic import replacing
 from feat.data.inputs import Input, View
 from feat.model.fitted import Link, Model, Result
 from feat.model.text import describe
+from feat.program.text import formula
 from feat.report import mathml
 from feat.report.baselines import BASELINE_NAMES
 from feat.report.canvas import plot_style
@@ -74,6 +75,8 @@ def render(result: Result, evidence: Evidence | None, notes: Sequence[str], sett
             result=result,
             equations=[mathml.equation(model, i) for i in range(len(model.intercept))[:MOST_OUTPUTS]],
             level_tables=level_tables(model),
+            offset=next((formula(f.expression, model.inputs) for f in model.features if f.is_offset), ""),
+            constraints=_constraints(model),
             link_meaning=LINK_MEANINGS[model.link],
             exact=describe(model),
             columns=column_cards(model, evidence.rows if evidence else None),
@@ -83,10 +86,16 @@ def render(result: Result, evidence: Evidence | None, notes: Sequence[str], sett
             fairness=fairness_section(result, evidence),
             search_plots=search_plots(result),
             stop_reason=STOP_REASONS.get(result.stop_reason, result.stop_reason),
-            inputs=[(model.inputs[i].column, _treatment(model.inputs[i])) for i in model.used],
+            inputs=[(model.inputs[i].column, _treatment(model.inputs[i])) for i in model.searched],
             notes=notes,
             settings=settings,
         )
+
+
+def _constraints(model: Model) -> list[str]:
+    signs = dict(model.monotone)
+    ordered = [(model.inputs[i], sign) for i, sign in signs.items() if (i, -sign) not in model.monotone]
+    return [f"never {'falls' if sign > 0 else 'rises'} as {item.column} rises" for item, sign in ordered]
 
 
 def _quality(model: Model, evidence: Evidence) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from feat.model.fitted import Link, Model, Result
 from feat.report.calibration import amount_calibration, probability_calibration
 from feat.report.canvas import BLUE, GREY, ORANGE, Plot, diagonal, dots, finish, label, new_axes
 from feat.report.rows import Rows
+from feat.report.survival import survival_plot
 
 MOST_TARGETS = 4
 MOST_CURVES = 6
@@ -23,6 +24,8 @@ def search_plots(result: Result) -> list[Plot]:
 
 
 def fit_plots(model: Model, rows: Rows, predicted: np.ndarray) -> list[Plot]:
+    if model.link is Link.HAZARD:
+        return [survival_plot(model, rows, predicted[:, 0])]
     if model.classes:
         return [
             _roc(model, rows, predicted),
@@ -46,7 +49,7 @@ def _front(result: Result) -> Plot:
     axes.plot(nodes, losses, "o", color=BLUE, markersize=4)  # one above the line is there for its fairness
     axes.plot(result.model.nodes, result.model.loss, "*", color=ORANGE, markersize=16, label="chosen")
     axes.legend(loc="upper right")
-    _count_against_loss(axes)
+    _whole_ticks(axes)
     return finish(
         axes,
         "Accuracy against size",
@@ -59,13 +62,12 @@ def _course(result: Result) -> Plot:
     losses = history.groupby("generation")["loss"].min()
     axes = new_axes("generation", "training loss")
     axes.plot(losses.index, losses, color=BLUE, marker="o" if len(losses) < 20 else "", markersize=4)
-    _count_against_loss(axes)
+    _whole_ticks(axes)
     return finish(axes, "The course of the search", "A curve that is still falling may gain from more time.")
 
 
-def _count_against_loss(axes: Axes) -> None:
+def _whole_ticks(axes: Axes) -> None:
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
-    axes.set_ylim(bottom=min(0, axes.dataLim.y0))
 
 
 def _against_actual(name: str, actual: np.ndarray, predicted: np.ndarray) -> Plot:

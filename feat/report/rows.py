@@ -9,10 +9,12 @@ import pandas as pd
 
 from feat.data.encode import encode
 from feat.data.prepare import Prepared
+from feat.data.survival import survival_target
 from feat.data.table import Table
 from feat.data.targets import class_target, number_target, sample_weights
 from feat.errors import InputError
-from feat.model.fitted import Model
+from feat.inference.offsets import check_offset
+from feat.model.fitted import Link, Model
 
 SAMPLE_ROWS = 2000
 
@@ -20,7 +22,7 @@ SAMPLE_ROWS = 2000
 @dataclass(frozen=True, eq=False)
 class Rows:
     columns: np.ndarray  # (inputs, rows)
-    y: np.ndarray  # (rows, targets), or (rows,) class numbers with -1 for a class that the model never saw
+    y: np.ndarray  # (rows, targets); times and events; or (rows,) class numbers, -1 for one never seen
     weights: np.ndarray
     offset: np.ndarray = None  # type: ignore[assignment]  # each row's; zeros by default
     groups: np.ndarray | None = None  # rows with one number may be alike, so intervals count them together
@@ -53,7 +55,9 @@ class Rows:
 def training_sample(prepared: Prepared) -> Rows:
     """A copy of the first training rows, which are in a shuffled order."""
     training = prepared.training
-    rows = Rows(training.columns, training.y, prepared.sample_weights)
+    rows = Rows(
+        training.columns, training.y, prepared.sample_weights, sum(training.offsets, np.zeros(len(training)))
+    )
     return rows.take(np.arange(min(len(rows), SAMPLE_ROWS)))
 
 
@@ -75,12 +79,15 @@ def encode_rows(
         answers = np.array([numbers.get(label, -1) for label in target.labels.tolist()])[target.values]
         if (answers < 0).all():
             raise InputError(f"y has none of the model's classes, such as {model.classes[0]!r}.")
+    elif model.link is Link.HAZARD:
+        answers = survival_target(y, weights, len(table)).values.astype(np.float64)
     else:
         answers = number_target(y, weights, len(table)).values.astype(np.float64)
         if answers.shape[1] != len(model.targets):
             raise InputError(
                 f"y has {answers.shape[1]} columns, but the model predicts {len(model.targets)}."
             )
+    check_offset(model, table, lenient, weights)
     columns = np.zeros((len(model.inputs), len(table)))
     for number in range(len(columns)) if only is None else only:
         columns[number] = encode(table, model.inputs[number], lenient)

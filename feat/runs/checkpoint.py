@@ -176,7 +176,7 @@ def _remove_abandoned(folder: Path) -> None:
 def _digest_rows(training: Training) -> str:
     kinds = [int(each.kind) for each in training.inputs]
     digest = hashlib.sha256(repr((kinds, training.y.shape)).encode())
-    for array in (*training.columns, training.y, training.weights):
+    for array in (*training.columns, training.y, training.weights, *training.offsets):
         digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()
 

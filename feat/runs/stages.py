@@ -175,7 +175,8 @@ def losses_on(rows: Training, models: Sequence[Model], settings: Settings) -> np
 
 def _first_rows(training: Training, rows: int) -> Training:
     columns, y, weights = training.columns[:, :rows], training.y[:rows], training.weights[:rows]
-    return replace(training, columns=columns, y=y, weights=weights)
+    offset = None if training.offset is None else training.offset[:rows]
+    return replace(training, columns=columns, y=y, weights=weights, offset=offset)
 
 
 @contextmanager

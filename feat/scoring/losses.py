@@ -1,15 +1,18 @@
 """The losses. Each gives its value on every row, and the weighted least squares that stand for it nearby.
 
-Linear predictors here are (outputs, rows). Regression targets are standardised.
+Linear predictors here are (outputs, rows). Regression targets are standardised. An offset is the loss's
+own affair: it is in no linear predictor that comes here.
 """
 
 from abc import ABC, abstractmethod
 
 import numpy as np
-from scipy.special import expit, xlogy
+from scipy.special import expit
 
 from feat.backends.evaluator import ArrayKernels
 from feat.data.training import Training
+from feat.inference.cox import RiskSets
+from feat.inference.families import MAX_LINEAR, tweedie
 from feat.model.fitted import Link
 from feat.settings import Settings
 
@@ -28,7 +31,8 @@ class Loss(ABC):
     power = 2  # the loss scales with this power of the target's unit
 
     def __init__(self, training: Training) -> None:
-        y, weights = self._typical(training.y.T), training.weights
+        self.target = training.y.T - _offset(training)
+        y, weights = self._typical(self.target), training.weights
         size = np.maximum(abs(y).max(axis=1, keepdims=True), np.finfo(float).tiny)
         self.centre = np.average(y / size, axis=1, weights=weights)[:, None] * size
         spread = np.sqrt(np.average(((y - self.centre) / size) ** 2, axis=1, weights=weights))[:, None]
@@ -37,7 +41,7 @@ class Loss(ABC):
             np.where(varies, self.centre, y[:, :1]),
             np.where(varies, spread * size, 1.0),
         )
-        self.target, self.y = training.y.T, (training.y.T - self.centre) / self.scale
+        self.y = (self.target - self.centre) / self.scale
 
     def _typical(self, y: np.ndarray) -> np.ndarray:
         """The targets that set the centre and the scale."""
@@ -79,7 +83,7 @@ class Robust(Loss):
 
     def __init__(self, training: Training) -> None:
         super().__init__(training)
-        self._edge = (self._typical(training.y.T) - self.centre) / self.scale
+        self._edge = (self._typical(self.target) - self.centre) / self.scale
         self._has_outliers = bool((self._edge != self.y).any())
 
     def _typical(self, y: np.ndarray) -> np.ndarray:
@@ -134,25 +138,33 @@ class Quantile(Robust):
         return self.quantile - 0.5 + curvature * error, curvature
 
 
-class Poisson(Loss):
+class Tweedie(Loss):
+    """Poisson's deviance at a variance power of 1, and the gamma's at 2."""
+
     link = Link.LOG
 
-    def __init__(self, training: Training, arrays: ArrayKernels) -> None:
+    def __init__(self, training: Training, variance_power: float) -> None:
+        self._power, offset = variance_power, _offset(training) + np.zeros(len(training))
+        exposure = np.exp(np.maximum(offset - offset.max(), -MAX_LINEAR / 2))
         mean = np.average(training.y, axis=0, weights=training.weights)[:, None]
         self.mean = np.where(mean > 0, mean, 1.0)
-        self.y = training.y.T / self.mean
-        self.centre, self.scale = np.log(self.mean), np.ones_like(mean)
-        self._saturated, self._arrays = xlogy(self.y, self.y) - self.y, arrays
+        self.y, counted = training.y.T / self.mean, training.weights * exposure ** (1 - variance_power)
+        rate = (self.y @ counted / (exposure @ counted))[:, None]
+        level = np.log(np.where(rate > 0, rate, 1.0))  # so that 0 is the best constant
+        self.centre, self.scale = np.log(self.mean) + level - offset.max(), np.ones_like(mean)
+        self._offset = level + offset - offset.max()
 
     def rows(self, linear: np.ndarray) -> np.ndarray:
-        return np.maximum(2 * (self._saturated - self.y * linear + np.exp(np.minimum(linear, 50))), 0)
+        return 2 * tweedie(self._power, self.y, linear + self._offset)[0]
 
     def newton(self, linear: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        rate = self._arrays.exp(np.minimum(linear, 50)).astype(float)
-        return self.y - rate, np.maximum(rate, LEAST_CURVATURE)
+        """Fisher's scoring: the expected curvature does not let a few large amounts set the weights."""
+        linear = np.clip(linear + self._offset, -MAX_LINEAR / 4, MAX_LINEAR / 4)
+        expected = np.exp((2 - self._power) * linear)
+        return self.y * np.exp((1 - self._power) * linear) - expected, np.maximum(expected, LEAST_CURVATURE)
 
     def in_target_units(self, means: np.ndarray) -> float:
-        return float(np.mean(means * self.mean[:, 0]))
+        return float(np.mean(means * self.mean[:, 0] ** (2 - self._power)))
 
 
 class LogLoss(Loss):
@@ -163,17 +175,21 @@ class LogLoss(Loss):
         self.link = Link.LOGIT if classes == 2 else Link.SOFTMAX
         self.y = arrays.one_hot(training.y, classes).T[classes == 2 :].astype(float, order="C")
         self.centre, self.scale = np.zeros((len(self.y), 1)), np.ones((len(self.y), 1))
-        self._arrays = arrays
+        self._arrays, self._offset = arrays, _offset(training)
+        if training.offset is not None:  # the intercept takes its level
+            self.centre -= training.offset.mean()
+            self._offset = training.offset - training.offset.mean()
 
     def rows(self, linear: np.ndarray) -> np.ndarray:
         if self.link is Link.LOGIT:
+            linear = linear + self._offset
             return np.maximum(linear, 0) + np.log1p(np.exp(-abs(linear))) - self.y * linear
         lowered = linear - linear.max(axis=0)
         return len(self.y) * self.y * (np.log(np.exp(lowered).sum(axis=0)) - lowered)
 
     def newton(self, linear: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if self.link is Link.LOGIT:
-            p = expit(linear)
+            p = expit(linear + self._offset)
             return self.y - p, np.maximum(p * (1 - p), LEAST_CURVATURE)
         p = self._arrays.exp(linear - linear.max(axis=0)).astype(float)
         p /= p.sum(axis=0)
@@ -182,11 +198,43 @@ class LogLoss(Loss):
         return self.y - p, curvature if len(p) <= MOST_SEPARATE_OUTPUTS else curvature.max(axis=0)[None]
 
 
+class Cox(Loss):
+    """Given the baseline hazard that suits a linear predictor best, each row is a Poisson count of 0 or 1.
+    The rows' losses add up to minus the log partial likelihood, up to a constant."""
+
+    link = Link.HAZARD
+    known_dispersion = True
+
+    def __init__(self, training: Training) -> None:
+        self._sets, self._offset = (
+            RiskSets(training.y[:, 0], training.y[:, 1], training.weights),
+            _offset(training),
+        )
+        self.y, self.centre, self.scale = self._sets.event[None], np.zeros((1, 1)), np.ones((1, 1))
+        # With this, a row's loss under a constant is half its squared deviance residual.
+        null = self._sets.hazards(np.zeros(len(training)) + self._offset)
+        self._base = self._sets.surprise(null) + self.y * (1 + np.log(np.where(self.y, null.expected, 1)))
+
+    def rows(self, linear: np.ndarray) -> np.ndarray:
+        hazards = self._sets.hazards(linear[0] + self._offset)
+        return self._sets.surprise(hazards) + hazards.expected - self._base
+
+    def newton(self, linear: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        expected = self._sets.hazards(linear[0] + self._offset).expected[None]
+        return self.y - expected, np.maximum(expected, LEAST_CURVATURE)
+
+
+def _offset(training: Training) -> np.ndarray | float:
+    return 0.0 if training.offset is None else training.offset
+
+
 def make_loss(training: Training, settings: Settings, arrays: ArrayKernels) -> Loss:
     if training.classes:
         return LogLoss(training, arrays)
-    if settings.loss == "poisson":
-        return Poisson(training, arrays)
+    if settings.loss == "cox":
+        return Cox(training)
+    if settings.loss in ("poisson", "gamma", "tweedie"):
+        return Tweedie(training, {"poisson": 1.0, "gamma": 2.0}.get(settings.loss, settings.power))
     if settings.loss == "quantile":
         return Quantile(training, settings.quantile)
     return Huber(training) if settings.loss == "huber" else SquaredError(training)

@@ -11,6 +11,7 @@ import numpy as np
 from feat.backends.evaluator import ArrayKernels
 from feat.data.training import Training
 from feat.program.expression import Expr
+from feat.scoring.constraints import Constraints
 from feat.scoring.design import Design
 from feat.scoring.losses import Loss, make_loss
 from feat.scoring.profiles import Profile, Survey
@@ -42,11 +43,12 @@ class Problem:
         parsimony: float,
         required: Sequence[Expr] = (),
         shown_weights: np.ndarray | None = None,
+        monotone: Sequence[tuple[int, int]] = (),
     ) -> None:
         """`shown_weights` are the user's, where `weights` also allow for uneven noise."""
         self.survey, self.loss, self.parsimony, self.required = survey, loss, parsimony, tuple(required)
         self.columns, self.rows, self.outputs = survey.columns, survey.rows, len(loss.y)
-        self.weights = weights / weights.mean()
+        self.weights, self.constraints = weights / weights.mean(), Constraints(survey.inputs, monotone)
         self.shown_weights = self.weights if shown_weights is None else shown_weights
         cached = lru_cache(min(MOST_CACHED, CACHED_BYTES // (8 * self.rows)))
         self.profile = cached(partial(Profile, survey, self.weights))
@@ -128,4 +130,12 @@ def make_problem(
             training, weights=training.weights * precisions / np.mean(training.weights * precisions)
         )
     loss, shown = make_loss(weighted, settings, arrays), None if precisions is None else training.weights
-    return Problem(survey, loss, weighted.weights, settings.parsimony, settings.required_features, shown)
+    return Problem(
+        survey,
+        loss,
+        weighted.weights,
+        settings.parsimony,
+        settings.required_features,
+        shown,
+        settings.monotone,
+    )

@@ -62,14 +62,32 @@ def judge(
     """The model of these features in their written form, with any required ones that they lack.
 
     None if one is constant or invalid, or if they break a limit. `near` is a linear predictor to start from.
+    Terms that break a monotone constraint are left out.
     """
-    return judge_as_written(problem, as_terms(problem, features), near, intercept)
+    model = _judged(problem, as_terms(problem, features), near, intercept)
+    while model and (wrong := _against_constraints(problem, model)) is not None:
+        rest = tuple(feature for feature in model.features if feature != wrong)
+        is_required = len(as_terms(problem, rest)) > len(rest)
+        model = None if is_required else _judged(problem, rest, near, intercept)
+    return model
 
 
 def judge_as_written(
     problem: Problem, terms: tuple[Expr, ...], near: np.ndarray | None, intercept: bool
 ) -> Candidate | None:
     """For a candidate's own features with other numbers, which need no simplifying."""
+    model = _judged(problem, terms, near, intercept)
+    return None if model and _against_constraints(problem, model) is not None else model
+
+
+def _against_constraints(problem: Problem, model: Candidate) -> Expr | None:
+    profiles = map(problem.profile, model.features)
+    return problem.constraints.wrong_way(profiles, model.coef[:, 1:], problem.required)
+
+
+def _judged(
+    problem: Problem, terms: tuple[Expr, ...], near: np.ndarray | None, intercept: bool
+) -> Candidate | None:
     profiles, limits = [problem.profile(feature) for feature in terms], problem.survey.limits
     if not all(each.scale for each in profiles) or not limits.allow(terms):
         return None

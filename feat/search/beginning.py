@@ -43,6 +43,8 @@ def _first_models(
 ) -> tuple[list[Candidate], list[Candidate]]:
     """The models to grow from, and the laws."""
     least, starts = _tuned(problem, ()), context.starting_features
+    if least is None and problem.constraints:
+        raise problem.constraints.refusal(problem.required)
     assert least is not None
     given = [*([each] for each in starts), *([starts] if len(starts) > 1 else [])]
     found = [least, *filter(None, (_tuned(problem, [*least.features, *each]) for each in given))]

@@ -72,7 +72,7 @@ class Stepwise:
     def moves(self, most: int) -> Iterator[list[Expr]]:
         """The model after each move that pays, within the limits."""
         checked, barred = self._inside.copy(), np.zeros(len(self.pool), bool)
-        for _ in range(4 * most if self.pool else 0):
+        for _ in range((16 if self._problem.constraints else 4) * most if self.pool else 0):
             left, toward = self._apart()
             saved, price, variances = self._terms(left, toward)
             gain = np.where(self._inside, -self._gain(-saved), self._gain(saved))
@@ -101,6 +101,9 @@ class Stepwise:
                     [new],
                     self._terms(*self._apart())[2][:, [new]] if old is not None else variances[:, [new]],
                 )
+                if not self._stays(new, barred):
+                    barred[[] if old is None else old] = False
+                    continue
             yield self.features
             if not (most := most - (new is not None)):
                 return
@@ -111,6 +114,22 @@ class Stepwise:
             saved, price, _ = self._terms(*self._apart())
             self._leave(int(np.where(free, (saved.sum(axis=0) - price) / self._sizes, np.inf).argmin()))
             yield self.features
+
+    def _stays(self, new: int, barred: np.ndarray) -> bool:
+        """Takes out and bars whatever now goes against a constraint, which may be the new term."""
+        problem, design = self._problem, self._design
+        while problem.constraints:
+            inside = np.flatnonzero(self._inside)
+            coef = self._matrix[design.count :, design.starts[inside]]
+            wrong = problem.constraints.wrong_way((self._profiles[i] for i in inside), coef, problem.required)
+            if wrong is None:
+                break
+            index = self.pool.index(wrong)
+            self._leave(index := new if self._required[index] else index)
+            barred[index] = True
+            if index == new:
+                return False
+        return True
 
     def _apart(self) -> tuple[np.ndarray, np.ndarray]:
         """What the other columns leave of each column's square, and of its product with each target."""

@@ -1,0 +1,48 @@
+"""The target of a survival study: how long each row was observed, and whether that ended in the event."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import is_bool_dtype
+
+from feat.data.targets import Target, number_target
+from feat.errors import InputError
+
+
+def survival_target(y: Any, weights: np.ndarray | None, rows: int) -> Target:
+    """Its values are times and events, (rows, 2). Rows of weight 0 are not checked."""
+    target = number_target(_time_and_event(y), weights, rows)
+    (time, event), (time_name, event_name) = target.values.T, target.names
+    counts = np.ones(rows, bool) if weights is None else weights > 0
+    if (negative := counts & (time < 0)).any():
+        raise InputError(
+            f"The time {time_name!r} is negative in {negative.sum():,} of {rows:,} rows, first at row "
+            f"{negative.argmax()} (counting from 0). Give how long each row was observed."
+        )
+    if (odd := counts & (event != 0) & (event != 1)).any():
+        raise InputError(
+            f"The event {event_name!r} is {event[odd][0]:g} at row {odd.argmax()} (counting from 0). "
+            "It must be true or 1 where the event happened, and false or 0 where the row was censored."
+        )
+    if not event[counts].any():
+        raise InputError(
+            f"There are no events: {event_name!r} is false in every row. Check that it marks the events."
+        )
+    return target
+
+
+def _time_and_event(y: Any) -> pd.DataFrame:
+    """By those names, or else the one column of truth values is the event, as in scikit-survival."""
+    y = y.to_pandas() if hasattr(y, "to_pandas") else y
+    if isinstance(y, pd.DataFrame) or getattr(getattr(y, "dtype", None), "names", None):
+        frame = pd.DataFrame(y)
+        if {"time", "event"} <= set(frame.columns):
+            return frame[["time", "event"]]
+        is_event = [is_bool_dtype(dtype) for dtype in frame.dtypes]
+        if sorted(is_event) == [False, True]:
+            return frame.iloc[:, np.argsort(is_event)]
+    raise InputError(
+        "y must be a DataFrame with the columns 'time' and 'event', or a structured array of a boolean event "
+        "and a time, as scikit-survival makes."
+    )

@@ -1,0 +1,166 @@
+"""Time to an event."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.utils import Tags
+
+from feat.data.prepare import Examples, Prepared
+from feat.data.survival import survival_target
+from feat.data.table import Table
+from feat.data.targets import sample_weights
+from feat.errors import InputError
+from feat.estimators.base import FeatEstimator
+from feat.estimators.docstrings import with_shared_docs
+from feat.inference.concordance import concordance
+from feat.inference.cox import RiskSets, baseline_hazard
+from feat.model.fitted import Model, Result
+
+
+@with_shared_docs
+class FeatSurvival(FeatEstimator):
+    """Evolve a few short formulas, and predict the time to an event with a Cox model over them.
+
+    The search maximises the partial likelihood, with Efron's ties. `y` is a DataFrame with the columns `time`
+    and `event`, or scikit-survival's structured array. It is also a transformer.
+
+    Parameters
+    ----------
+    {parameters}
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,)
+        The log hazard ratios of the columns of `transform(X)`. There is no intercept.
+    {attributes}
+    """
+
+    _undocumented = ("ml", "scorer", "protected_groups", "ml_")
+
+    def __init__(
+        self,
+        *,
+        functions: Any = None,
+        max_dim: int | None = None,
+        max_depth: int | None = None,
+        max_size: int | None = None,
+        parsimony: float = 1.0,
+        pop_size: int | None = None,
+        gens: int | None = None,
+        max_stall: int | None = None,
+        max_time: float | None = None,
+        sel: str = "tournament",
+        cross_rate: float = 0.25,
+        batch_size: int | None = None,
+        categorical_features: Any = None,
+        clip: bool | str = "auto",
+        starting_features: Any = None,
+        required_features: Any = None,
+        offset: str | None = None,
+        monotonic_cst: Any = None,
+        warm_start: bool = False,
+        checkpoint: Any = None,
+        callback: Callable[[dict[str, Any]], Any] | None = None,
+        device: str = "auto",
+        n_jobs: int | None = None,
+        islands: int | None = None,
+        cluster: str | None = None,
+        random_state: Any = None,
+        verbosity: int = 0,
+    ) -> None:
+        self.functions = functions
+        self.max_dim = max_dim
+        self.max_depth = max_depth
+        self.max_size = max_size
+        self.parsimony = parsimony
+        self.pop_size = pop_size
+        self.gens = gens
+        self.max_stall = max_stall
+        self.max_time = max_time
+        self.sel = sel
+        self.cross_rate = cross_rate
+        self.batch_size = batch_size
+        self.categorical_features = categorical_features
+        self.clip = clip
+        self.starting_features = starting_features
+        self.required_features = required_features
+        self.offset = offset
+        self.monotonic_cst = monotonic_cst
+        self.warm_start = warm_start
+        self.checkpoint = checkpoint
+        self.callback = callback
+        self.device = device
+        self.n_jobs = n_jobs
+        self.islands = islands
+        self.cluster = cluster
+        self.random_state = random_state
+        self.verbosity = verbosity
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags
+
+    def _examples(self, table: Table, y: Any, weights: np.ndarray | None) -> Examples:
+        return Examples(table, survival_target(y, weights, len(table)), weights)
+
+    def _for_search(self, prepared: Prepared) -> Prepared:
+        """Times and events make one output, which is named after the event."""
+        return replace(prepared, training=replace(prepared.training, targets=prepared.training.targets[1:]))
+
+    def _completed(self, prepared: Prepared, result: Result) -> Result:
+        training = prepared.training
+        sets = RiskSets(
+            training.y[:, 0], training.y[:, 1], prepared.sample_weights / prepared.sample_weights.max()
+        )
+
+        def with_baseline(model: Model) -> Model:
+            model = replace(model, intercept=np.zeros(1))
+            return replace(
+                model, hazard=baseline_hazard(sets, model.linear(training.columns, len(training))[:, 0])
+            )
+
+        return replace(result, front=tuple(map(with_baseline, result.front)))
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Predict the log hazard ratio, of shape (n_samples,). Higher means an earlier event."""
+        return self._by_runs(X, Model.linear)[:, 0]
+
+    def predict_survival(self, X: Any, times: Any) -> np.ndarray:
+        """Predict the probability of no event up to each time.
+
+        Parameters
+        ----------
+        X : DataFrame, array-like or sparse matrix of shape (n_samples, n_columns)
+        times : array-like of shape (n_times,)
+            Past the last event in training, the probability stays level.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_times)
+        """
+        hazard, given = self._fit.model.hazard, np.atleast_1d(times)
+        assert hazard is not None
+        if given.ndim != 1 or given.dtype.kind not in "iuf" or not (given >= 0).all():
+            raise InputError(
+                f"times must be a list of numbers, none of them negative or missing, not {times!r:.80}."
+            )
+        return hazard.survival(self.predict(X), given)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Harrell's C: the share of pairs of rows whose events came in the order of their predicted risks."""
+        risk = self.predict(X)
+        given = sample_weights(sample_weight, len(risk))
+        weights = np.ones(len(risk)) if given is None else given
+        rows = weights > 0
+        return concordance(survival_target(y, given, len(risk)).values[rows], risk[rows], weights[rows])[0]
+
+    @property
+    def coef_(self) -> np.ndarray:
+        return self._fit.model.coef[0].copy()
+
+    @property
+    def ml_(self) -> Any:
+        raise AttributeError("scikit-learn has no Cox model, so FeatSurvival has no ml_. See coef_.")
