@@ -20,24 +20,30 @@ from feat.data.files.reading import Piece
 from feat.data.inputs import SERIES_VIEWS, Input, View
 from feat.errors import InputError
 from feat.estimators.classifier import FeatClassifier
+from feat.estimators.regressor import FeatRegressor
 from feat.export.primitives import kept_columns, prediction_names, probability_names
 
 Compute = Callable[[Estimator, pd.DataFrame], pd.DataFrame]
 
 
-def predictions(estimator: Estimator, X: pd.DataFrame) -> pd.DataFrame:
+def predictions(
+    estimator: Estimator, X: pd.DataFrame, explain: bool = False, coverage: float | None = None
+) -> pd.DataFrame:
     model = estimator._result.model
     table = pd.DataFrame(estimator.predict(X), columns=prediction_names(model))
     if isinstance(estimator, FeatClassifier):
-        return table.join(pd.DataFrame(estimator.predict_proba(X), columns=probability_names(model)))
+        table = table.join(pd.DataFrame(estimator.predict_proba(X), columns=probability_names(model)))
+    if coverage is not None:
+        if not isinstance(estimator, FeatRegressor):
+            raise InputError(f"--interval is for regression, but this model is a {type(estimator).__name__}.")
+        names = [name.replace("prediction", end, 1) for name in table for end in ("low", "high")]
+        table[names] = estimator.predict_interval(X, coverage).reshape(len(X), len(names))
+    if explain:
+        reasons = estimator.explain(X).reset_index(drop=True)
+        if reasons.columns.nlevels > 1:
+            reasons.columns = [f"{part}_{output}" for part, output in reasons.columns]
+        table = table.join(reasons)
     return table
-
-
-def with_reasons(estimator: Estimator, X: pd.DataFrame) -> pd.DataFrame:
-    reasons = estimator.explain(X).reset_index(drop=True)
-    if reasons.columns.nlevels > 1:
-        reasons.columns = [f"{part}_{output}" for part, output in reasons.columns]
-    return predictions(estimator, X).join(reasons)
 
 
 def features(estimator: Estimator, X: pd.DataFrame) -> pd.DataFrame:
@@ -53,6 +59,7 @@ def apply_model(
     changes: Sequence[str],
     output: Path | None,
     keep: Sequence[str] = (),
+    intervals: bool = False,
 ) -> None:
     refuse_overwrite(output, model_file(model), table, events)
     estimator = load_model(model, row)
@@ -69,7 +76,7 @@ def apply_model(
         table_writer(output, keep if file.is_text else ()) as write,
         file_progress(bool(output) or not sys.stdout.isatty()) as show,  # rows on a terminal are their own
     ):
-        for X, kept in _pieces(estimator, file, keep, options, section(settings, "events")):
+        for X, kept in _pieces(estimator, file, keep, options, section(settings, "events"), intervals):
             result = compute(estimator, X)
             write(kept[kept_columns(keep, result)].reset_index(drop=True).join(result))
             novelty.add(X)
@@ -96,10 +103,15 @@ def _inherited_settings(config: Path, table: Path) -> dict[str, Any]:
 
 
 def _pieces(
-    estimator: Estimator, file: TableFile, keep: list[str], options: ReadOptions, events: dict[str, Any]
+    estimator: Estimator,
+    file: TableFile,
+    keep: list[str],
+    options: ReadOptions,
+    events: dict[str, Any],
+    intervals: bool,
 ) -> Iterator[Piece]:
     model, schema = estimator._result.model, estimator._schema
-    used = {model.inputs[number].column for number in model.used}
+    used = {model.inputs[number].column for number in (model.used_by_intervals if intervals else model.used)}
     series = {item.column for item in model.inputs if item.view in SERIES_VIEWS} & used
     # A column's other inputs say how to read it where the model uses only its gaps.
     inputs = [item for item in model.inputs if item.column in used - series]

@@ -1,6 +1,7 @@
 """The commands and their options. Each imports its work only when it runs, so that `--help` is quick."""
 
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -87,13 +88,16 @@ def predict(
     explain: Annotated[
         bool, Option("--explain", help="Add the baseline, and what each feature adds to it.")
     ] = False,
+    interval: Annotated[
+        float | None,
+        Option(metavar="SHARE", help="Add an interval that covers this share of rows, such as 0.9."),
+    ] = None,
 ) -> None:
     """Predict for each row of a table of any length."""
-    from feat.cli.apply import apply_model, predictions, with_reasons
+    from feat.cli.apply import apply_model, predictions
 
-    apply_model(
-        with_reasons if explain else predictions, model, row, table, events, changes or [], output, keep or []
-    )
+    compute = partial(predictions, explain=explain, coverage=interval)
+    apply_model(compute, model, row, table, events, changes or [], output, keep or [], interval is not None)
 
 
 @app.command()

@@ -10,7 +10,7 @@ from feat.cli.syntax import apply_changes, read_settings, write_settings
 from feat.errors import InputError, did_you_mean
 
 CONFIG_SUFFIXES = (".yaml", ".yml")
-TASKS = ("auto", "regression", "classification")
+TASKS = ("auto", "regression", "classification", "survival")
 RESOLVED_HEADING = "# Written by `feat run`. To repeat the run: feat run config.yaml\n"
 
 
@@ -26,6 +26,7 @@ class Config:
     data: Path
     target: list[str]
     task: str
+    time: str | None
     drop: list[str]
     weight: str | None
     group: str | None
@@ -62,7 +63,8 @@ def load_config(
     return Config(
         data=_path("data", given["data"]).absolute(),
         target=target,
-        task=_task(given.get("task", "auto")),
+        task=_task(given.get("task", "auto"), "time" in given),
+        time=_name("time", given["time"]) if "time" in given else None,
         drop=_names("drop", given.get("drop", [])),
         weight=_name("weight", given["weight"]) if "weight" in given else None,
         group=_name("group", given["group"]) if "group" in given else None,
@@ -124,12 +126,18 @@ def _path(key: str, value: Any) -> Path:
     return Path(os.path.expanduser(str(value)))
 
 
-def _task(value: Any) -> str:
+def _task(value: Any, has_time: bool) -> str:
     if value not in TASKS:
         raise InputError(
             f"task must be one of {', '.join(TASKS)}, not {value!r}.{did_you_mean(value, TASKS)}"
         )
-    return value
+    if value == "survival" and not has_time:
+        raise InputError(
+            "task survival needs time, the column of how long each row was observed. The target is the event."
+        )
+    if has_time and value not in ("auto", "survival"):
+        raise InputError(f"time does not apply to {value}. Remove it, or set task to survival.")
+    return "survival" if has_time else value
 
 
 def _test_size(value: Any) -> float:

@@ -14,10 +14,13 @@ from feat.data.files import ReadOptions, TableFile
 from feat.data.files.columns import whole_if_possible
 from feat.data.inputs import Input
 from feat.data.spelling import Holds, Spelling
+from feat.data.table import as_table
 from feat.errors import InputError
+from feat.inference.offsets import check_offset_text
 
 MOST_NUMBERED_CLASSES = 10
 ROWS_PER_CLASS = 5  # on average, for whole numbers to pass as classes
+EVENTS = {"1": 1, "true": 1, "yes": 1, "0": 0, "false": 0, "no": 0}
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,13 +48,17 @@ class Dataset:
         self.options = ReadOptions.from_settings(config.read)
         self.file = file = TableFile(config.data, self.options)
         self.targets = [file.find(name) for name in config.target]
+        if config.time is not None:  # it is as much the answer as the event is
+            self.targets.append(file.find(config.time))
         self.weight, self.group, self.key = (
             None if name is None else file.find(name)
             for name in (config.weight, config.group, config.events.id if config.events else None)
         )
         roles = [*self.targets, self.weight, *{self.group, self.key}]
         if twice := [name for name in roles if name is not None and roles.count(name) > 1]:
-            raise InputError(f"Column {twice[0]!r} can be only one of a target, the weight and the group.")
+            raise InputError(
+                f"Column {twice[0]!r} can be only one of a target, the time, the weight and the group."
+            )
         self.events_file = open_events(config.events, self.options) if config.events else None
         measured = self.events_file.columns if self.events_file else []
         self.dropped = [
@@ -80,6 +87,7 @@ class Dataset:
         table = self._usable(table, file)
         task = task or self._guess_task(table[self.targets[0]])
         self._check_targets(table, task)
+        self._check_offset(table, file)
         if config.test_data is None:
             train, test = self._split(self._part(table), task)
         else:
@@ -124,7 +132,7 @@ class Dataset:
             raise InputError(
                 f"The group {self.group!r} is missing on {file.place(gaps.idxmax())}. Fill it in."
             )
-        return table
+        return table if self.config.time is None else self._outcomes(table, file)
 
     def _guess_task(self, target: pd.Series) -> str:
         if len(self.targets) > 1 or is_datetime64_any_dtype(target):
@@ -143,6 +151,8 @@ class Dataset:
     def _check_targets(self, table: pd.DataFrame, task: str) -> None:
         if task == "classification" and len(self.targets) > 1:
             raise InputError("Classification takes one target. Name one column, or set task to regression.")
+        if task == "survival" and len(self.targets) > 2:
+            raise InputError("Survival takes one target, the event. Name one column.")
         for name, target in table[self.targets].items():
             if is_datetime64_any_dtype(target):
                 raise InputError(
@@ -153,6 +163,30 @@ class Dataset:
                     table[name] = self.file.reader.numbers(target)
                 except InputError as error:
                     raise InputError(f"{error} To predict labels, set task to classification.") from None
+
+    def _outcomes(self, table: pd.DataFrame, file: TableFile) -> pd.DataFrame:
+        """A survival study's events as truth values, and its times as numbers."""
+        event, time = self.targets
+        if is_datetime64_any_dtype(table[time]):
+            raise InputError(f"The time {time!r} holds dates. Give it as a number, such as days elapsed.")
+        written, times = table[event].astype(str).str.removesuffix(".0"), file.reader.numbers(table[time])
+        events = written.str.lower().map(EVENTS)
+        if (odd := events.isna()).any():
+            raise InputError(
+                f"The event {event!r} is {written[odd].iloc[0]!r} on {file.place(odd.idxmax())}. "
+                "It must be 1, true or yes where the event happened, and 0, false or no where it did not."
+            )
+        if (times < 0).any():
+            raise InputError(f"The time {time!r} is negative on {file.place((times < 0).idxmax())}.")
+        return table.assign(**{event: events == 1, time: times})
+
+    def _check_offset(self, table: pd.DataFrame, file: TableFile) -> None:
+        """Before the search, which would not see the test rows."""
+        if isinstance(text := self.config.model.get("offset"), str):
+            counted = table if self.weight is None else table[table[self.weight] > 0]
+            check_offset_text(
+                text, as_table(counted[self.inputs]), lambda row: file.place(counted.index[row])
+            )
 
     def _part(self, table: pd.DataFrame) -> Part:
         # As categories, the columns that were read as text stay text for the estimator.
@@ -182,6 +216,7 @@ class Dataset:
         table = self._usable(
             file.read_as([_reading(train[name], self.file.reader.spellings[name]) for name in names]), file
         )
+        self._check_offset(table, file)
         self.notes.append(f"The {len(table):,} test rows are those of {file.name}.")
         return table
 

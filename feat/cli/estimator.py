@@ -11,12 +11,17 @@ from feat.errors import InputError, did_you_mean
 from feat.estimators.classifier import FeatClassifier
 from feat.estimators.parameters import check_settings
 from feat.estimators.regressor import FeatRegressor
+from feat.estimators.survival import FeatSurvival
 from feat.program.function import Function
 from feat.settings import CheckpointFolder, Resume
 
-Estimator = FeatRegressor | FeatClassifier
+Estimator = FeatRegressor | FeatClassifier | FeatSurvival
 
-ESTIMATORS: dict[str, type[Estimator]] = {"regression": FeatRegressor, "classification": FeatClassifier}
+ESTIMATORS: dict[str, type[Estimator]] = {
+    "regression": FeatRegressor,
+    "classification": FeatClassifier,
+    "survival": FeatSurvival,
+}
 RUN_DEFAULTS = {"random_state": 0, "verbosity": 1}  # a run is repeatable, and shows its progress
 
 
@@ -38,7 +43,11 @@ def resolve_parameters(model: dict[str, Any], task: str) -> dict[str, Any]:
 
 def build_estimator(parameters: dict[str, Any], task: str) -> Estimator:
     """With its parameters checked."""
-    objects = {"ml": _linear_model(parameters["ml"]), "functions": _functions(parameters["functions"])}
+    objects = {
+        name: make(parameters[name])
+        for name, make in (("ml", _linear_model), ("functions", _functions))
+        if name in parameters
+    }
     estimator = ESTIMATORS[task](**parameters | objects)
     check_settings(estimator.get_params(deep=False))
     return estimator

@@ -10,7 +10,7 @@ from feat.data.targets import Target, number_target
 from feat.errors import InputError
 
 
-def survival_target(y: Any, weights: np.ndarray | None, rows: int) -> Target:
+def survival_target(y: Any, weights: np.ndarray | None, rows: int, needs_events: bool = True) -> Target:
     """Its values are times and events, (rows, 2). Rows of weight 0 are not checked."""
     target = number_target(_time_and_event(y), weights, rows)
     (time, event), (time_name, event_name) = target.values.T, target.names
@@ -25,7 +25,7 @@ def survival_target(y: Any, weights: np.ndarray | None, rows: int) -> Target:
             f"The event {event_name!r} is {event[odd][0]:g} at row {odd.argmax()} (counting from 0). "
             "It must be true or 1 where the event happened, and false or 0 where the row was censored."
         )
-    if not event[counts].any():
+    if needs_events and not event[counts].any():
         raise InputError(
             f"There are no events: {event_name!r} is false in every row. Check that it marks the events."
         )

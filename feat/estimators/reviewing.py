@@ -58,6 +58,8 @@ def summary(estimator: Any, X: Any, y: Any, sample_weight: Any) -> pd.DataFrame:
     needed = list(dict.fromkeys(model.inputs[number].column for number in model.used))
     table = match(as_table(X), schema, needed, "summary")
     rows = encode_rows(model, table, y, sample_weight, schema.lenient, model.used).known()
+    if objection := family_of(estimator).objection(rows.y):
+        raise InputError(f"{objection}, so they give no estimates.")
     result = Summary(term_table(model, family_of(estimator), rows.columns, rows.y, rows.weights))
     result.attrs["note"] = VALIDITY
     return result

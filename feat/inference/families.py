@@ -49,6 +49,14 @@ class Family(NamedTuple):
             return cls(Job.QUANTILE, quantile=params["quantile"])
         return cls(Job.ROBUST if loss == "huber" else Job.MEAN)
 
+    def objection(self, y: np.ndarray) -> str | None:
+        """Why these targets can give no estimates."""
+        if self.job is Job.SURVIVAL and not y[:, 1].any():
+            return "There are no events in these rows"
+        if self.job is Job.AMOUNT and (y <= 0 if self.power == 2 else y < 0).any():
+            return f"The target goes down to {y.min():g} in these rows, which the model's loss does not allow"
+        return None
+
 
 class Objective(Protocol):
     def value(self, linear: np.ndarray) -> float: ...

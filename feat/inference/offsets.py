@@ -1,6 +1,6 @@
 """An offset's values. No guard stands in for one: a guessed exposure would be a wrong answer in silence."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from feat.model.fitted import Model
 from feat.program.evaluate import Columns, evaluate
 from feat.program.expression import Expr
 from feat.program.nodes import Op
+from feat.program.parse import parse
 
 
 def read_with_gaps(table: Table, inputs: Sequence[Input], lenient: Collection[str]) -> np.ndarray:
@@ -19,7 +20,11 @@ def read_with_gaps(table: Table, inputs: Sequence[Input], lenient: Collection[st
 
 
 def offset_values(
-    expression: Expr, inputs: Sequence[Input], columns: Columns, weights: np.ndarray | None
+    expression: Expr,
+    inputs: Sequence[Input],
+    columns: Columns,
+    weights: np.ndarray | None,
+    place: Callable[[int], str] = "row {} (counting from 0)".format,
 ) -> np.ndarray:
     """Rows of weight 0 may have none."""
     used = sorted(expression.columns)
@@ -37,8 +42,8 @@ def offset_values(
             for i in used
         )
         raise InputError(
-            f"The offset is not finite in {bad.sum():,} of {rows:,} rows, first at row "
-            f"{row} (counting from 0), where {cells}. Correct those rows, or leave them out."
+            f"The offset is not finite in {bad.sum():,} of {rows:,} rows, first at "
+            f"{place(row)}, where {cells}. Correct those rows, or leave them out."
         )
     return values
 
@@ -51,3 +56,14 @@ def check_offset(
             used = sorted(feature.expression.columns)
             columns = read_with_gaps(table, [model.inputs[number] for number in used], lenient)
             offset_values(feature.expression, model.inputs, dict(zip(used, columns, strict=True)), weights)
+
+
+def check_offset_text(text: str, table: Table, place: Callable[[int], str]) -> None:
+    """An offset over anything but plain numbers, or that cannot be read, is left for the fit to judge."""
+    inputs = [Input(name) for name in table.numeric() if name in text]
+    try:
+        expression = parse(text, inputs)
+    except InputError:
+        return
+    if expression.columns:
+        offset_values(expression, inputs, read_with_gaps(table, inputs, ()), None, place)

@@ -104,7 +104,6 @@ def _quality(model: Model, evidence: Evidence) -> dict[str, Any]:
     contenders |= {BASELINE_NAMES[name]: scores for name, scores in evidence.rivals.items()}
     return {
         "rows": f"{len(evidence.rows):,} {evidence.kind} rows",
-        "seen": evidence.kind == "training",
         "caveat": evidence.caveat,
         "verdict": evidence.verdict,
         "headings": [SCORE_NAMES[name] for name in evidence.scores],

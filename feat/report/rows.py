@@ -80,7 +80,7 @@ def encode_rows(
         if (answers < 0).all():
             raise InputError(f"y has none of the model's classes, such as {model.classes[0]!r}.")
     elif model.link is Link.HAZARD:
-        answers = survival_target(y, weights, len(table)).values.astype(np.float64)
+        answers = survival_target(y, weights, len(table), needs_events=False).values.astype(np.float64)
     else:
         answers = number_target(y, weights, len(table)).values.astype(np.float64)
         if answers.shape[1] != len(model.targets):

@@ -18,7 +18,8 @@ MOST_CELLS = 2**24  # rows times coefficients
 
 
 def term_section(model: Model, evidence: Evidence | None) -> dict[str, Any]:
-    estimates = _estimates(model, evidence)
+    why_not = _without_estimates(model, evidence)
+    estimates = _estimates(model, evidence) if evidence and model.terms and not why_not else {}
     order = sorted(model.terms, key=lambda number: -model.features[number].importance)
     tables = []
     for output, name in enumerate(output_names(model)[:MOST_OUTPUTS]):
@@ -30,7 +31,7 @@ def term_section(model: Model, evidence: Evidence | None) -> dict[str, Any]:
         for row in rows:
             row["estimate"] = estimates.get((name, row["name"]))
         tables.append((name, rows))
-    return {"tables": tables, "estimated": bool(estimates)}
+    return {"tables": tables, "estimated": bool(estimates), "why_not": why_not}
 
 
 def _term(model: Model, number: int, coefficient: float) -> dict[str, Any]:
@@ -44,13 +45,15 @@ def _term(model: Model, number: int, coefficient: float) -> dict[str, Any]:
     }
 
 
-def _estimates(model: Model, evidence: Evidence | None) -> dict[tuple[str, str], dict[str, Any]]:
-    if (
-        evidence is None
-        or evidence.kind == "training"
-        or (model.classes and model.coef.size > MOST_COEFFICIENTS)
-    ):
-        return {}
+def _without_estimates(model: Model, evidence: Evidence | None) -> str | None:
+    if evidence is None or evidence.kind == "training":
+        return "Intervals need rows that the search did not see: report(path, X_test, y_test)"
+    if model.classes and model.coef.size > MOST_COEFFICIENTS:
+        return "There are too many coefficients to estimate again here, but summary(X, y) does so"
+    return evidence.family.objection(evidence.rows.y)
+
+
+def _estimates(model: Model, evidence: Evidence) -> dict[tuple[str, str], dict[str, Any]]:
     rows = evidence.rows.known().sample(
         MOST_CELLS // (model.coef.size if model.classes else len(model.features))
     )

@@ -61,7 +61,7 @@ def _in_a_sentence(rival: str) -> str:
 
 def _sentence(rival: str, measure: str, lead: Lead | None, seen: bool) -> str:
     if lead is None:
-        return f"These rows are too few to compare the formula with {rival}."
+        return f"These rows cannot compare the formula with {rival}."
     behind = Lead(-lead.by, -lead.high, -lead.low)
     if behind.low > 0:
         return f"{rival[0].upper()}{rival[1:]} beats the formula: {measure} {_better(*behind)}."
