@@ -9,6 +9,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Callable
 from contextlib import closing
 from functools import partial
@@ -101,31 +102,33 @@ def individuals(options: argparse.Namespace) -> None:
 
 
 def host(options: argparse.Namespace) -> None:
-    """CPU time of a generation, evaluation aside. The threads share the breeding, but not the rest."""
-    spent = {"step": 0.0, "breed": 0.0, "begin": 0.0}
+    """CPU time of a generation, evaluation aside: the part that the threads share, and the rest."""
+    spent = Counter[str]()
 
     def counted(owner: Any, name: str) -> Any:
         function = getattr(owner, name)
 
         def wrapper(*arguments: Any) -> Any:
             if name == "step":
-                spent.update(breed=0.0, begin=0.0)
-            began = time.thread_time()
+                spent.clear()
+            began, shared = time.thread_time(), spent["share"]
             result = function(*arguments)
-            spent[name] = time.thread_time() - began
+            spent.update({name: time.thread_time() - began})
+            if name == "begin":
+                spent["share"] = shared
             if name == "step":
-                generations.append((spent["breed"], spent["step"] - spent["breed"] - spent["begin"]))
+                generations.append((spent["share"], spent["step"] - spent["begin"] - spent["share"]))
             return result
 
         return mock.patch.object(owner, name, wrapper)
 
     for count in (256, 4096):
         generations: list[tuple[float, float]] = []
-        with counted(cycle, "step"), counted(cycle, "breed"), counted(CpuEvaluator, "begin"):
+        with counted(cycle, "step"), counted(Threads, "share"), counted(CpuEvaluator, "begin"):
             FeatRegressor(pop_size=count, gens=60, n_jobs=1, device="cpu", random_state=0).fit(*table(300))
-        breeding, rest = 1e3 * np.median(generations, axis=0)
+        shared, rest = 1e3 * np.median(generations, axis=0)
         print(
-            f"a generation of {count:,}: {breeding:.2f} ms of breeding and {rest:.2f} ms of other host work"
+            f"a generation of {count:,}: {shared:.2f} ms for the threads to share, and {rest:.2f} ms on one"
         )
 
 

@@ -1,5 +1,6 @@
 """Counter-based random numbers: each offspring's stream depends only on its key and its slot."""
 
+import hashlib
 import math
 from typing import Any
 
@@ -12,7 +13,8 @@ GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 def make_key(*parts: int) -> np.uint64:
     """A key for one (seed, island, generation)."""
-    return np.random.SeedSequence(parts).generate_state(1, np.uint64)[0]
+    digest = hashlib.blake2b(b"%d," * len(parts) % parts, digest_size=8).digest()
+    return np.uint64(int.from_bytes(digest))
 
 
 @inner

@@ -94,7 +94,7 @@ def step(
         waits.append(evaluator.begin(part.genomes, brief.batch, TUNING_STEPS, bar, part.scores))
     for wait in waits:
         wait()
-    return survivors(population, brief.pop_size, young)
+    return survivors(population, brief.pop_size, young, threads)
 
 
 def best(population: Population, brief: Brief, count: int) -> list[tuple[Expr, ...]]:

@@ -6,7 +6,13 @@ import numpy as np
 
 from feat.backends.evaluator import Scores
 from feat.backends.jit import copy_items, entry, inlined
-from feat.program.genome import MAX_FEATURES, Genomes
+from feat.backends.threads import Threads, take_ticket
+from feat.program.genome import GENE, MAX_FEATURES, MAX_GENES, Genomes
+
+RUN = 64  # individuals that a thread copies at a time
+THREAD_SHARE = 512  # fewer take less time to copy than waking a thread does
+NO_GENES = np.zeros(MAX_GENES, GENE)
+ALONE = Threads(1)
 
 
 class Population(NamedTuple):
@@ -25,7 +31,9 @@ class Population(NamedTuple):
 
     @classmethod
     def blank(cls, count: int, cases: int) -> "Population":
-        return cls(Genomes.blank(count), np.zeros(count, np.int64), Scores.blank(count, cases))
+        """Its genes are left unset: clearing them would take longer than copying the few in use."""
+        genomes = Genomes(np.empty((count, MAX_GENES), GENE), np.zeros(count, np.int32))
+        return cls(genomes, np.zeros(count, np.int64), Scores.blank(count, cases))
 
     def whole(self) -> "Population":
         """Every individual. Of a population that lives on a worker, this process holds only a digest."""
@@ -35,10 +43,15 @@ class Population(NamedTuple):
         """A view of a run of individuals."""
         return Population.of(*(array[start:stop] for array in self.arrays))
 
-    def take(self, indices: np.ndarray, more: "Population | None" = None) -> "Population":
+    def take(
+        self, indices: np.ndarray, more: "Population | None" = None, threads: Threads | None = None
+    ) -> "Population":
         """A copy of some individuals. The indices go on into `more`."""
         taken = Population.blank(len(indices), self.scores.errors.shape[1])
-        _take(self, more or self, indices, taken)
+        (threads or ALONE).share(
+            lambda thread, counter: _take(self, more or self, indices, taken, NO_GENES, counter),
+            len(indices) // THREAD_SHARE,
+        )
         return taken
 
     def join(self, other: "Population") -> "Population":
@@ -46,14 +59,16 @@ class Population(NamedTuple):
 
 
 @entry
-def _take(first: Any, second: Any, indices: Any, taken: Any) -> None:
-    """Copies only the genes in use, which are a fraction of a genome."""
-    for to in range(len(indices)):
-        i = indices[to]
-        if i < len(first.size):
-            _copy_individual(first, i, taken, to)
-        else:
-            _copy_individual(second, i - len(first.size), taken, to)
+def _take(first: Any, second: Any, indices: Any, taken: Any, no_genes: Any, counter: Any) -> None:
+    for _ in range(0, len(indices), RUN):
+        start = RUN * take_ticket(counter)
+        for to in range(start, min(start + RUN, len(indices))):
+            i = indices[to]
+            copy_items(taken.genomes.genes[to], no_genes, MAX_GENES)
+            if i < len(first.size):
+                _copy_individual(first, i, taken, to)
+            else:
+                _copy_individual(second, i - len(first.size), taken, to)
 
 
 @inlined

@@ -226,7 +226,7 @@ class ClusterIslands:
             compiling.update({report.worker: report.compiling})
         count_compiling(max(compiling.values()))
         self._generation_seconds = max(
-            max(working.values()) / generations, 0.8 * self._generation_seconds, 1e-6
+            max(working.values()) / max(generations, 1), 0.8 * self._generation_seconds, 1e-6
         )
         self._least_wait = min(self._least_wait, seconds - max((working + compiling).values(), default=0))
         wanted = min(max(TRIP_SECONDS, WORK_PER_WAIT * self._least_wait), TRIP_SHARE * self._clock.left)

@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 
+from feat.backends.threads import Threads
+from feat.evolution import population as populations
 from feat.evolution.cycle import front
 from feat.evolution.survival import bars, survivors
 from feat.program.expression import column
@@ -57,7 +59,7 @@ def test_the_bar_is_the_loss_of_the_last_survivors_that_are_no_larger():
     assert bars(population, 16, np.array([10])).tolist() == [np.inf]
 
 
-@pytest.mark.parametrize("scale", [1000, 2**24], ids=["packed keys", "keys too long to pack"])
+@pytest.mark.parametrize("scale", [128, 2**40])
 def test_only_the_ratios_of_sizes_matter(scale):
     rng = np.random.default_rng(0)
     loss, size = rng.choice(0.9995 ** np.arange(150), 300), rng.integers(4, 30, 300)
@@ -66,11 +68,12 @@ def test_only_the_ratios_of_sizes_matter(scale):
     np.testing.assert_array_equal(bars(large, 300, scale * size), bars(small, 300, size))
 
 
-def test_parents_and_offspring_survive_as_one_population_would():
+def test_parents_and_offspring_survive_as_one_population_would(monkeypatch):
+    monkeypatch.setattr(populations, "THREAD_SHARE", 1)
     rng = np.random.default_rng(0)
     everyone = scored(rng.random(60), rng.integers(4, 30, 60))
     everyone.scores.coef[:] = everyone.scores.importance[:] = rng.random(everyone.scores.coef.shape)
-    kept = survivors(everyone.part(0, 25), 30, everyone.part(25, 60))
+    kept = survivors(everyone.part(0, 25), 30, everyone.part(25, 60), Threads(2))
     assert who(kept) == who(survivors(everyone, 30))
     for mine, theirs in zip(kept.arrays, everyone.arrays, strict=True):
         np.testing.assert_array_equal(mine, theirs[who(kept)])

@@ -40,7 +40,7 @@ TEMPLATES = [
 
 def grammar_for(functions=None, limits=ROOMY, templates=(), cross_rate=0.25, columns=COLUMNS, kinds=KINDS):
     grammar = make_grammar(columns, kinds, allowed_functions(functions), templates)
-    grammar["max_features"], grammar["max_depth"], grammar["max_size"] = limits
+    grammar["max_features"], grammar["max_depth"], grammar["max_size"] = limits[:3]
     grammar["cross_rate"] = cross_rate
     return grammar
 
@@ -48,6 +48,7 @@ def grammar_for(functions=None, limits=ROOMY, templates=(), cross_rate=0.25, col
 def bred(parents, merit, grammar, key, count, threads):
     young = Population.blank(count, 0)
     breed(parents, merit, grammar, key, young, threads)
+    young = young.take(np.arange(count))  # which clears the genes that are not in use
     return young.genomes, young.size
 
 
