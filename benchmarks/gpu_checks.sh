@@ -32,7 +32,7 @@ stage() { # name, seconds, command...
 
 tests=("$python" -m pytest -q -m gpu tests/backends)
 # Racecheck is slow, so it takes the tests that reach every kernel, barrier and tile shape.
-barriers="most_terms or every_number or weights_outputs or true_weights or invalid_program"
+barriers="most_terms or every_number or weights_outputs or true_weights or invalid_program or design_matrix or histograms"
 # CuPy and feat handle some errors of the API, such as a full card, which are no faults.
 sanitizer=(compute-sanitizer --error-exitcode 1 --report-api-errors no --target-processes application-only)
 speed=("$python" -m benchmarks.gpu_speed)
@@ -41,13 +41,14 @@ stage tests 400 "${tests[@]}" # also compiles the kernels and the search, for th
 stage memcheck 400 "${sanitizer[@]}" --tool memcheck "${tests[@]}" -k "not forked and not whole_fit"
 stage racecheck 400 "${sanitizer[@]}" --tool racecheck "${tests[@]}" -k "$barriers"
 stage nodes 240 "${speed[@]}" nodes
+stage sums 120 "${speed[@]}" sums
 stage tuning 120 "${speed[@]}" tuning
 stage fit 180 "${speed[@]}" fit
-stage rows 600 "${speed[@]}" rows
+stage rows 900 "${speed[@]}" rows
 stage profile 180 ncu --clock-control none --kernel-name 'regex:^(tune|chunks|gather|solve)$' \
   --section SpeedOfLight --section Occupancy --section LaunchStats --section WarpStateStats \
   --section MemoryWorkloadAnalysis "${speed[@]}" profile
 
-cat "$out"/{nodes,tuning,fit,rows}.log
+cat "$out"/{nodes,sums,tuning,fit,rows}.log
 printf '%s\n' "" "${summary[@]}" "The logs are in $out"
 exit $status

@@ -1,23 +1,32 @@
 """The GPU's speed, each figure beside the CPU backend's on every core of the same machine.
 
-    python -m benchmarks.gpu_speed [nodes] [tuning] [fit] [rows] [profile] [--toy]
+    python -m benchmarks.gpu_speed [nodes] [sums] [tuning] [fit] [rows] [profile] [--toy]
 
 Times are wall-clock and include every copy to and from the card. Compilation is left out.
 """
 
 import argparse
+import math
+import signal
 import statistics
+import subprocess
 import sys
+import tempfile
 import time
-from contextlib import closing
+from contextlib import closing, contextmanager
+from functools import partial
 
 import numpy as np
 from joblib import cpu_count
+from threadpoolctl import threadpool_limits
 
 from benchmarks.gpu_baseline import LaunchPerNode
+from benchmarks.many_rows import weak_terms
 from feat import FeatRegressor
-from feat.backends import diagnose, open_evaluator
+from feat.backends import diagnose, open_evaluator, open_sums
+from feat.backends.cuda import card as cuda
 from feat.backends.evaluator import Batch, padded_length
+from feat.backends.sums import Binned, Line, Terms
 from feat.backends.threads import Threads
 from feat.evolution.cycle import TUNING_STEPS
 from feat.program.evaluate import evaluate
@@ -28,6 +37,7 @@ from feat.program.nodes import Op
 GPU, CPU = "cuda:0", "cpu"
 COLUMNS = 20
 FEATURES = 6
+LADDER = 30, 100, 300  # seconds for a fit: the last is ten times the card's
 BINARY, UNARY = (Op.ADD, Op.SUB, Op.MUL), (Op.SIN, Op.COS, Op.TANH, Op.SQUARE, Op.SQRT, Op.LOGIT)
 
 
@@ -95,6 +105,33 @@ def nodes(toy):
         )
 
 
+def sums(toy):
+    """A whole model's sums over the rows, once its terms are on the card."""
+    count, terms, repeats = (64, 3, 1) if toy else (2_000_000, 60, 3)
+    rng = np.random.default_rng(0)
+    columns, weights = rng.random((terms, count)), rng.random(count)
+    lines, half = [Line(values) for values in columns], terms // 2
+    bins = (32 * columns[:half]).astype(np.uint8)
+    binned = Binned(columns[:half], np.full(half, 0.5), bins, 32 * np.arange(half + 1))
+    passes = {
+        f"the Gram matrix of {terms} terms": lambda on: on.matrix(Terms(lines, [], count, terms)).gram(
+            weights
+        ),
+        f"a scan of {half} x {half} pairs": lambda on: on.histograms(
+            binned, lines[:half], columns[0], weights
+        ),
+    }
+    with (
+        closing(Threads(cpu_count())) as threads,
+        threadpool_limits(1),
+        closing(open_sums(GPU, threads)) as gpu,
+    ):
+        for name, run in passes.items():
+            both = [median_seconds(partial(run, on), repeats) for on in (gpu, open_sums(CPU, threads))]
+            np.testing.assert_allclose(both[0][1], both[1][1], rtol=1e-9, atol=1e-6)
+            yield f"seconds for {name} on {count:,} rows", both[0][0], both[1][0]
+
+
 def fit_once(device, x, y, **parameters):
     began = time.perf_counter()
     model = FeatRegressor(device=device, random_state=0, verbosity=0, **parameters).fit(x, y)
@@ -132,15 +169,36 @@ def fit(toy):
     yield "  training R2", *(model.score(x, y) for _, model in fits)
 
 
+@contextmanager
+def utilisation():
+    """Gives a list, which ends up with the driver's readings of the share of time that kernels run."""
+    card, readings = cuda.import_cupy().cuda.runtime.deviceGetPCIBusId(0), []
+    query = ["nvidia-smi", f"--id={card}", "--query-gpu=utilization.gpu", "--format=csv,noheader,nounits"]
+    with tempfile.TemporaryFile() as log, subprocess.Popen([*query, "--loop-ms=200"], stdout=log) as watcher:
+        try:
+            yield readings
+        finally:
+            watcher.send_signal(signal.SIGINT)
+            watcher.wait()
+        log.seek(0)
+        readings += [int(word) / 100 for word in log.read().split() if word.isdigit()]
+
+
 def rows(toy):
-    """Default settings, and a tenth of the rows to show how the time grows."""
+    """Weak terms: the card's score in 30 s and its busy share, then the time that the cores need for it."""
     warm_up(toy)
-    effort = {"pop_size": 8, "gens": 1} if toy else {}
-    for count in (64,) if toy else (1_000_000, 10_000_000):
-        x, y = table(count)
-        seconds, model = fit_once(GPU, x, y, **effort)
-        yield f"seconds for a fit on {count:,} x {COLUMNS}", seconds
-        yield "  training R2", model.score(x[:100_000], y[:100_000])
+    count, effort = (64, {"pop_size": 8, "gens": 1}) if toy else (10_000_000, {})
+    x, x_test, y, truth = weak_terms(count)
+    with utilisation() as busy:
+        seconds, model = fit_once(GPU, x, y, max_time=LADDER[0], **effort)
+    goal = model.score(x_test, truth)
+    yield "the card's busy share of the next fit", statistics.fmean(busy or [math.nan])
+    for limit in LADDER:
+        taken, model = fit_once(CPU, x, y, max_time=limit, **effort)
+        if (score := model.score(x_test, truth)) >= goal:
+            break
+    yield f"seconds on {count:,} rows of weak terms, the CPU's to the same R2", seconds, taken
+    yield "  R2 against the truth", goal, score
 
 
 def profile(toy):
@@ -151,7 +209,7 @@ def profile(toy):
         yield f"seconds for {count:,} programs, {length:,} rows and {steps} steps, not warmed up", seconds
 
 
-PARTS = {part.__name__: part for part in (nodes, tuning, fit, rows, profile)}
+PARTS = {part.__name__: part for part in (nodes, sums, tuning, fit, rows, profile)}
 
 
 def main(arguments=None):
@@ -166,7 +224,7 @@ def main(arguments=None):
         sys.exit(found.problem)
     print(f"{found.name}, and {cpu_count()} cores\n")
     print(f"{'':72}{'GPU':>10}{'CPU':>10}{'per node':>10}")
-    for name in options.parts or ("nodes", "tuning", "fit", "rows"):
+    for name in options.parts or ("nodes", "sums", "tuning", "fit", "rows"):
         for label, *figures in PARTS[name](options.toy):
             print(f"{label:72}" + "".join(f"{figure:10.3g}" for figure in figures), flush=True)
 

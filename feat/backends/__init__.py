@@ -10,7 +10,9 @@ from feat.backends.cpu.arrays import CpuArrays
 from feat.backends.cuda.arrays import CudaArrays
 from feat.backends.cuda.evaluator import CudaEvaluator
 from feat.backends.cuda.probe import Unusable, card_name
+from feat.backends.cuda.sums import CudaSums
 from feat.backends.evaluator import ArrayKernels, Evaluator
+from feat.backends.sums import RowSums
 from feat.errors import InputError
 
 if TYPE_CHECKING:
@@ -56,6 +58,13 @@ def open_evaluator(device: str, columns: np.ndarray, threads: "Threads") -> Eval
     from feat.backends.cpu.evaluator import CpuEvaluator
 
     return CpuEvaluator(columns, threads)
+
+
+def open_sums(device: str, threads: "Threads") -> RowSums:
+    """For whole models, on a device that `choose_device` gave."""
+    from feat.backends.cpu.sums import CpuSums
+
+    return CpuSums(threads) if device == "cpu" else CudaSums(_index(device), CpuSums(threads))
 
 
 def _index(device: str) -> int:

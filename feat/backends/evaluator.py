@@ -12,6 +12,7 @@ import numpy as np
 from feat.program.genome import MAX_FEATURES, Genomes
 
 ROW_MULTIPLE = 32  # rows are padded to this with weight 0, and batches start and end on it
+CACHE_LINE = 64
 CASES = 32  # the rows, at the start of a batch, whose errors lexicase selection sees
 
 # The tuning method, shared by the backends. docs/architecture.md describes it.
@@ -94,17 +95,24 @@ def padded_length(rows: int) -> int:
     return -(-rows // ROW_MULTIPLE) * ROW_MULTIPLE
 
 
+def aligned(shape: tuple[int, int]) -> np.ndarray:
+    """Float32 zeros that start on a cache line, so that no vector load straddles two."""
+    raw = np.zeros(shape[0] * shape[1] + CACHE_LINE // 4, np.float32)
+    start = -raw.ctypes.data % CACHE_LINE // 4
+    return raw[start : start + shape[0] * shape[1]].reshape(shape)
+
+
 def pad_columns(columns: np.ndarray) -> np.ndarray:
     """Float32 columns, padded with copies of real rows so that padding makes no program invalid."""
     rows = columns.shape[1]
-    return np.pad(columns.astype(np.float32, order="C"), ((0, 0), (0, padded_length(rows) - rows)), "wrap")
+    padded = aligned((len(columns), padded_length(rows)))
+    padded[:, :rows] = columns
+    padded[:, rows:] = columns[:, np.arange(rows, padded.shape[1]) % rows]
+    return padded
 
 
-def weighted_rows(
-    targets: np.ndarray, weights: np.ndarray, arrays: ArrayKernels
-) -> tuple[np.ndarray, np.ndarray]:
-    """Padded float32 roots of the weights, and the targets times them as (outputs, rows)."""
-    padding = (0, padded_length(len(weights)) - len(weights))
-    roots = np.sqrt(weights).astype(np.float32)
-    scaled = np.ascontiguousarray(arrays.multiply(targets, roots).T)
-    return np.pad(roots, padding), np.pad(scaled, ((0, 0), padding))
+def padded_goals(targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """(1 + outputs, rows) in float32: the roots of the weights, then the targets."""
+    goals = aligned((1 + targets.shape[1], padded_length(len(weights))))
+    goals[0, : len(weights)], goals[1:, : len(weights)] = np.sqrt(weights), targets.T
+    return goals

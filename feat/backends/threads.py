@@ -58,4 +58,6 @@ class Threads:
         return results
 
     def close(self) -> None:
+        """Any later work runs on the caller's thread."""
+        self.count = 1
         self._pool.shutdown()

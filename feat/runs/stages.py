@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from feat.backends import array_kernels, choose_device, open_evaluator
+from feat.backends import array_kernels, choose_device, open_evaluator, open_sums
 from feat.backends.evaluator import ArrayKernels
+from feat.backends.sums import RowSums
 from feat.backends.threads import Threads
 from feat.data.prepare import subset, without_copies
 from feat.data.training import Training
@@ -73,11 +74,15 @@ def fit_front(training: Training, settings: Settings, spent: float = 0.0) -> Fou
     def in_time() -> bool:
         return clock.left > -GRACE * clock.limit and interrupts.seconds_waiting() < PATIENCE
 
-    with one_blas_thread(), closing(Threads(settings.threads)) as threads:
+    with (
+        one_blas_thread(),
+        closing(Threads(settings.threads)) as threads,
+        closing(open_sums(device, threads)) as sums,
+    ):
         working = _first_rows(training, working_rows(len(training), settings))
         rules = make_rules(settings, device != "cpu", training.outputs)
         keeper = Keeper(working, settings, rules, device)
-        context = _make_context(without_copies(working), settings, rules, arrays, threads)
+        context = _make_context(without_copies(working), settings, rules, arrays, sums, threads)
         state, notes = _recalled_or_new(keeper, context, settings)
         with _open_islands(context, settings, device, clock) as islands:
             search = Search(state, context, islands, clock, len(training))
@@ -100,11 +105,11 @@ def fit_front(training: Training, settings: Settings, spent: float = 0.0) -> Fou
 
 
 def _make_context(
-    working: Training, settings: Settings, rules: Rules, arrays: ArrayKernels, threads: Threads
+    working: Training, settings: Settings, rules: Rules, arrays: ArrayKernels, sums: RowSums, threads: Threads
 ) -> Context:
     kinds = tuple(each.kind for each in working.inputs)
     survey, scaling = (
-        Survey(working.columns, working.inputs, rules.functions, rules.limits),
+        Survey(working.columns, working.inputs, rules.functions, rules.limits, sums),
         Scaling.of(working.columns, kinds),
     )
     scaled, starts = scaling.scaled_columns(working.columns), checked_starts(settings, survey)

@@ -9,6 +9,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 from scipy.special import expit
 
+from feat.backends.cpu.arrays import CpuArrays
 from feat.backends.evaluator import ArrayKernels
 from feat.data.training import Training
 from feat.inference.cox import RiskSets
@@ -175,7 +176,7 @@ class LogLoss(Loss):
         self.link = Link.LOGIT if classes == 2 else Link.SOFTMAX
         self.y = arrays.one_hot(training.y, classes).T[classes == 2 :].astype(float, order="C")
         self.centre, self.scale = np.zeros((len(self.y), 1)), np.ones((len(self.y), 1))
-        self._arrays, self._offset = arrays, _offset(training)
+        self._offset = _offset(training)
         if training.offset is not None:  # the intercept takes its level
             self.centre -= training.offset.mean()
             self._offset = training.offset - training.offset.mean()
@@ -191,7 +192,7 @@ class LogLoss(Loss):
         if self.link is Link.LOGIT:
             p = expit(linear + self._offset)
             return self.y - p, np.maximum(p * (1 - p), LEAST_CURVATURE)
-        p = self._arrays.exp(linear - linear.max(axis=0)).astype(float)
+        p = CpuArrays().exp(linear - linear.max(axis=0)).astype(float)  # a card's trip would cost more
         p /= p.sum(axis=0)
         # Classes step at once and against each other, so each takes this share of its own Newton step.
         curvature = np.maximum(p * (1 - p), LEAST_CURVATURE) * len(p) / (len(p) - 1)

@@ -63,7 +63,7 @@ class Problem:
         return twin
 
     def design(self, features: Sequence[Expr], intercept: bool = True) -> Design:
-        return Design([self.profile(feature) for feature in features], self.rows, intercept)
+        return Design([self.profile(feature) for feature in features], self.rows, self.survey.sums, intercept)
 
     def mean_losses(self, linear: np.ndarray) -> np.ndarray:
         """The weighted mean loss of each output."""

@@ -7,6 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
+from feat.backends.cpu.sums import CpuSums
+from feat.backends.sums import RowSums
 from feat.data.inputs import Input
 from feat.program.cost import cost_of
 from feat.program.derive import derivatives, free_weights
@@ -24,9 +26,15 @@ class Survey:
     """The columns, and what formulas may be written over them. It does not depend on the rows' weights."""
 
     def __init__(
-        self, columns: np.ndarray, inputs: Sequence[Input], functions: frozenset[Op], limits: Limits
+        self,
+        columns: np.ndarray,
+        inputs: Sequence[Input],
+        functions: frozenset[Op],
+        limits: Limits,
+        sums: RowSums | None = None,
     ) -> None:
         self.columns, self.rows, self.functions, self.limits = columns, columns.shape[1], functions, limits
+        self.sums = sums or CpuSums()
         self.inputs, self.spans = inputs, [Span.of(values) for values in columns]
         for index, item in enumerate(inputs):  # there may be more rows than these
             self.spans[index] = Span(*item.span, self.spans[index].values) if item.span else self.spans[index]

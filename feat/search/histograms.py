@@ -1,53 +1,42 @@
-"""The scan's compiled pass: one histogram for each column, from which every threshold is scored."""
+"""Scores every threshold and level of a column from its histogram."""
 
 from typing import Any
 
 import numpy as np
 
 from feat.backends.jit import entry, inner
+from feat.backends.sums import MOMENTS, PP, PPX, PPXX, PR, PXR, ROWS
 
 LEAST_ROWS = 8  # on each side of a threshold
 KINK, RISING, FALLING, STEP, PRODUCT, LEVEL = SHAPES = range(6)
-# The histogram's moments: rows, then p², p²x, p²x², pr and pxr, weighted; p is the parent, r the residual.
-ROWS, PP, PPX, PPXX, PR, PXR = range(6)
-MOMENTS = 6
 
 
 @entry
-def scan_columns(
-    columns: Any,
-    centre: Any,
-    bins: Any,
-    bin_count: Any,
-    cuts: Any,
-    ordered: Any,
-    rows: Any,
-    pp: Any,
-    pr: Any,
-    histogram: Any,
-    best: Any,
+def place_in_bins(values: Any, cuts: Any, bins: Any) -> None:
+    """Counts the cuts that each value reaches, which for so few is quicker than a bisection."""
+    for row in range(len(values)):
+        count = 0
+        for index in range(len(cuts)):
+            count += cuts[index] <= values[row]
+        bins[row] = count
+
+
+@entry
+def score_columns(
+    histogram: Any, starts: Any, centres: Any, cuts: Any, ordered: Any, sums: Any, best: Any
 ) -> None:
     """Sets `best[0]` to the gain of each column's best of each shape, and `best[1]` to where it lies."""
-    for index in range(len(columns)):
-        count = bin_count[index]
-        for b in range(count + 1):
+    for index in range(len(centres)):
+        count = starts[index + 1] - starts[index]
+        for moment in range(MOMENTS):
+            sums[count, moment] = 0
+        for b in range(count - 1, -1, -1):  # row b holds the sums over bins b and above
             for moment in range(MOMENTS):
-                histogram[b, moment] = 0
-        for i in range(len(rows)):
-            b, x = bins[index, rows[i]], columns[index, rows[i]] - centre[index]
-            histogram[b, ROWS] += 1
-            histogram[b, PP] += pp[i]
-            histogram[b, PPX] += pp[i] * x
-            histogram[b, PPXX] += pp[i] * x * x
-            histogram[b, PR] += pr[i]
-            histogram[b, PXR] += pr[i] * x
-        for b in range(count - 1, -1, -1):  # from here on, row b holds the sums over bins b and above
-            for moment in range(MOMENTS):
-                histogram[b, moment] += histogram[b + 1, moment]
+                sums[b, moment] = sums[b + 1, moment] + histogram[starts[index] + b, moment]
         if ordered[index]:
-            _score_thresholds(histogram, count, cuts[index], centre[index], best[0, index], best[1, index])
+            _score_thresholds(sums, count, cuts[index], centres[index], best[0, index], best[1, index])
         else:
-            _score_levels(histogram, count, best[0, index], best[1, index])
+            _score_levels(sums, count, best[0, index], best[1, index])
 
 
 @inner

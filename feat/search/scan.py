@@ -8,15 +8,27 @@ from collections.abc import Sequence
 import numpy as np
 
 from feat.backends.evaluator import ArrayKernels
+from feat.backends.sums import MOMENTS, Binned, Line
 from feat.backends.threads import Threads
 from feat.data.inputs import Kind
 from feat.program.evaluate import evaluate
 from feat.program.expression import Expr, apply, column
 from feat.program.nodes import Op
 from feat.scoring.profiles import Survey
-from feat.search.histograms import FALLING, KINK, LEVEL, MOMENTS, PRODUCT, RISING, SHAPES, STEP, scan_columns
+from feat.search.histograms import (
+    FALLING,
+    KINK,
+    LEVEL,
+    PRODUCT,
+    RISING,
+    SHAPES,
+    STEP,
+    place_in_bins,
+    score_columns,
+)
 
 QUANTILES = 31
+TOGETHER = 4  # parents in one pass over the rows
 SHAPE_SIZE = np.array([7, 7, 7, 6, 4, 6])
 
 
@@ -25,17 +37,17 @@ class Scan:
         self._survey, self._allowed = survey, survey.functions
         self._kinds = kinds = [item.kind for item in survey.inputs]
         self._ordered = np.array([kind == Kind.FLOAT for kind in kinds])
-        self._bins = np.empty(survey.columns.shape, np.uint8)
+        bins = np.empty(survey.columns.shape, np.uint8)
         self._cuts = np.zeros((len(kinds), QUANTILES))
-        self._centre = survey.columns.mean(axis=1)
         ranks = (arrays.arange(1, 1, QUANTILES) / (QUANTILES + 1) * (survey.rows - 1)).astype(int)
         for index, values in enumerate(survey.columns):
             if self._ordered[index]:
                 self._cuts[index] = _cuts(np.sort(values), ranks)
-                self._bins[index] = np.searchsorted(self._cuts[index], values, "right")
+                place_in_bins(values, self._cuts[index], bins[index])
             else:
-                self._bins[index] = values + 1
-        self._bin_count = self._bins.max(axis=1).astype(np.int64) + 1
+                bins[index] = values + 1
+        starts = np.r_[0, np.cumsum(bins.max(axis=1).astype(np.int64) + 1)]
+        self._binned = Binned(survey.columns, survey.columns.mean(axis=1), bins, starts)
 
     def candidates(
         self,
@@ -46,9 +58,9 @@ class Scan:
         threads: Threads,
     ) -> list[Expr]:
         """The `count` most promising features for their size. A parent of None stands for 1."""
-        gain, where = np.stack(
-            threads.map(lambda each: self._gains(each, residual, weights), parents), axis=1
-        )
+        groups = (parents[first : first + TOGETHER] for first in range(0, len(parents), TOGETHER))
+        gains = threads.map(lambda group: self._gains(group, residual, weights), groups)
+        gain, where = np.concatenate(gains).swapaxes(0, 1)
         sizes = np.array([0 if parent is None else parent.size + 1 for parent in parents])
         worth = gain / (sizes[:, None, None] + SHAPE_SIZE)
         found: list[Expr] = []
@@ -60,7 +72,7 @@ class Scan:
 
     def by_column(self, residual: np.ndarray, weights: np.ndarray, count: int) -> dict[int, list[Expr]]:
         """The best of every shape, for the `count` columns that leave most to gain on their own."""
-        gain, where = self._gains(None, residual, weights)
+        gain, where = self._gains([None], residual, weights)[0]
         return {
             index: [
                 feature
@@ -70,19 +82,22 @@ class Scan:
             for index in np.argsort(-gain.max(axis=1), kind="stable")[:count].tolist()
         }
 
-    def _gains(self, parent: Expr | None, residual: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """(2, columns, shapes): the gain of the best of each, and where it lies."""
-        columns = self._survey.columns
-        p = np.ones(len(weights)) if parent is None else evaluate(parent, columns, len(weights))
-        rows = np.flatnonzero(p)
-        p = p[rows] / abs(p).max(initial=1e-300)
-        best = np.zeros((2, len(self._kinds), len(SHAPES)))
-        binned = (columns, self._centre, self._bins, self._bin_count, self._cuts, self._ordered)
-        moments = weights[rows] * p * p, weights[rows] * p * residual[rows]
-        scan_columns(*binned, rows, *moments, np.empty((257, MOMENTS)), best)
-        best[0][:, [KINK, RISING, FALLING]] *= Op.RELU in self._allowed
-        best[0][:, STEP] *= Op.SPLIT in self._allowed
+    def _gains(self, parents: Sequence[Expr | None], residual: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """(parents, 2, columns, shapes): the gain of the best of each, and where it lies."""
+        binned, sums = self._binned, np.empty((257, MOMENTS))
+        histograms = self._survey.sums.histograms(binned, list(map(self._line, parents)), residual, weights)
+        best = np.zeros((len(parents), 2, len(self._kinds), len(SHAPES)))
+        for histogram, each in zip(histograms, best, strict=True):
+            score_columns(histogram, binned.starts, binned.centres, self._cuts, self._ordered, sums, each)
+        best[:, 0][..., [KINK, RISING, FALLING]] *= Op.RELU in self._allowed
+        best[:, 0][..., STEP] *= Op.SPLIT in self._allowed
         return best
+
+    def _line(self, parent: Expr | None) -> Line:
+        if parent is None:
+            return Line(None, 1.0)
+        values = evaluate(parent, self._survey.columns, self._survey.rows)
+        return Line(values / abs(values).max(initial=1e-300))
 
     def _build(self, parent: Expr | None, index: int, shape: int, at: float) -> list[Expr]:
         if shape in (STEP, LEVEL):

@@ -101,7 +101,7 @@ def test_offspring_are_well_formed(functions, limits, templates):
             assert_well_typed(feature)
         used |= {op for op, *_ in genes if NODES[op].inputs}
     composed = {node.op for template in templates for node in template.walk() if node.children}
-    assert used == allowed_functions(functions) | composed
+    assert used == allowed_functions(functions) - {Op.EFFECT} | composed
 
 
 def test_an_offspring_depends_only_on_its_key_and_slot():

@@ -93,6 +93,9 @@ class Runtime:
     def getDeviceProperties(self, device):
         return {"name": b"Host stand-in %d" % device, "major": 9, "minor": 0}
 
+    def deviceGetPCIBusId(self, device):
+        return f"0000:{device:02x}:00.0"
+
     def memGetInfo(self):
         used = sum(size for card, size in list(self.held.values()) if card == self.card)
         return max(self.memory - used, 0), self.memory
@@ -116,6 +119,10 @@ class Runtime:
     def freeHost(self, ptr):
         assert not any(stream.queue for stream in self.thread.streams)
         del self._pinned[ptr], self.held[ptr]
+
+    def memsetAsync(self, ptr, value, size, stream):
+        assert self._compiled.holds(ptr, size)
+        self.streams[stream].queue.append(lambda: ctypes.memset(ptr, value, size))
 
     def memcpyAsync(self, dst, src, size, kind, stream):
         def copy():

@@ -1,13 +1,15 @@
-"""The plain array kernels on a GPU. Arrays go through in pieces of rows, so any size fits."""
+"""The plain array kernels for host arrays. They go through the card in pieces of rows, so any size fits."""
 
-from collections.abc import Callable, Sequence
-from contextlib import closing
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from feat.backends.cuda import elements
 from feat.backends.cuda.card import Address, Card
+from feat.backends.cuda.elements import DeviceArray
 
 PIECE_BYTES = 2**26
 
@@ -18,57 +20,69 @@ class CudaArrays:
 
     def exp(self, x: np.ndarray) -> np.ndarray:
         with np.errstate(over="ignore"):
-            flat = np.asarray(x, np.float32).ravel()
-        return self._map("array_exp", [flat], flat.shape).reshape(np.shape(x))
+            flat, out = np.asarray(x, np.float32).ravel(), np.empty(np.size(x), np.float32)
+        with self._card() as card:
+            for _, piece in _pieces(card, flat, out):
+                elements.exp(card, *piece)
+        return out.reshape(np.shape(x))
 
     def multiply(self, matrix: Any, row_weights: np.ndarray) -> Any:
         weights = np.asarray(row_weights, np.float32)
-        if not sparse.issparse(matrix):
-            dense, width = np.asarray(matrix, np.float32), np.int64(matrix.shape[1])
-            return self._map("multiply_dense", [dense, weights], dense.shape, lambda first: (width,))
-        stored = [matrix.data.astype(np.float32), matrix.indices.astype(np.int64)]
-        values = self._map("multiply_sparse", stored, matrix.data.shape, table=weights)
-        return type(matrix)((values, matrix.indices, matrix.indptr), matrix.shape)
+        with self._card() as card:
+            if not sparse.issparse(matrix):
+                out = np.empty(matrix.shape, np.float32)
+                for _, piece in _pieces(card, np.asarray(matrix, np.float32), weights, out):
+                    elements.multiply(card, *piece)
+                return out
+            out, whole = np.empty(matrix.data.shape, np.float32), _upload_whole(card, weights)
+            for _, piece in _pieces(
+                card, matrix.data.astype(np.float32), matrix.indices.astype(np.int64), out
+            ):
+                elements.multiply_sparse(card, piece[0], piece[1], piece[2], whole)
+        return type(matrix)((out, matrix.indices, matrix.indptr), matrix.shape)
 
     def one_hot(self, codes: np.ndarray, depth: int, on: float = 1.0, off: float = 0.0) -> np.ndarray:
-        scalars = (np.int64(depth), np.float32(on), np.float32(off))
-        return self._map("one_hot", [codes.astype(np.float64)], (len(codes), depth), lambda first: scalars)
+        out = np.empty((len(codes), depth), np.float32)
+        with self._card() as card:
+            for _, piece in _pieces(card, codes.astype(np.float64), out):
+                elements.one_hot(card, piece[0], piece[1], on, off)
+        return out
 
     def arange(self, start: float, step: float, count: int) -> np.ndarray:
-        line = (np.float64(start), np.float64(step))
-        return self._map("range", [], (count,), lambda first: (np.int64(first), *line))
+        out = np.empty(count, np.float32)
+        with self._card() as card:
+            for first, (piece,) in _pieces(card, out):
+                elements.arange(card, piece, start, step, first)
+        return out
 
-    def _map(
-        self,
-        kernel: str,
-        inputs: Sequence[np.ndarray],
-        shape: tuple[int, ...],
-        scalars: Callable[[int], tuple[Any, ...]] = lambda first: (),
-        table: np.ndarray | None = None,
-    ) -> np.ndarray:
-        """Runs `kernel(*inputs, output, its size, [table], *scalars(first row))` on each piece of rows."""
-        output = np.empty(shape, np.float32)
-        if not output.size:
-            return output
+    @contextmanager
+    def _card(self) -> Iterator[Card]:
         with closing(Card(self._index)) as card, card.current():
-            whole = [] if table is None else [_upload_whole(card, table)]
-            rows, addresses = _allocate_piece(card, [*inputs, output])
-            for first in range(0, len(output), rows):
-                for address, array in zip(addresses, inputs, strict=False):
-                    card.upload(address, array[first : first + rows])
-                piece = output[first : first + rows]
-                arguments = (*addresses, np.int64(piece.size), *whole, *scalars(first))
-                card.launch_threads(kernel, piece.size, *arguments)
-                card.download(addresses[-1], piece)
-        return output
+            yield card
 
 
-def _upload_whole(card: Card, array: np.ndarray) -> Address:
+def _pieces(card: Card, *arrays: np.ndarray) -> Iterator[tuple[int, list[DeviceArray]]]:
+    """Each piece's first row, and its part of every array. The last is the output, and is brought back."""
+    if not arrays[-1].size:
+        return
+    rows, addresses = _allocate_piece(card, arrays)
+    for first in range(0, len(arrays[-1]), rows):
+        parts = [array[first : first + rows] for array in arrays]
+        for address, part in zip(addresses[:-1], parts, strict=False):
+            card.upload(address, part)
+        yield (
+            first,
+            [DeviceArray(address, part.shape) for address, part in zip(addresses, parts, strict=True)],
+        )
+        card.download(addresses[-1], parts[-1])
+
+
+def _upload_whole(card: Card, array: np.ndarray) -> DeviceArray:
     address = card.allocate(array.nbytes)
     if address is None:
         raise card.too_full(array.nbytes)
     card.upload(address, array)
-    return address
+    return DeviceArray(address, array.shape)
 
 
 def _allocate_piece(card: Card, arrays: Sequence[np.ndarray]) -> tuple[int, list[Address]]:

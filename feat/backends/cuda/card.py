@@ -107,7 +107,7 @@ class Card:
 
     def release(self, address: Address) -> None:
         self._held.remove(address)
-        self._stream.synchronize()
+        self.wait()
         self._runtime.free(int(address))
 
     def borrow(self, count: int, dtype: np.dtype) -> np.ndarray:
@@ -126,7 +126,7 @@ class Card:
 
     def close(self) -> None:
         with self.current():
-            self._stream.synchronize()
+            self.wait()
             while self._held:
                 self._runtime.free(int(self._held.pop()))
             while self._pinned:
@@ -142,6 +142,12 @@ class Card:
         kind = self._runtime.memcpyDeviceToHost
         self._runtime.memcpyAsync(into.ctypes.data, int(address), into.nbytes, kind, self._stream.ptr)
 
+    def clear(self, address: Address, size: int) -> None:
+        self._runtime.memsetAsync(int(address), 0, size, self._stream.ptr)
+
+    def wait(self) -> None:
+        self._stream.synchronize()
+
     def mark(self) -> Any:
         """An event, whose `synchronize` waits for what has been queued so far."""
         return self._stream.record()
@@ -149,12 +155,12 @@ class Card:
     def upload(self, address: Address, array: np.ndarray) -> None:
         array = np.ascontiguousarray(array)
         self.send(address, array)
-        self._stream.synchronize()
+        self.wait()
 
     def download(self, address: Address, into: np.ndarray) -> None:
         array = into if into.flags.c_contiguous else np.empty(into.shape, into.dtype)
         self.fetch(address, array)
-        self._stream.synchronize()
+        self.wait()
         if array is not into:
             into[...] = array
 

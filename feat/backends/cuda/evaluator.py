@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from feat.backends.cpu.arrays import CpuArrays
 from feat.backends.cuda.card import Card
 from feat.backends.cuda.rows import Rows, RowStore, chunk_rows
 from feat.backends.cuda.sources import CELLS, LANES, REQUEST, RESULT
 from feat.backends.cuda.workspace import Group, Workspace
-from feat.backends.evaluator import Batch, Evaluator, Scores, Wait, batch_weights, pad_columns, weighted_rows
+from feat.backends.evaluator import Batch, Evaluator, Scores, Wait, batch_weights, pad_columns, padded_goals
 from feat.program.genome import GENE, MAX_GENES, Genomes
 
 ROWS_SHARE = 0.75  # of the usable memory, at most
@@ -29,7 +28,7 @@ class CudaEvaluator(Evaluator):
         self._workspace = Workspace(self._card, room - self._rows.size)
 
     def aim(self, targets: np.ndarray, weights: np.ndarray) -> None:
-        self._rows.aim(np.vstack(weighted_rows(targets, weights, CpuArrays())))
+        self._rows.aim(padded_goals(targets, weights))
         self._outputs = targets.shape[1]
         self._weight_of = batch_weights(weights)
 

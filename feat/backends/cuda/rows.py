@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from feat.backends.cuda.card import Address, Card
+from feat.backends.cuda.elements import DeviceArray, multiply
 from feat.program.genome import MAX_OUTPUTS
 
 CHUNK_ROWS = 2048
@@ -46,7 +47,7 @@ class RowStore:
         self.size = self.capacity * row_bytes
 
     def aim(self, goals: np.ndarray) -> None:
-        """`goals` holds the roots of the row weights, then each target times them."""
+        """`goals` holds the roots of the row weights, then each target, which the card weights."""
         self._goals = goals
         self._goals_are_loaded = False
 
@@ -60,6 +61,12 @@ class RowStore:
             self._loaded = range(first, first + self.capacity)
         if not self._goals_are_loaded:
             self._upload(goals, self._goals, self._loaded.start)
+            roots, *targets = (
+                DeviceArray(goals + 4 * line * self.capacity, (self.capacity,))
+                for line in range(len(self._goals))
+            )
+            for target in targets:
+                multiply(self._card, target, roots, target)
             self._goals_are_loaded = True
         skip = 4 * (start - self._loaded.start)
         return Rows(self._address + skip, goals + skip, self.capacity, stop - start)

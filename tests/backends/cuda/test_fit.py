@@ -1,13 +1,20 @@
 """Whole fits through the CUDA backend."""
 
 import pickle
+from contextlib import closing
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from feat import FeatClassifier, FeatRegressor
+from feat.backends import open_sums
+from feat.backends.cuda import sums
 from feat.backends.cuda.evaluator import CudaEvaluator
 from feat.evolution import cycle
+from feat.program.expression import column
+from feat.scoring.score import judge
+from tests.problems import make_problem, uniform_columns
 from tests.stand_in import stand_in
 
 X = np.random.default_rng(0).uniform(-3, 3, (128, 3))
@@ -64,3 +71,51 @@ def test_a_generation_is_bred_while_the_card_tunes_its_first_portion_to_the_same
         monkeypatch.setattr(cycle, "breed", spy)
         np.testing.assert_array_equal(FeatRegressor(**TINY).fit(X, Y).predict(X), whole)
     assert queued == [0, 5, 10] * TINY["gens"]  # a launch and four copies for each portion
+
+
+def test_whole_models_sums_on_the_card_give_the_hosts_model(card, monkeypatch):
+    table = pd.DataFrame(X, columns=list("abc")).assign(town=np.resize(list("pqrst"), len(X)))
+    y = Y + np.resize([0, 3, -2, 1, 5], len(X)) + np.random.default_rng(0).normal(0, 0.5, len(X))
+    on_host = FeatRegressor(**TINY).fit(table, y)
+    monkeypatch.setattr(sums, "LEAST_ROWS", 0)
+    on_card = FeatRegressor(**TINY).fit(table, y)
+    assert "effect(town)" in on_card.get_model()
+    np.testing.assert_allclose(on_card.predict(table), on_host.predict(table), rtol=1e-6)
+
+
+@pytest.mark.parametrize("loss", ["poisson", "log_loss"])
+def test_no_step_of_a_loss_goes_to_the_card(loss):
+    estimator = FeatClassifier(**TINY) if loss == "log_loss" else FeatRegressor(loss=loss, **TINY)
+    with stand_in() as cupy:
+        estimator.fit(X, np.digitize(X[:, 0] ** 2, [1, 4]))
+    assert "tune" in cupy.launches and "array_exp" not in cupy.launches
+
+
+def traffic(cupy):
+    """So far: the launches, the waits for the card, and the bytes that went up and that came back."""
+    runtime = cupy.cuda.runtime
+    copied = [sum(size for kind, size in runtime.copies if kind == way) for way in (1, 2)]
+    return np.array([len(cupy.launches), runtime.waits, *copied])
+
+
+def test_the_traffic_of_a_fit_and_of_each_generation():
+    counts = []
+    for gens in (1, 2):
+        with stand_in() as cupy:
+            FeatRegressor(**TINY | {"gens": gens}).fit(X, Y + np.random.default_rng(0).normal(0, 0.5, len(X)))
+        counts.append(traffic(cupy))
+    assert (counts[1] - counts[0]).tolist() == [1, 1, 784 * TINY["pop_size"], 1096 * TINY["pop_size"]]
+    assert (counts[0] <= [8, 8, 60_000, 80_000]).all(), counts[0]
+
+
+def test_the_traffic_of_judging_a_model_does_not_grow_with_its_terms(monkeypatch):
+    monkeypatch.setattr(sums, "LEAST_ROWS", 0)
+    columns = uniform_columns(rows=4000, count=12)
+    problem, counts = make_problem(columns, columns.sum(axis=0) + np.sin(100 * columns[0])), []
+    with stand_in() as cupy, closing(open_sums("cuda:0", None)) as problem.survey.sums:
+        for terms in (12, 12, 3):  # the first time, they go up
+            before = traffic(cupy)
+            assert judge(problem, [column(index) for index in range(terms)])
+            counts.append((traffic(cupy) - before) // [1, 1, columns[0].nbytes, columns[0].nbytes])
+    assert counts[1].tolist() == counts[2].tolist() and counts[0][2] == counts[1][2] + 12
+    assert (counts[1] <= [9, 9, 5, 1]).all(), counts[1]
