@@ -16,7 +16,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from threadpoolctl import threadpool_limits
 
-from benchmarks.protocol import SECONDS, SPLITS, Case, cases
+from benchmarks.protocol import SECONDS, SPLITS, Case, cases, size_of
 from benchmarks.tools import REGRESSION_ONLY, TOOLS, Budget
 
 KEY = ("tool", "group", "set", "split", "budget", "threads", "device")
@@ -30,8 +30,10 @@ def measure(tool: str, case: Case, budget: Budget) -> dict[str, Any]:
         began = time.perf_counter()
         fitted = TOOLS[tool](case, budget)
         seconds = time.perf_counter() - began
-        score, size = case.score(fitted.predict(case.X_test)), float(fitted.size())
-    return {"score": score, "points": case.points(score, size), "size": size, "seconds": seconds}
+        predicted, formula = fitted.predict(case.X_test), fitted.formula()
+        size = fitted.size if formula is None else size_of(formula)
+    points = case.points(predicted, size, formula)
+    return {"score": case.score(predicted), "points": points, "size": size, "seconds": seconds}
 
 
 def run(options: argparse.Namespace, log: Path) -> pd.DataFrame:

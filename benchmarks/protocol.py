@@ -10,11 +10,15 @@ import sympy
 from sklearn.metrics import balanced_accuracy_score, r2_score
 from sklearn.model_selection import train_test_split
 
-SECONDS = {"friedman": 2, "small": 2, "large": 30, "laws": 10, "classification": 10}
+NOISES = {"laws": 0.0, "noise-0.01": 0.01, "noise-0.1": 0.1}  # in standard deviations of the target
+SECONDS = {"friedman": 2, "small": 2, "large": 30, "classification": 10} | dict.fromkeys(
+    [*NOISES, "measured"], 10
+)
 SPLITS = (23654, 15795, 860)
 TRAINING_ROWS = 10_000
 LAW_ROWS = 2000
 RECOVERED = 1e-9
+MEASUREMENT_ERROR = 0.02
 
 
 class Case(NamedTuple):
@@ -25,7 +29,7 @@ class Case(NamedTuple):
     y: np.ndarray
     X_test: pd.DataFrame
     y_test: np.ndarray
-    law_size: int = 0
+    law: Any = None  # `y_test` is then its true value
 
     def score(self, predicted: np.ndarray) -> float:
         """R², not yet floored, or balanced accuracy."""
@@ -33,11 +37,27 @@ class Case(NamedTuple):
             return float(balanced_accuracy_score(self.y_test, predicted))
         return float(r2_score(self.y_test, predicted)) if np.isfinite(predicted).all() else -np.inf
 
-    def points(self, score: float, size: float) -> float:
-        """What the fit adds to its group's score."""
+    def points(self, predicted: np.ndarray, size: float, formula: Any) -> float:
+        """What the fit adds to its group's score: for a law, 1 if it is recovered and no mere look-alike."""
+        if self.law is None:
+            return max(self.score(predicted), 0.0)
+        unexplained = 1 - self.score(predicted)
         if self.group == "laws":
-            return float(1 - score < RECOVERED and size <= 2 * self.law_size + 5)
-        return max(score, 0.0)
+            return float(unexplained < RECOVERED and size <= 2 * size_of(self.law) + 5)
+        if self.group == "measured":
+            is_close = np.mean(abs(predicted / self.y_test - 1) < 0.03) >= 0.9
+        else:
+            is_close = unexplained < 0.02 * NOISES[self.group] ** 2
+        is_alike = formula is not None and kinds_of(formula) <= kinds_of(self.law)
+        return float(is_close and is_alike and size <= 1.5 * size_of(self.law) + 4)
+
+
+def kinds_of(formula: Any) -> set[str]:
+    """Sines and cosines are one kind of function, and so are all powers that are no multiple of a half."""
+    kinds = {type(part).__name__ for part in formula.atoms(sympy.Function, sympy.Max, sympy.Min)}
+    exponents = (power.exp for power in formula.atoms(sympy.Pow))
+    is_odd = any(not each.is_number or float(2 * each) % 1 for each in exponents)
+    return {"sin" if kind == "cos" else kind for kind in kinds} | ({"power"} if is_odd else set())
 
 
 def size_of(formula: Any) -> int:
@@ -57,18 +77,27 @@ def split_table(path: Path, split: int, group: str) -> Case:
 
 def cases(data: Path, group: str, splits: int = len(SPLITS), every: int = 1) -> Iterator[Case]:
     """Every `every`th set of the group, on its first `splits` splits. A law has one."""
-    if group == "laws":
-        yield from (_law(*row) for row in pd.read_csv(data / "feynman.csv")[::every].itertuples(index=False))
+    if group in NOISES or group == "measured":
+        listed = pd.read_csv(data / ("measured.csv" if group == "measured" else "feynman.csv"))
+        yield from (_law(group, *row) for row in listed[::every].itertuples(index=False))
         return
     for path in sorted((data / group).glob("*.tsv.gz"))[::every]:
         yield from (split_table(path, split, group) for split in SPLITS[:splits])
 
 
-def _law(name: str, formula: str, ranges: str) -> Case:
+def _law(group: str, name: str, formula: str, ranges: str, rows: int = LAW_ROWS) -> Case:
     random = np.random.default_rng(SPLITS[0])
-    bounds = (each.split(":") for each in ranges.split())
-    X = pd.DataFrame({column: random.uniform(float(a), float(b), 2 * LAW_ROWS) for column, a, b in bounds})
+
+    def drawn(low: str, high: str, spacing: str = "lin") -> np.ndarray:
+        if spacing == "log":
+            return np.exp(random.uniform(np.log(float(low)), np.log(float(high)), rows + LAW_ROWS))
+        return random.uniform(float(low), float(high), rows + LAW_ROWS)
+
+    X = pd.DataFrame({column: drawn(*span) for column, *span in (each.split(":") for each in ranges.split())})
     symbols = {column: sympy.Symbol(column) for column in X}
     law = sympy.sympify(formula, {**symbols, "arcsin": sympy.asin, "arccos": sympy.acos, "ln": sympy.log})
     y = sympy.lambdify(list(symbols.values()), law)(*X.to_numpy().T)
-    return Case("laws", name, SPLITS[0], X[:LAW_ROWS], y[:LAW_ROWS], X[LAW_ROWS:], y[LAW_ROWS:], size_of(law))
+    size = MEASUREMENT_ERROR * y[:rows] if group == "measured" else NOISES[group] * y[:rows].std()
+    return Case(
+        group, name, SPLITS[0], X[:rows], y[:rows] + size * random.normal(size=rows), X[rows:], y[rows:], law
+    )

@@ -12,7 +12,7 @@ from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from benchmarks.protocol import Case, size_of
+from benchmarks.protocol import Case
 from feat import FeatClassifier, FeatRegressor
 
 
@@ -24,25 +24,26 @@ class Budget(NamedTuple):
 
 class Fitted(NamedTuple):
     predict: Callable[[Any], np.ndarray]
-    size: Callable[[], float]  # counted after the clock has stopped
+    formula: Callable[[], Any] = lambda: None  # in SymPy, made after the clock has stopped
+    size: float = math.nan  # of a model that has no such formula
 
 
 def feat(case: Case, budget: Budget) -> Fitted:
     kind = FeatClassifier if case.group == "classification" else FeatRegressor
     model = kind(max_time=budget.seconds, n_jobs=budget.threads, device=budget.device, random_state=0)
     model.fit(case.X, case.y)
-    return Fitted(model.predict, lambda: size_of(model.to_sympy()))
+    return Fitted(model.predict, model.to_sympy)
 
 
 def ridge(case: Case, budget: Budget) -> Fitted:
     linear = LogisticRegression(max_iter=1000) if case.group == "classification" else RidgeCV()
     model = make_pipeline(StandardScaler(), linear).fit(case.X, case.y)
-    return Fitted(model.predict, lambda: 3 * linear.coef_.size + 2 * np.size(linear.intercept_))
+    return Fitted(model.predict, size=3 * linear.coef_.size + 2 * np.size(linear.intercept_))
 
 
 def boosting(case: Case, budget: Budget) -> Fitted:
     kind = HistGradientBoostingClassifier if case.group == "classification" else HistGradientBoostingRegressor
-    return Fitted(kind(random_state=0).fit(case.X, case.y).predict, lambda: math.nan)
+    return Fitted(kind(random_state=0).fit(case.X, case.y).predict)
 
 
 def operon(case: Case, budget: Budget) -> Fitted:
@@ -59,10 +60,10 @@ def operon(case: Case, budget: Budget) -> Fitted:
         random_state=0,
     ).fit(np.asfortranarray(case.X, float), case.y.astype(float))
 
-    def size() -> float:
-        return size_of(sympy.sympify(model.get_model_string(model.model_, 12).replace("^", "**")))
+    def formula() -> Any:
+        return sympy.sympify(model.get_model_string(model.model_, 12).replace("^", "**"))
 
-    return Fitted(lambda X: model.predict(np.asfortranarray(X, float)), size)
+    return Fitted(lambda X: model.predict(np.asfortranarray(X, float)), formula)
 
 
 def gplearn(case: Case, budget: Budget) -> Fitted:
@@ -78,7 +79,7 @@ def gplearn(case: Case, budget: Budget) -> Fitted:
         model.set_params(generations=generations).fit(case.X.to_numpy(float), case.y)
         if time.perf_counter() > deadline or model._program.raw_fitness_ == 0:
             break
-    return Fitted(lambda X: model.predict(X.to_numpy(float)), lambda: model._program.length_)
+    return Fitted(lambda X: model.predict(X.to_numpy(float)), size=model._program.length_)
 
 
 TOOLS = {tool.__name__: tool for tool in (feat, ridge, boosting, operon, gplearn)}
