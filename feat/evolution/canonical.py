@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from feat.backends.jit import inner
+from feat.backends.jit import entry, inner
 from feat.evolution.draft import find_features
 from feat.program.expression import NUMBER_SIZE
 from feat.program.genome import (
@@ -24,7 +24,7 @@ REJECTED = 0
 
 @inner
 def settle(draft: Any, grammar: Any) -> int:
-    """Returns the draft's size, as `model_size` counts it, or REJECTED."""
+    """Returns the draft's description length, or REJECTED."""
     if draft.length == 0 or draft.length > MAX_GENES + 2:
         return REJECTED
     count = _trim_roots(draft, grammar.max_features)
@@ -35,8 +35,41 @@ def settle(draft: Any, grammar: Any) -> int:
             return REJECTED
     if 1 + count + _mark_tuned(draft) > MAX_TERMS:
         return REJECTED
-    size = _measure(draft, grammar.max_depth)
-    return size if size <= grammar.max_size else REJECTED
+    if _measure(draft, grammar.max_depth) > grammar.max_size:
+        return REJECTED
+    length = _length(draft.genes[:], draft.length, grammar, draft.stack[:])
+    return length if length <= grammar.max_length else REJECTED
+
+
+@entry
+def find_lengths(genomes: Any, grammars: Any, stack: Any, lengths: Any) -> None:
+    for i in range(len(lengths)):
+        lengths[i] = _length(genomes.genes[i], np.int64(genomes.length[i]), grammars[0], stack)
+
+
+@inner
+def _length(genes: Any, count: int, grammar: Any, stack: Any) -> int:
+    """By the grammar's tariff. `stack` holds twice each subtree's columns, plus 1 if it bends."""
+    length, top = 1.0, 0
+    for i in range(count):
+        gene = genes[i]
+        op, columns, bent = gene.op, 0, 0
+        top -= ARITY[op]
+        for child in range(top, top + ARITY[op]):
+            columns, bent = columns + (stack[child] >> 1), bent | (stack[child] & 1)
+        length += grammar.node_prices[op] + grammar.number_price * ((gene.tuned & 1) + (gene.tuned >> 1))
+        length += grammar.nested_price * (bent & grammar.bends[op])
+        length += grammar.odd_power_price * (op == Op.POW and stack[top + 1] > 1)
+        if op <= Op.CATEGORY_COLUMN.value:
+            columns, seen = 1, 0
+            for earlier in range(i):
+                seen |= genes[earlier].op == op and genes[earlier].column == gene.column
+            length += grammar.column_prices[seen]
+        stack[top] = 2 * columns + (bent | grammar.bends[op])
+        top += 1
+    for feature in range(top):
+        length += grammar.feature_price + grammar.wide_price * max((stack[feature] >> 1) - 2, 0) ** 2
+    return int(length)
 
 
 @inner

@@ -7,15 +7,17 @@ import numpy as np
 
 from feat.backends.evaluator import CASES, Batch, Evaluator
 from feat.backends.threads import Threads
+from feat.evolution.canonical import find_lengths
 from feat.evolution.chance import make_key
 from feat.evolution.population import Population
 from feat.evolution.survival import EXACT, bars, survivors
+from feat.evolution.tariff import Tariff
 from feat.evolution.variation import breed
-from feat.program.expression import Expr, Limits, model_size
-from feat.program.genome import MAX_FEATURES, decode, encode
+from feat.program.expression import Expr, Limits
+from feat.program.genome import MAX_FEATURES, MAX_GENES, Genomes, decode, encode
 
 TUNING_STEPS = 5
-ROOM_TO_GROW = 1.4, 14  # offspring may be this many times the best one's size, plus this many nodes
+ROOM_TO_GROW = 1.4, 35  # offspring may be this many times as long as the best, plus this and the dearest node
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +28,8 @@ class Brief:
     weights: np.ndarray
     batch: Batch
     limits: Limits
-    price: np.ndarray  # of each size, in the units of log(loss)
+    tariff: Tariff
+    price: float  # of a unit of length, in log(loss)
     seeds: tuple[tuple[Expr, ...], ...]  # individuals that join every population as the round starts
     pop_size: int
 
@@ -41,18 +44,13 @@ class Breeder(NamedTuple):
 
 def merit(population: Population, brief: Brief) -> np.ndarray:
     """Description length per row; lower is better."""
-    return (
-        np.log(population.scores.loss + EXACT)
-        + brief.price[np.minimum(population.size, len(brief.price) - 1)]
-    )
+    return np.log(population.scores.loss + EXACT) + brief.price * population.size
 
 
 def start(population: Population | None, brief: Brief, breeder: Breeder, evaluator: Evaluator) -> Population:
     """A population at the start of a round: rescored for this brief, and joined by its seeds."""
-    genomes, size = (
-        encode(brief.seeds),
-        np.array([model_size(features) for features in brief.seeds], np.int64),
-    )
+    _set_prices(breeder.grammar, brief)
+    size = _lengths(genomes := encode(brief.seeds), breeder)
     cases = CASES * breeder.lexicase
     seeds = Population(
         genomes, size, evaluator.tune(genomes, brief.batch, TUNING_STEPS, np.full(len(size), np.inf), cases)
@@ -60,7 +58,7 @@ def start(population: Population | None, brief: Brief, breeder: Breeder, evaluat
     if population is not None:
         genomes = population.take(np.arange(len(population.size))).genomes
         scores = evaluator.tune(genomes, brief.batch, 1, np.zeros(len(population.size)), cases)
-        seeds = seeds.join(Population(genomes, population.size, scores))
+        seeds = seeds.join(Population(genomes, _lengths(genomes, breeder), scores))
     return survivors(seeds, brief.pop_size)
 
 
@@ -77,14 +75,9 @@ def step(
     if not len(population.size):
         return population
     merits = merit(population, brief)
-    grammar = breeder.grammar
-    grammar["max_features"], grammar["max_depth"] = (
-        min(brief.limits.features, MAX_FEATURES),
-        brief.limits.depth,
-    )
-    grammar["max_size"] = min(
-        brief.limits.size, ROOM_TO_GROW[0] * population.size[merits.argmin()] + ROOM_TO_GROW[1]
-    )
+    grammar, (times, more) = breeder.grammar, ROOM_TO_GROW
+    _set_prices(grammar, brief)
+    grammar["max_length"] = times * population.size[merits.argmin()] + more + brief.tariff.node_prices.max()
     young = Population.blank(brief.pop_size, CASES * breeder.lexicase)
     key, waits = make_key(breeder.seed, island, generation), []
     for first in range(0, brief.pop_size, evaluator.portion):  # a card tunes one while the next is bred
@@ -95,6 +88,20 @@ def step(
     for wait in waits:
         wait()
     return survivors(population, brief.pop_size, young, threads)
+
+
+def _set_prices(grammar: np.ndarray, brief: Brief) -> None:
+    for name, value in brief.tariff._asdict().items():
+        grammar[name] = value
+    limits = brief.limits
+    grammar["max_features"] = min(limits.features, MAX_FEATURES)
+    grammar["max_depth"], grammar["max_size"] = limits.depth, limits.size
+
+
+def _lengths(genomes: Genomes, breeder: Breeder) -> np.ndarray:
+    lengths = np.empty(len(genomes.length), np.int64)
+    find_lengths(genomes, breeder.grammar, np.empty(MAX_GENES, np.int64), lengths)
+    return lengths
 
 
 def best(population: Population, brief: Brief, count: int) -> list[tuple[Expr, ...]]:

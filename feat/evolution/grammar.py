@@ -30,6 +30,15 @@ GRAMMAR = np.dtype(
         ("max_features", "i8"),
         ("max_depth", "i8"),
         ("max_size", "i8"),
+        ("max_length", "i8"),
+        ("node_prices", "f8", len(Op)),  # from here to `odd_power_price`, a `Tariff`
+        ("bends", "u1", len(Op)),
+        ("feature_price", "f8"),
+        ("number_price", "f8"),
+        ("column_prices", "f8", 2),
+        ("nested_price", "f8"),
+        ("wide_price", "f8"),
+        ("odd_power_price", "f8"),
         ("cross_rate", "f8"),
         ("allowed", "u1", len(Op)),
         ("wrappers", "i8", MENU),  # nodes that make a float from a float
@@ -64,7 +73,7 @@ def menu(odds: dict[int, float]) -> np.ndarray:
 def make_grammar(
     columns: np.ndarray, kinds: Sequence[Kind], allowed: frozenset[Op], templates: Sequence[Expr]
 ) -> np.ndarray:
-    """A grammar, as an array of one record. Its limits and `cross_rate` are for the caller to set."""
+    """A grammar, as an array of one record. Its limits, prices and `cross_rate` are for the caller to set."""
     if len(templates) > MAX_TEMPLATES or any(len(to_genes(each)) > MAX_FEATURE_GENES for each in templates):
         raise InputError(
             f"functions may hold up to {MAX_TEMPLATES} feat.Function objects of up to {MAX_FEATURE_GENES} "

@@ -17,7 +17,7 @@ ALONE = Threads(1)
 
 class Population(NamedTuple):
     genomes: Genomes
-    size: np.ndarray  # (individuals,) int64
+    size: np.ndarray  # (individuals,) int64: the description length, by the round's tariff
     scores: Scores
 
     @property

@@ -9,14 +9,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from feat.model.fitted import Link
 from feat.program.derive import free_weights
 from feat.program.expression import Expr
 from feat.program.numbers import SIMPLE, nearest_simple
-from feat.program.variants import shortened
+from feat.program.variants import rearranged, shortened
 from feat.scoring.problem import Problem
 from feat.scoring.score import Candidate, chance_gain, intercept_price, judge
-from feat.scoring.tuning import bowl, polish, renumbered
+from feat.scoring.tuning import bowl, may_lack_intercept, polish, renumbered, retuned
 
 MOST_TRIALS = 24
 EFFORT = 1000  # trials times nodes: a large model's trials are slow, and gain little
@@ -44,7 +43,10 @@ def tidied(problem: Problem, model: Candidate, in_time: Callable[[], bool]) -> C
             break
         edit = edits.pop()
         trial = judge(problem, edit.features, linear, edit.intercept)
-        if trial and (trial := polish(problem, trial, 4, 1e-6, keep_simple=True)).score < model.score:
+        trial = trial and polish(problem, trial, 4, 1e-6, keep_simple=True)
+        if trial and trial.score >= model.score and trial.is_law and edit.risk < 1e-6:
+            trial = retuned(problem, trial, 3)  # the same function in other words may need no intercept
+        if trial and trial.score < model.score:
             model, edits = trial, None
         else:
             refused.add(edit.name)
@@ -54,7 +56,7 @@ def tidied(problem: Problem, model: Candidate, in_time: Callable[[], bool]) -> C
 def _cuts(problem: Problem, feature: Expr) -> list[tuple[float, Expr | None]]:
     """What can be left of a feature, and the share of it that is then lost."""
     whole = problem.profile(feature)
-    shorter = [problem.written(each) for each in shortened(feature, problem.columns)]
+    shorter = [problem.written(each) for each in (*shortened(feature, problem.columns), *rearranged(feature))]
     usable = [each for each in shorter if problem.survey.allows(each) or not problem.survey.allows(feature)]
     kept = [
         (problem.profile(each).values @ (problem.weights * whole.values) / problem.rows) ** 2
@@ -88,7 +90,7 @@ def _cutting(
             if stake * lost < (PROMISING if rest else 1) * saved:
                 features = [*model.features[:index], *filter(None, [rest]), *model.features[index + 1 :]]
                 yield Edit(stake * lost / saved / PROMISING, (feature, rest), features, model.intercept)
-    if model.intercept and model.features and problem.loss.link is Link.IDENTITY and problem.outputs == 1:
+    if model.intercept and model.features and may_lack_intercept(problem):
         yield Edit(1 / intercept_price(problem, losses), len(model.features), model.features, False)
 
 

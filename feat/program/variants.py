@@ -1,4 +1,4 @@
-"""Formulas that are one step simpler than a given one."""
+"""Formulas that are one step from a given one, and may be simpler."""
 
 from collections.abc import Iterator
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from feat.data.inputs import Kind
 from feat.program.evaluate import evaluate
-from feat.program.expression import Expr, apply
+from feat.program.expression import Expr, apply, constant
 from feat.program.nodes import CONSTANT_OPS, NODES, Op
 
 
@@ -34,3 +34,25 @@ def _hoisted(node: Expr, columns: np.ndarray) -> Iterator[tuple[Expr, float]]:
             children = (*node.children[:place], shorter, *node.children[place + 1 :])
             w0, w1 = (node.w0, node.w1 * inner) if is_second else (node.w0 * inner, node.w1)
             yield Expr(node.op, children, w0, w1), 1.0
+
+
+def rearranged(node: Expr) -> Iterator[Expr]:
+    """The same function in other words: a factor taken out of a sum, or `tanh` as an exponential."""
+    if node.op == Op.TANH:
+        yield apply(
+            Op.DIV,
+            constant(1.0),
+            apply(Op.ADD, apply(Op.EXP, *node.children, w0=-2 * node.w0), constant(1.0)),
+        )
+    if node.op == Op.ADD:
+        a, b = node.children
+        for factor in (a, b, apply(Op.MUL, a, b)):
+            if factor.columns:
+                yield apply(
+                    Op.MUL,
+                    factor,
+                    node._replace(children=tuple(apply(Op.DIV, each, factor) for each in node.children)),
+                )
+    for place, child in enumerate(node.children):
+        for other in rearranged(child) if NODES[node.op].slopes else ():
+            yield node._replace(children=(*node.children[:place], other, *node.children[place + 1 :]))

@@ -22,6 +22,7 @@ from feat.finish.front import finalists
 from feat.finish.pick import pick
 from feat.model.fitted import Model, Result
 from feat.precompiled import adopt_precompiled
+from feat.program.expression import shape
 from feat.program.nodes import Op
 from feat.program.scaling import Scaling
 from feat.runs import interrupts
@@ -113,6 +114,7 @@ def _make_context(
         Scaling.of(working.columns, kinds),
     )
     scaled, starts = scaling.scaled_columns(working.columns), checked_starts(settings, survey)
+    survey.given = frozenset(map(shape, (*map(survey.written, starts), *settings.required_features)))
     grammar = make_grammar(scaled, kinds, rules.functions - {Op.EFFECT}, rules.templates)
     grammar["cross_rate"] = rules.cross_rate
 

@@ -13,7 +13,7 @@ from feat.data.inputs import Input
 from feat.program.cost import cost_of
 from feat.program.derive import derivatives, free_weights
 from feat.program.evaluate import evaluate
-from feat.program.expression import Expr, Limits, apply
+from feat.program.expression import Expr, Limits, apply, shape
 from feat.program.nodes import Op
 from feat.program.numbers import SIMPLE, shortest_between
 from feat.program.ranges import Span
@@ -38,6 +38,7 @@ class Survey:
         self.inputs, self.spans = inputs, [Span.of(values) for values in columns]
         for index, item in enumerate(inputs):  # there may be more rows than these
             self.spans[index] = Span(*item.span, self.spans[index].values) if item.span else self.spans[index]
+        self.given: frozenset[object] = frozenset()  # the shapes of the user's own formulas
         self.spreads = columns.std(axis=1)
         ends = columns.mean(axis=1) + np.outer([-0.1, 0.1], self.spreads)
         self.centres = [shortest_between(*pair) for pair in ends.T]  # short numbers near the means
@@ -84,6 +85,8 @@ class Profile:
     def __init__(self, survey: Survey, weights: np.ndarray, feature: Expr) -> None:
         self._survey, self._weights, self.feature = survey, weights, feature
         self.is_plain, self.cost = survey.is_plain(feature), cost_of(feature, survey.spans)
+        if survey.given and shape(feature) in survey.given:  # nobody has to guess it, or to be won over
+            self.cost = self.cost._replace(nats=0.0, effort=0.0)
         if feature.op == Op.EFFECT:
             index = feature.children[0].column
             self.levels, self.values = len(survey.inputs[index].levels), survey.columns[index]

@@ -168,7 +168,7 @@ def _price(
 
 def intercept_price(problem: Problem, losses: np.ndarray) -> float:
     """The nearer a model is to a law, the likelier it is to have none."""
-    return 2 - float(np.log(min(problem.relative(losses).mean() + PRECISE, 1)))
+    return 4 - float(np.log(min(problem.relative(losses).mean() + PRECISE, 1)))
 
 
 def widened(ratio: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from feat.model.fitted import Link
 from feat.program.derive import derivatives, free_weights, with_weights
 from feat.program.evaluate import evaluate
 from feat.program.expression import Expr
@@ -13,7 +14,7 @@ from feat.program.numbers import SIMPLE
 from feat.scoring.linear_fit import JITTER, SETTLED
 from feat.scoring.problem import PRECISE, Problem
 from feat.scoring.profiles import standardise
-from feat.scoring.score import Candidate, judge, judge_as_written
+from feat.scoring.score import Candidate, best, judge, judge_as_written
 
 STEPS_TO_EXACT = 12
 
@@ -84,7 +85,7 @@ def polish(
         elif number >= steps and model.loss > PRECISE**2:
             break
         step = np.linalg.solve(near.gram + damping * np.eye(len(near.gram)), near.downhill)
-        if not step @ near.downhill > 3 * SETTLED:
+        if not step @ near.downhill > SETTLED * (3 if steps < 4 else 0.1):
             break
         moved = renumbered(model.features, near.present + step / near.scale)
         trial = judge_as_written(problem, moved, linear, model.intercept)
@@ -130,6 +131,20 @@ def move_thresholds(problem: Problem, model: Candidate) -> Candidate:
             features = [replaced(feature, test, moved) for feature in features]
     trial = judge(problem, features, linear, model.intercept) if tuple(features) != model.features else None
     return trial if trial and trial.score < model.score else model
+
+
+def retuned(problem: Problem, model: Candidate, steps: int) -> Candidate:
+    """With all its numbers tuned; and if it is a law, with or without its intercept."""
+    model = polish(problem, move_thresholds(problem, model), steps, 1e-2 if steps < 3 else 1e-3)
+    if not (model.is_law and may_lack_intercept(problem)):
+        return model
+    other = judge_as_written(problem, model.features, None, not model.intercept)
+    return best([model, other and polish(problem, other, steps)])
+
+
+def may_lack_intercept(problem: Problem) -> bool:
+    """Under a link, an intercept of 0 would mean nothing special."""
+    return problem.loss.link is Link.IDENTITY and problem.outputs == 1
 
 
 def replaced(node: Expr, old: Expr, new: Expr) -> Expr:

@@ -8,7 +8,7 @@ from feat.program.expression import Expr
 from feat.scoring.noise import likeliest_noise
 from feat.scoring.problem import Problem
 from feat.scoring.score import Candidate, best, judge
-from feat.scoring.tuning import move_thresholds, polish
+from feat.scoring.tuning import retuned
 from feat.scoring.unscaled import Unscaled, unscaled
 from feat.search.context import Context
 from feat.search.growth import grown
@@ -69,4 +69,4 @@ def _linear_models(
 
 def _tuned(problem: Problem, features: Sequence[Expr], steps: int = TUNING_STEPS) -> Candidate | None:
     model = judge(problem, features)
-    return model and move_thresholds(problem, polish(problem, model, steps))
+    return model and retuned(problem, model, steps)

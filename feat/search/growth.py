@@ -7,11 +7,11 @@ import numpy as np
 
 from feat.evolution import cycle
 from feat.evolution.cycle import Brief
-from feat.program.expression import Expr
+from feat.program.expression import Expr, model_size
 from feat.scoring.noise import likeliest_noise
 from feat.scoring.problem import Problem
 from feat.scoring.score import Candidate, best, judge
-from feat.scoring.tuning import move_thresholds, polish
+from feat.scoring.tuning import retuned
 from feat.scoring.unscaled import unscaled
 from feat.search.context import Context, Purpose
 from feat.search.offers import offers
@@ -40,7 +40,8 @@ def close_round(state: SearchState, brief: Brief | None, context: Context) -> Se
         each for features in _proposals(state, leaders, context) if (each := judge(problem, features, linear))
     ]
     if rivals and work is not Work.BLOCK:
-        rivals.append(retuned(problem, best(rivals), 3))
+        ranked = sorted(rivals, key=lambda each: each.score)
+        rivals += [retuned(problem, each, 3) for each in ranked[: 3 if ranked[0].is_law else 1]]
     found = [model, *rivals] if work is Work.GROWTH else [model, *rivals, best(state.archive)]
     if work in (Work.GROWTH, Work.BLOCK) or (work is Work.WHOLE and state.round.number % 3 == 0):
         # The first steps do not depend on the seed, so that all searches set out from one model.
@@ -78,10 +79,6 @@ def grown(
     return found
 
 
-def retuned(problem: Problem, model: Candidate, steps: int) -> Candidate:
-    return polish(problem, move_thresholds(problem, model), steps, 1e-2 if steps < 3 else 1e-3)
-
-
 def _under_likeliest_noise(state: SearchState, context: Context) -> SearchState:
     """Scores under other weights do not compare, so the whole archive is judged again."""
     problem = context.problem(state.noise)
@@ -89,7 +86,11 @@ def _under_likeliest_noise(state: SearchState, context: Context) -> SearchState:
     if noise == state.noise:
         return state
     problem = context.problem(noise)
-    found = [model for each in (state.model, *state.archive) if (model := judge(problem, each.features))]
+    found = [
+        model
+        for each in (state.model, *state.archive)
+        if (model := judge(problem, each.features, None, each.intercept))
+    ]
     found.append(retuned(problem, best(found), 3))
     lineage = state.lineage._replace(score=np.inf, gain=0.0)
     return replace(state, noise=noise, model=best(found), archive=archived((), *found), lineage=lineage)
@@ -104,6 +105,13 @@ def _proposals(
         kept = [feature for index, feature in enumerate(state.model.features) if index not in opened]
         return [[*kept, *features] for features in leaders[::LEADERS]]
     chosen = leaders[:: LEADERS // 2]
+    if state.model.is_law:  # the truth may be far shorter than the leaders, and fit no worse on all the rows
+        shorter = (
+            [each for each in cycle.front(state.populations[0]) if model_size(each) < model_size(chosen[0])]
+            if chosen
+            else []
+        )
+        chosen += map(context.raw, shorter[-LEADERS:])
     if warp := round_warp(state, context):
         problem = context.problem(state.noise)
         return [model for features in chosen for model in unwarped(warp, problem, features)]

@@ -5,21 +5,21 @@ import numpy as np
 from feat.backends.evaluator import ROW_MULTIPLE, Batch, padded_length
 from feat.evolution import cycle
 from feat.evolution.cycle import Brief
-from feat.program.expression import Expr, Limits, plain_feature
-from feat.program.genome import MAX_GENES, MAX_OUTPUTS, fits
+from feat.evolution.tariff import Tariff, tariff
+from feat.program.expression import Expr, Limits, apply, column, plain_feature
+from feat.program.genome import MAX_OUTPUTS, fits
 from feat.program.nodes import Op
 from feat.scoring.problem import FEW_ROWS, Linearised, Problem
 from feat.search.context import Context, Purpose
 from feat.search.schedule import is_lawlike
 from feat.search.state import SearchState, Work
-from feat.search.warps import Warp, choose_warp, warped
+from feat.search.warps import Warp, choose_warp, positive_columns, warped
 
 MOST_REOPENED = 5
 MIGRANTS = 4
 OUTLIER = 3.5  # standard deviations of the residual, from which a row's weight falls
 LAW_SIZE = 36  # the largest individual in a fresh search for a law
 LAW_ROWS = 256  # without noise, a few rows tell a good formula from a bad one
-LAW_PRICE = 0.1  # of a node, in log(loss)
 
 Seeds = list[tuple[Expr, ...]]
 
@@ -47,8 +47,8 @@ def make_brief(state: SearchState, context: Context) -> Brief | None:
         seeds = _whole_seeds(state, context) if state.round.work is Work.WHOLE else _plain_columns(context)
     weights = _without_outliers(local) if problem.loss.quadratic else local.weights
     targets = _leading_directions((explained + local.residual) * np.sqrt(local.stiffness)[:, None], weights)
-    price = _price(problem, local, batch)
-    return Brief(targets, weights, batch, limits, price, _usable(seeds, limits), rules.pop_size)
+    prices = _prices(problem, local, batch)
+    return Brief(targets, weights, batch, limits, *prices, _usable(seeds, limits), rules.pop_size)
 
 
 def round_warp(state: SearchState, context: Context) -> Warp | None:
@@ -75,13 +75,16 @@ def reopened(state: SearchState, context: Context) -> list[int]:
 
 
 def _law_brief(warp: Warp, state: SearchState, context: Context) -> Brief:
-    rules = context.rules
-    target, weights = warped(warp, context.problem(state.noise))
+    rules, problem = context.rules, context.problem(state.noise)
+    target, weights = warped(warp, problem)
     limits = rules.limits._replace(size=min(rules.limits.size, LAW_SIZE))
-    batch = _batch(min(rules.whole_batch, LAW_ROWS), state, context)
-    seeds, price = _usable(_plain_columns(context), limits), LAW_PRICE * np.arange(LAW_SIZE + 1)
+    batch, seeds = _batch(min(rules.whole_batch, LAW_ROWS), state, context), _plain_columns(context)
+    if warp.power == 0 and Op.LOG in rules.functions:  # a product of powers is their sum
+        logs = [apply(Op.LOG, column(index)) for index in positive_columns(problem)]
+        seeds += [context.scaled(each) for each in (tuple(logs), *((log,) for log in logs))]
+    targets, prices = _leading_directions(target[None], weights), tariff(len(context.kinds), FEW_ROWS)
     return Brief(
-        _leading_directions(target[None], weights), weights, batch, limits, price, seeds, rules.pop_size
+        targets, weights, batch, limits, prices, 1 / FEW_ROWS, _usable(seeds, limits), rules.pop_size
     )
 
 
@@ -133,12 +136,10 @@ def _batch(size: int, state: SearchState, context: Context) -> Batch:
     return Batch(start, start + size)
 
 
-def _price(problem: Problem, local: Linearised, batch: Batch) -> np.ndarray:
-    """The price of each size, in log(loss). A batch's noise calls for a higher one."""
+def _prices(problem: Problem, local: Linearised, batch: Batch) -> tuple[Tariff, float]:
+    """And the price of a unit of length, in log(loss). A batch's noise calls for a higher one."""
     deviance = np.mean(local.precision * (local.residual**2 @ local.weights)) * min(
         problem.outputs, MAX_OUTPUTS
     )
     worth = max(deviance, FEW_ROWS) * min((batch.stop - batch.start) / problem.rows, 1) ** 0.5
-    return (
-        problem.parsimony * (1.4 + 0.4 * np.log(len(problem.columns) + 1)) * np.arange(4 * MAX_GENES) / worth
-    )
+    return tariff(len(problem.columns), worth), problem.parsimony / worth

@@ -98,7 +98,7 @@ def linear_laws(problem: Problem, kinds: Sequence[Kind], functions: frozenset[Op
     ):
         return []
     floats = [index for index, kind in enumerate(kinds) if kind == Kind.FLOAT]
-    positive = [column(index) for index in floats if problem.survey.spans[index].low > 0]
+    positive = [column(index) for index in positive_columns(problem)]
     logs, others = (
         [apply(Op.LOG, each) for each in positive],
         [*map(column, floats), *map(_inverse, positive)],
@@ -118,6 +118,11 @@ def linear_laws(problem: Problem, kinds: Sequence[Kind], functions: frozenset[Op
                 factor = np.median(y / evaluate(law, problem.columns, rows))
             laws.append(Unscaled((law,), np.array([[factor]]), np.zeros(1)))
     return laws
+
+
+def positive_columns(problem: Problem) -> list[int]:
+    survey = problem.survey
+    return [i for i, span in enumerate(survey.spans) if survey.inputs[i].kind == Kind.FLOAT and span.low > 0]
 
 
 def _total(features: Sequence[Expr], coef: np.ndarray) -> Expr:

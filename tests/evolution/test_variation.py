@@ -10,7 +10,9 @@ from feat.data.inputs import Kind
 from feat.evolution.chance import make_key
 from feat.evolution.grammar import allowed_functions, make_grammar
 from feat.evolution.population import Population
+from feat.evolution.tariff import tariff
 from feat.evolution.variation import breed
+from feat.program.cost import RARE, STEEPEST, cost_of
 from feat.program.expression import Limits, column, model_size, plain_feature
 from feat.program.genome import (
     MAX_FEATURES,
@@ -23,6 +25,7 @@ from feat.program.genome import (
     tuned_weights,
 )
 from feat.program.nodes import COLUMN_OPS, LEAF_OF_KIND, NODES, Op
+from feat.program.ranges import Span
 from tests.problems import make_population
 from tests.programs import FUNCTION_OPS, INPUTS, random_columns
 
@@ -39,8 +42,11 @@ TEMPLATES = [
 
 
 def grammar_for(functions=None, limits=ROOMY, templates=(), cross_rate=0.25, columns=COLUMNS, kinds=KINDS):
-    grammar = make_grammar(columns, kinds, allowed_functions(functions), templates)
-    grammar["max_features"], grammar["max_depth"], grammar["max_size"] = limits[:3]
+    grammar = make_grammar(columns, kinds, allowed_functions(functions) - {Op.EFFECT}, templates)
+    grammar["max_features"], grammar["max_depth"], grammar["max_size"], _ = limits
+    for name, price in tariff(len(kinds), 0)._asdict().items():
+        grammar[name] = price
+    grammar["max_length"] = 10_000
     grammar["cross_rate"] = cross_rate
     return grammar
 
@@ -71,6 +77,19 @@ def tuned(node, smooth=True):
     return node._replace(children=children, w0=w0, w1=w1)
 
 
+def length_by_the_score(features, genes):
+    """Breeding leaves out how many levels a category has, and how large an exponent is."""
+    prices, spans = tariff(len(KINDS), 0), [Span(values=1)] * len(KINDS)
+    costs = [cost_of(feature, spans) for feature in features]
+    leaves = [leaf for cost in costs for leaf in cost.leaves]
+    exponents = [(p.children[1], p.w1) for feature in features for p in feature.walk() if p.op == Op.POW]
+    steep = sum(not each.columns and abs(weight * each.w1) > STEEPEST for each, weight in exponents)
+    new, old = prices.column_prices
+    length = 1 + 2 * (sum(cost.nats for cost in costs) - RARE * steep) + prices.feature_price * len(features)
+    length += prices.number_price * sum(gene[1].bit_count() for gene in genes)
+    return length + new * len(set(leaves)) + old * (len(leaves) - len(set(leaves)))
+
+
 def assert_well_typed(feature):
     assert feature.kind == Kind.FLOAT
     for node in feature.walk():
@@ -95,7 +114,8 @@ def test_offspring_are_well_formed(functions, limits, templates):
     used = set()
     for features, genes, size in descendants(grammar_for(functions, limits, templates)):
         assert fits(features) and limits.allow(features)
-        assert size == model_size(map(tuned, features)) <= limits.size
+        assert model_size(map(tuned, features)) <= limits.size
+        assert size == pytest.approx(length_by_the_score(features, genes), abs=1)
         assert genes == [gene for feature in features for gene in to_genes(feature)]
         for feature in features:
             assert_well_typed(feature)
