@@ -33,6 +33,23 @@ def test_an_export_equals_predict_and_transform(run, fit):
     np.testing.assert_allclose(features, model.transform(X), rtol=1e-10)
 
 
+@pytest.fixture(scope="module")
+def study():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.uniform(1, 4, (200, 3)), columns=["age", "dose", "known"])
+    y = pd.DataFrame({"time": rng.exponential(1 / (X.age * X.known)), "event": rng.random(200) < 0.8})
+    given = {"required_features": ["log(age)*dose"], "offset": "log(known)", "monotonic_cst": {"age": 1}}
+    model = feat.FeatSurvival(gens=0, n_jobs=1, **given).fit(X, y)
+    X.loc[:3, ["age", "dose"]] = [[-50, 2], [2, -3], [1e9, 1e9], [np.nan, 0]]
+    return model, X
+
+
+def test_an_export_has_the_offset_and_the_guards_of_a_monotone_cox_model(run, study):
+    model, X = study
+    assert model._fit.model.features[0].held
+    np.testing.assert_allclose(run(model._fit.model, X)["prediction"], model.predict(X), rtol=1e-10)
+
+
 @pytest.mark.parametrize("names", [None, ["flat", "a", "b"], ["x2", "x0", "x1"]])
 def test_exported_python_finds_an_arrays_columns_after_one_was_left_out(names):
     X = np.column_stack([np.ones(50), np.random.default_rng(0).normal(size=(50, 2))])

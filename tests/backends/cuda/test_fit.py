@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from feat import FeatClassifier, FeatRegressor
+from feat import FeatClassifier, FeatRegressor, FeatSurvival
 from feat.backends import open_sums
 from feat.backends.cuda import sums
 from feat.backends.cuda.evaluator import CudaEvaluator
@@ -39,6 +39,15 @@ def test_a_whole_fit_of_several_classes(card):
 def test_a_whole_fit_with_protected_groups(card):
     model = FeatClassifier(protected_groups=[2], **TINY).fit(X, Y + X[::-1, 0] > 0)
     assert model.device_ == card and model.archive_["unfairness"].max() > 0
+
+
+def test_whole_fits_of_costs_and_of_survival_with_an_offset_and_a_constraint(card):
+    risk, rng = 0.4 * X[:, 0] * X[:, 1] + X[:, 2], np.random.default_rng(0)
+    costs = FeatRegressor(loss="gamma", offset="x2", **TINY).fit(X, rng.gamma(20, np.exp(risk)))
+    y = np.rec.fromarrays([rng.random(len(X)) < 0.9, rng.exponential(np.exp(-risk))])
+    study = FeatSurvival(monotonic_cst=[0, 0, 1], **TINY).fit(X, y)
+    assert costs.device_ == study.device_ == card
+    assert np.corrcoef([risk, np.log(costs.predict(X)), study.predict(X)]).min() > 0.95
 
 
 def test_free_memory_does_not_change_the_model_and_all_of_it_is_given_back():
