@@ -233,12 +233,11 @@ def describe(spelling: Spelling) -> str:
 
 
 def _unreadable(name: str, value: Any, expected: str, spelling: Spelling | None) -> UnreadableError:
+    expected = exactly = expected + " such as 2024-03-31" * (expected == "a date")
     if spelling and (spelling.unit or spelling.decimal or spelling.order in ("dmy", "mdy")):
-        expected = describe(spelling)
-    elif expected == "a date":
-        expected += " such as 2024-03-31"
+        exactly = describe(spelling)
     error = UnreadableError(
-        f"Column {name!r} holds {value!r:.60}, which is not {expected}. Correct that cell, or leave it empty."
+        f"Column {name!r} holds {value!r:.60}, which is not {exactly}. Correct that cell, or leave it empty."
     )
     error.value, error.expected = value, expected
     return error

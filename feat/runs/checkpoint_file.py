@@ -3,11 +3,10 @@
 import io
 import json
 import zipfile
-from dataclasses import dataclass, is_dataclass
-from functools import cache
-from types import NoneType, UnionType
-from typing import Any, get_args, get_origin, get_type_hints
+from dataclasses import dataclass
+from typing import Any, TypeVar
 
+import msgspec
 import numpy as np
 
 from feat.backends.evaluator import Scores
@@ -22,6 +21,7 @@ FORMAT = "feat-checkpoint"
 VERSION = 2
 METHOD = 2  # of the search. Scores and populations that another method made mean nothing to this one
 DOCUMENT = "checkpoint.json"
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,16 @@ class Snapshot:
 
 def dump(snapshot: Snapshot) -> bytes:
     arrays: list[np.ndarray] = []
-    document = {"format": FORMAT, "version": VERSION, "method": METHOD, "content": _to_json(snapshot, arrays)}
+
+    def plain(value: np.ndarray | np.generic) -> Any:
+        """An array is left as its position in `arrays`."""
+        if isinstance(value, np.generic):
+            return value.item()
+        arrays.append(value)
+        return len(arrays) - 1
+
+    content = msgspec.to_builtins(snapshot, enc_hook=plain)
+    document = {"format": FORMAT, "version": VERSION, "method": METHOD, "content": content}
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         archive.writestr(DOCUMENT, json.dumps(document))
@@ -83,7 +92,7 @@ def _snapshot(document: dict[str, Any], archive: zipfile.ZipFile) -> Snapshot:
         for population in (*current.wholes, *current.others):
             _check_programs(population, content["inputs"])
     else:
-        models = [each["features"] for each in (saved["model"], *saved["archive"])]
+        models = [list(map(_as_list, each["features"])) for each in (saved["model"], *saved["archive"])]
         state = _from_json(
             {
                 "generation": saved["generation"],
@@ -97,39 +106,22 @@ def _snapshot(document: dict[str, Any], archive: zipfile.ZipFile) -> Snapshot:
     return Snapshot(content["data"], content["settings"], content["max_stall"], content["inputs"], state)
 
 
-@cache
-def _fields(kind: Any) -> dict[str, Any]:
-    """The declared type of each field of a dataclass or named tuple; nothing for any other type."""
-    return get_type_hints(kind) if is_dataclass(kind) or hasattr(kind, "_fields") else {}
-
-
-def _to_json(value: Any, arrays: list[np.ndarray]) -> Any:
-    """An array is left as its position in `arrays`."""
-    if isinstance(value, np.ndarray):
-        arrays.append(value)
-        return len(arrays) - 1
-    if fields := _fields(value.__class__):
-        return {name: _to_json(getattr(value, name), arrays) for name in fields}
-    if isinstance(value, tuple):
-        return [_to_json(item, arrays) for item in value]
-    return value.item() if isinstance(value, np.generic) else value
-
-
-def _from_json(data: Any, kind: Any, archive: zipfile.ZipFile) -> Any:
+def _from_json(data: Any, kind: type[T], archive: zipfile.ZipFile) -> T:
     """The declared types say what is built. The file gives only values."""
-    origin, parts = get_origin(kind), get_args(kind)
-    if origin is UnionType and NoneType in parts:
-        return None if data is None else _from_json(data, parts[0], archive)
-    if origin is tuple:
-        kinds = [parts[0]] * len(data) if parts[-1] is ... else parts
-        return tuple(_from_json(item, each, archive) for item, each in zip(data, kinds, strict=True))
-    if kind is np.ndarray:
-        array = np.load(io.BytesIO(archive.read(f"{data}.npy")), allow_pickle=False)
+
+    def array(_: type, number: int) -> np.ndarray:
+        found = np.load(io.BytesIO(archive.read(f"{number}.npy")), allow_pickle=False)
         # The format forgets that a record is aligned, and to Numba that makes it another type.
-        return array.view(GENE) if array.dtype == GENE else array
-    if fields := _fields(kind):
-        return kind(**{name: _from_json(item, fields[name], archive) for name, item in data.items()})
-    return kind(data)
+        return found.view(GENE) if found.dtype == GENE else found
+
+    return msgspec.convert(data, kind, strict=False, dec_hook=array)
+
+
+def _as_list(node: Any) -> Any:
+    """Version 1 wrote the fields of a formula's nodes by name."""
+    if not isinstance(node, dict):
+        return node
+    return [node["op"], list(map(_as_list, node["children"])), node["w0"], node["w1"], node["column"]]
 
 
 def _check_programs(population: Population, inputs: int) -> None:

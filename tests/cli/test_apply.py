@@ -144,3 +144,12 @@ def test_a_model_of_version_1_reads_a_file_as_it_did(command):
     model = Path(__file__).parents[1] / "model/version-1.json"
     assert command("predict", model, "new.csv", "--set=read.missing=[-999]").out == "prediction\n10.0\n2.0\n"
     assert feat.load(model).predict(pd.DataFrame({"x0": [1.5], "x1": 2, "x2": 0, "town": "bath"})) == [7]
+
+
+def test_a_row_of_empty_cells_keeps_later_rows_in_their_places(house_run, houses, command):
+    table = houses[:3].reindex([0, -1, 1, 2])
+    table.to_csv("new.csv", index=False)
+    outcome = command("predict", house_run[0], "new.csv")
+    expected = feat.load(house_run[0] / "model.json").predict(table)
+    np.testing.assert_allclose(pd.read_csv(StringIO(outcome.out)).prediction, expected)
+    assert "every column that the model reads: 1." in outcome.err

@@ -10,6 +10,8 @@ from feat.data.files import TableFile
 from feat.data.table import as_table
 from feat.errors import InputError
 
+pytestmark = pytest.mark.filterwarnings("error")
+
 
 @pytest.fixture(params=["frame", "file"])
 def meaning(request, tmp_path):

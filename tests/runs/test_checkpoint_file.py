@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from feat.errors import InputError
+from feat.program.expression import model_size
 from feat.program.genome import Genomes
 from feat.runs.checkpoint_file import DOCUMENT, dump, load
 from tests.long_runs import fit
@@ -42,11 +43,11 @@ def test_genes_keep_the_type_that_the_code_was_compiled_for(content):
 
 
 def test_format_1_still_loads():
-    """The file is `fit(gens=6, pop_size=4)._memory.state`. A field added to the state needs a default."""
+    """Another method of search wrote it, so what is left to use is its history and its models."""
     state = load(Path(__file__).with_name("format-1.ckpt").read_bytes(), "x").state
     assert [row["generation"] for row in state.history] == [1, 2, 3, 4, 5, 6]
-    assert (state.generation, len(state.wholes[0].size)) == (6, 4)
-    assert state.archive[-1].reported_loss == state.history[-1]["loss"]
+    assert state.generation == 6 and state.scaled
+    assert model_size(state.models[-1]) > 1 and state.models[-1][0].columns <= set(range(4))
 
 
 def test_a_cut_or_a_changed_bit_is_refused_or_harmless(content):
@@ -64,8 +65,8 @@ def test_a_cut_or_a_changed_bit_is_refused_or_harmless(content):
 
 
 def test_a_newer_format_is_named(content):
-    newer = members(content) | {DOCUMENT: b'{"format": "feat-checkpoint", "version": 2}'}
-    with pytest.raises(InputError, match="format version 2, and this feat reads 1"):
+    newer = members(content) | {DOCUMENT: b'{"format": "feat-checkpoint", "version": 3}'}
+    with pytest.raises(InputError, match="format version 3, and this feat reads up to 2"):
         load(zipped(newer), "x")
 
 
