@@ -105,7 +105,7 @@ def _snapping(problem: Problem, model: Candidate, linear: np.ndarray) -> Iterato
         variance = (
             covariance[index, index] + (1e-7 * value) ** 2 if np.isfinite(near.scale[index]) else np.inf
         )
-        reach = abs(value) if shifts is None else problem.survey.spreads[shifts]
+        reach = problem.survey.reach(value, shifts)
         saved = 2 * SIMPLE[abs(value)].nats if abs(value) in SIMPLE else np.log1p(reach**2 / variance)
         options = [] if abs(value) in SIMPLE or not model.is_law else [nearest_simple(value, variance)]
         options += [] if unwritten is None else [(unwritten, (value - unwritten) ** 2 / variance)]

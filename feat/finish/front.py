@@ -15,7 +15,12 @@ from feat.scoring.unscaled import own_coefficients
 from feat.search.stepwise import Stepwise
 
 FRONT_STEP = 1.25  # the front has a model for each step of this ratio in size
-TIDIED = 3  # a model with clutter may be the best one once that is gone
+TIDIED = (
+    0,
+    1,
+    3,
+    10,
+)  # a model may be the best once its clutter is gone: those that lead at these prices a node
 NEAR_COPY = 0.9989  # the correlation from which two features count as one
 
 
@@ -36,9 +41,11 @@ def finalists(
     for model in sorted(found, key=lambda model: model.score):
         at_step.setdefault(_step(model.size), model)
     ranked = list(at_step.values())
-    for rank, model in enumerate(ranked[:TIDIED]):
-        if model is not found[0] and model is not leader and model.size < leader.size * FRONT_STEP:
-            ranked[rank] = tidied(problem, model, in_time)
+    for rank in dict.fromkeys(
+        np.argmin([each.score + price * each.size for each in ranked]) for price in TIDIED
+    ):
+        if ranked[rank] is not found[0] and ranked[rank] is not leader:
+            ranked[rank] = tidied(problem, ranked[rank], in_time)
     for rank, model in enumerate(sorted(ranked, key=lambda model: model.score)):
         if not rank or model.size <= smallest.size or in_time():
             yield round_inside(problem, _without_near_copies(problem, model))

@@ -12,7 +12,9 @@ from feat.runs.clock import Clock
 from feat.runs.islands import Islands
 from feat.search.context import Context
 from feat.search.growth import close_round
+from feat.search.offers import appetite
 from feat.search.opening import make_brief
+from feat.search.racing import raced
 from feat.search.schedule import next_round
 from feat.search.state import SearchState
 
@@ -20,17 +22,14 @@ EXACT = 1e-20  # the relative loss at which a fit is exact
 TO_SHORTEN = 40  # generations that an exact fit gets to become shorter
 FINISH_IN_ROUNDS = 3, 7  # closings of a round that the chosen model's finish takes, and the whole front's
 FINISH_SHARE = 0.25
+LAST_SAMPLE_ROUNDS = 4  # closings that there must be time for on a larger sample, the finish included
 FINISH_SECONDS = 0.08
 
 
 class Search:
     """`state` is whole at every moment, so a search can be stopped, saved and resumed anywhere."""
 
-    def __init__(
-        self, state: SearchState, context: Context, islands: Islands, clock: Clock, rows: int = 0
-    ) -> None:
-        """`rows` is how many the finish will fit, if more than the search works on."""
-        self._rows_ratio = max(rows / context.scaled_columns.shape[1], 1)
+    def __init__(self, state: SearchState, context: Context, islands: Islands, clock: Clock) -> None:
         self.state, self._context, self._islands, self._clock = state, context, islands, clock
         self._brief: Brief | None = make_brief(state, context)
         self._closing_seconds = 0.0
@@ -74,9 +73,11 @@ class Search:
         if stop == state.round.end:
             began = self._clock.elapsed
             state = close_round(state, brief, context)
-            state = replace(state, round=next_round(state, context.problem(state.noise)))
-            brief, rows[-1:] = make_brief(state, context), [self._row(state, stop)] if rows else []
             self._closing_seconds = max(self._clock.elapsed - began, 0.9 * self._closing_seconds)
+            closed, state = state, raced(state, context, self._affordable_rows(state))
+            self._closing_seconds *= state.rows / closed.rows
+            state = replace(state, round=next_round(state, context.of(state), context.rules.first_rows))
+            brief, rows[-1:] = make_brief(state, context), [self._row(state, stop)] if rows else []
         self.state, self._brief = replace(state, history=(*state.history, *rows)), brief
 
     def _row(self, state: SearchState, generation: int) -> dict[str, Any]:
@@ -103,9 +104,14 @@ class Search:
             return "max_stall"
         return "max_time" if self._clock.left < self._finish_seconds() else None
 
+    def _affordable_rows(self, state: SearchState) -> float:
+        return state.rows * self._clock.left / (LAST_SAMPLE_ROUNDS * self._closing_seconds + 1e-9)
+
     def _finish_seconds(self) -> float:
         """Enough for the chosen model; and for the whole front, if that takes no great share of the time."""
         chosen, front = (rounds * self._closing_seconds for rounds in FINISH_IN_ROUNDS)
-        return FINISH_SECONDS + max(
-            chosen, min(front * self._rows_ratio**0.5, FINISH_SHARE * self._clock.limit)
-        )
+        chosen /= appetite(
+            self._context.of(self.state)
+        )  # a closing that takes more terms is that much longer
+        more_rows = (self._context.rows / self.state.rows) ** 0.5
+        return FINISH_SECONDS + max(chosen, min(front * more_rows, FINISH_SHARE * self._clock.limit))

@@ -52,6 +52,10 @@ MOST_CLASS_ROWS = 400_000  # rows times classes in the last fit, which is slow
 OLD_METHOD = (
     "The search went on from the formulas in a checkpoint of an older feat, which judged them differently."
 )
+SAMPLED = (
+    "The formulas were chosen on a random {:,} of the {:,} rows, as the search ended before it came to more. "
+    "A longer search uses them all."
+)
 RELATIVE = (
     "The errors grow with the value, so the fit counts them relative to it. noise='even' counts them alike."
 )
@@ -80,17 +84,17 @@ def fit_front(training: Training, settings: Settings, spent: float = 0.0) -> Fou
         closing(Threads(settings.threads)) as threads,
         closing(open_sums(device, threads)) as sums,
     ):
-        working = _first_rows(training, working_rows(len(training), settings))
-        rules = make_rules(settings, device != "cpu", training.outputs)
-        keeper = Keeper(working, settings, rules, device)
-        context = _make_context(without_copies(working), settings, rules, arrays, sums, threads)
+        distinct = without_copies(training)
+        rules = make_rules(settings, device != "cpu", training.outputs, len(distinct))
+        keeper = Keeper(_first_rows(training, working_rows(len(training), settings)), settings, rules, device)
+        context = _make_context(distinct, settings, rules, arrays, sums, threads)
         state, notes = _recalled_or_new(keeper, context, settings)
         with _open_islands(context, settings, device, clock) as islands:
-            search = Search(state, context, islands, clock, len(training))
+            search = Search(state, context, islands, clock)
             reason = _run(search, settings, keeper)
 
         state, wholes = search.outcome()
-        problem = context.problem(state.noise)
+        problem = context.of(state)
         shipping = partial(_shipping, problem, state.noise, settings, arrays)
         ship = shipping(training)
         shipped = {ship(each): each for each in finalists(problem, state.archive, wholes, in_time)}
@@ -102,13 +106,19 @@ def fit_front(training: Training, settings: Settings, spent: float = 0.0) -> Fou
 
     reason = "interrupted" if interrupts.received() else reason
     notes += [RELATIVE] * (state.noise is not None and settings.noise == "auto")
+    notes += [SAMPLED.format(state.rows, context.rows)] * (state.rows < context.rows and reason != "exact")
     return Found(Result(front, chosen, state.history, reason, device), tuple(notes), refitted)
 
 
 def _make_context(
-    working: Training, settings: Settings, rules: Rules, arrays: ArrayKernels, sums: RowSums, threads: Threads
+    training: Training,
+    settings: Settings,
+    rules: Rules,
+    arrays: ArrayKernels,
+    sums: RowSums,
+    threads: Threads,
 ) -> Context:
-    kinds = tuple(each.kind for each in working.inputs)
+    working, kinds = _first_rows(training, rules.first_rows), tuple(each.kind for each in training.inputs)
     survey, scaling = (
         Survey(working.columns, working.inputs, rules.functions, rules.limits, sums),
         Scaling.of(working.columns, kinds),
@@ -118,12 +128,14 @@ def _make_context(
     grammar = make_grammar(scaled, kinds, rules.functions - {Op.EFFECT}, rules.templates)
     grammar["cross_rate"] = rules.cross_rate
 
-    @lru_cache(1)
-    def problem(noise: Noise | None) -> Problem:
-        return make_problem(survey, working, settings, arrays, noise and noise.precisions(working.columns))
+    @lru_cache(2)
+    def problem(rows: int, noise: Noise | None) -> Problem:
+        sample = _first_rows(training, rows)
+        precisions = noise and noise.precisions(sample.columns)
+        return make_problem(survey.on(sample.columns), sample, settings, arrays, precisions)
 
-    breeder = Breeder(grammar, rules.seed, rules.lexicase)
-    return Context(problem, kinds, rules, scaling, scaled, starts, breeder, Scan(survey, arrays), threads)
+    breeder, scan = Breeder(grammar, rules.seed, rules.lexicase), lru_cache(1)(partial(Scan, arrays=arrays))
+    return Context(problem, len(training), kinds, rules, scaling, scaled, starts, breeder, scan, threads)
 
 
 def _recalled_or_new(keeper: Keeper, context: Context, settings: Settings) -> tuple[SearchState, list[str]]:
@@ -131,7 +143,7 @@ def _recalled_or_new(keeper: Keeper, context: Context, settings: Settings) -> tu
     saved = keeper.recall()
     if isinstance(saved, SearchState):
         return saved, []
-    heirs = inherited(settings.memory, context.problem(None).survey)
+    heirs = inherited(settings.memory, context.problem(context.rules.first_rows, None).survey)
     context = replace(context, starting_features=(*context.starting_features, *heirs))
     if not isinstance(saved, Remains):
         return first_state(context), []

@@ -57,6 +57,8 @@ def likeliest_noise(
             )
 
         floors = np.quantile(abs(values), FLOORS[: 2 if kind == "relative" else None], method="lower")
+        if kind == "auto":  # where the values cross 0, that is no reason for the errors to vanish
+            floors = np.maximum(floors, min(values.max(), -values.min()))
         options += [
             (deviance(_precisions(values, floor)), noise._replace(floor=float(floor)))
             for floor in floors

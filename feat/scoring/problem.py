@@ -22,6 +22,7 @@ MOST_CACHED = 1000
 EXACT = 1e-22  # a relative squared error that only rounding leaves
 # Without noise any clutter would pay for itself, so below this relative error only a few rows count.
 PRECISE, FEW_ROWS = 1e-4, 30
+SAMPLE = 32_768  # rows that tell all but weak effects; a search begins on these
 
 
 class Linearised(NamedTuple):
@@ -98,10 +99,12 @@ class Problem:
         return np.maximum(1 / self.coarseness(losses), min(FEW_ROWS / self.rows, 1))
 
     def per_share(self, losses: np.ndarray) -> float:
-        """The deviance that a small share of the loss is worth."""
+        """The deviance that a reader asks for a small share of the loss. Who brings far more rows than a
+        sample wants the weak effects too."""
+        rows = min(self.rows, SAMPLE)
         if self.loss.known_dispersion:
-            return self.deviance(losses)
-        return self.rows * float(self.counted_share(losses).mean())
+            return self.deviance(losses) * rows / self.rows
+        return rows * float(self.counted_share(losses).mean())
 
     def linearise(self, linear: np.ndarray, fitted: float = 1.0) -> Linearised:
         """Takes the curvature as a factor for each row times a factor for each output."""

@@ -55,6 +55,13 @@ class Survey:
         needed = {part.op for part in tidy.walk() if part.children} - {part.op for part in feature.walk()}
         return tidy if needed <= self.functions and tidy.depth <= self.limits.depth else feature
 
+    def reach(self, value: float, shifts: int | None) -> float:
+        """The range that a number is guessed from. A shift is likeliest among its column's values."""
+        if shifts is None:
+            return abs(value)
+        spread = self.spreads[shifts]
+        return spread + min(abs(value), abs(value + self.centres[shifts])) ** 2 / spread
+
     def allows(self, feature: Expr) -> bool:
         return all(part.op in self.functions for part in feature.walk() if part.children)
 
@@ -105,7 +112,7 @@ class Profile:
         slopes = np.empty((len(free), survey.rows))
         for row, slope in zip(slopes, derivatives(self.feature, survey.columns), strict=True):
             row[:] = slope
-        reach = [abs(each.value) if each.shifts is None else survey.spreads[each.shifts] for each in free]
+        reach = [survey.reach(each.value, each.shifts) for each in free]
         moved = standardise(slopes, weights)[1] * reach / self.scale
         beside = np.maximum(1 - (slopes @ (weights * self.values) / survey.rows) ** 2, 0)
         return moved**2 * beside, np.array([self._nats(each.value, each.shifts) for each in free])

@@ -21,6 +21,7 @@ from feat.scoring.structure import structure_nats
 
 CHANCE = 4.0  # the deviance that chance gives a term that was picked for its gain, its own nats aside
 MOST_LEVERAGE = 0.98
+UNEVEN = 1.2  # even noise looks this uneven by chance
 LAW = 0.1
 BORROWED_ROWS = 4  # what the other rows say of the noise on those that a term leans on
 
@@ -174,7 +175,7 @@ def intercept_price(problem: Problem, losses: np.ndarray) -> float:
 def widened(ratio: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """Noise that only a few rows vouch for may be far larger: Student's t against the normal."""
     spread = 3 * CHANCE / (rows + BORROWED_ROWS)
-    return np.maximum(ratio, 1) * np.expm1(spread) / spread
+    return np.maximum(ratio / UNEVEN, 1) * np.expm1(spread) / spread
 
 
 def _noisiness(problem: Problem, design: Design, posterior: Posterior, linear: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ def structure_nats(profiles: Sequence[Profile], inputs: int) -> float:
     """Plain inputs are a subset of the table's: the more are in, the less the next one costs. Formulas are a
     set, and their leaves come from an urn that favours the columns drawn before."""
     formulas = [each.cost for each in profiles if not each.is_plain]
-    plain = min(len(profiles) - len(formulas), inputs // 2)
+    plain = min(len(profiles) - len(formulas), inputs)
     subset = math.lgamma(inputs + 1) - math.lgamma(plain + 1) - math.lgamma(inputs - plain + 1)
     uses, each = np.bincount([leaf for cost in formulas for leaf in cost.leaves]), _in_urn(inputs)
     urn = (
@@ -45,7 +45,7 @@ class Margins:
     def given(self, inside: np.ndarray) -> np.ndarray:
         inputs, own, each = self._inputs, self._uses[self._term, self._column], _in_urn(self._inputs)
         plain, formulas = (inside & self._plain).sum() - inside, (inside & ~self._plain).sum() - inside
-        subset = np.log(np.maximum((inputs - plain) / np.maximum(plain + 1, 1), 1))
+        subset = np.log(np.maximum(inputs - plain, 1) / np.maximum(plain + 1, 1))
         uses, leaves = inside @ self._uses, np.bincount(self._term, own, len(inside))
         before, total = (
             each + uses[self._column] - own * inside[self._term],

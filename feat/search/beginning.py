@@ -24,18 +24,19 @@ def first_state(context: Context, known: Sequence[Sequence[Expr]] = ()) -> Searc
 
     `known` are whole models from an earlier search.
     """
-    problem = context.problem(None)
+    rows = context.rules.first_rows
+    problem = context.problem(rows, None)
     laws = [] if problem.required else linear_laws(problem, context.kinds, context.rules.functions)
     plain, rivals = _first_models(problem, context, known, laws)
     noise = likeliest_noise(
         problem, [unscaled(problem, best([*plain, *rivals])), *laws], None, context.rules.noise
     )
     if noise:
-        plain, rivals = _first_models(context.problem(noise), context, known, laws)
+        plain, rivals = _first_models(context.problem(rows, noise), context, known, laws)
     # A product of all the columns is a poor start for growth, unless it is the answer.
     model = leader if (leader := best([*plain, *rivals])).is_law else best(plain)
     archive, lineage = archived((), *plain, *rivals), Lineage(np.inf, 0, 0)
-    return SearchState(0, Round(0, 0, 0, Work.GROWTH), model, 0, archive, lineage, (), (), (), noise)
+    return SearchState(0, Round(0, 0, 0, Work.GROWTH), model, 0, archive, lineage, (), (), (), rows, noise)
 
 
 def _first_models(

@@ -13,8 +13,10 @@ from feat.program.expression import Expr
 from feat.program.scaling import Scaling
 from feat.scoring.noise import Noise
 from feat.scoring.problem import Problem
+from feat.scoring.profiles import Survey
 from feat.search.rules import Rules
 from feat.search.scan import Scan
+from feat.search.state import SearchState
 
 
 class Purpose(IntEnum):
@@ -27,15 +29,19 @@ class Purpose(IntEnum):
 class Context:
     """Whole models are over the raw columns. Only the populations work on scaled ones."""
 
-    problem: Callable[[Noise | None], Problem]
+    problem: Callable[[int, Noise | None], Problem]  # on so many of the rows
+    rows: int  # in all
     kinds: tuple[Kind, ...]
     rules: Rules
     scaling: Scaling
-    scaled_columns: np.ndarray
+    scaled_columns: np.ndarray  # of the first sample
     starting_features: tuple[Expr, ...]
     breeder: Breeder
-    scan: Scan
+    scan: Callable[[Survey], Scan]
     threads: Threads
+
+    def of(self, state: SearchState) -> Problem:
+        return self.problem(state.rows, state.noise)
 
     def random(self, round_number: int, purpose: Purpose) -> np.random.Generator:
         """A stream that depends only on the seed and its place, so that a resumed search repeats it."""

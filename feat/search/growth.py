@@ -8,13 +8,13 @@ import numpy as np
 from feat.evolution import cycle
 from feat.evolution.cycle import Brief
 from feat.program.expression import Expr, model_size
-from feat.scoring.noise import likeliest_noise
-from feat.scoring.problem import Problem
+from feat.scoring.noise import Noise, likeliest_noise
+from feat.scoring.problem import SAMPLE, Problem
 from feat.scoring.score import Candidate, best, judge
 from feat.scoring.tuning import retuned
-from feat.scoring.unscaled import unscaled
+from feat.scoring.unscaled import predicted, unscaled
 from feat.search.context import Context, Purpose
-from feat.search.offers import offers
+from feat.search.offers import appetite, offers
 from feat.search.opening import reopened, round_warp
 from feat.search.state import SearchState, Work, archived
 from feat.search.stepwise import Stepwise
@@ -27,7 +27,7 @@ NOTICEABLE_PER_ROW = 1e-3
 
 
 def close_round(state: SearchState, brief: Brief | None, context: Context) -> SearchState:
-    problem, model, work = context.problem(state.noise), state.model, state.round.work
+    problem, model, work = context.of(state), state.model, state.round.work
     populations = state.populations if brief else ()
     leaders = [
         context.raw(each)
@@ -51,10 +51,15 @@ def close_round(state: SearchState, brief: Brief | None, context: Context) -> Se
             else context.random(state.round.number, Purpose.SCAN)
         )
         base, evolved = best(found), [problem.written(each) for features in leaders for each in features]
-        found += grown(problem, base, [*model.features, *evolved, *offers(problem, base, random, context)])
+        found += grown(
+            problem,
+            base,
+            [*model.features, *evolved, *offers(problem, base, random, context)],
+            MOST_ADDED * appetite(problem),
+        )
         found.append(retuned(problem, best(found), 1 if best(found) is model else 2))
     leader = best(found)
-    noticeable = model.score - leader.score > max(NOTICEABLE, NOTICEABLE_PER_ROW * problem.rows)
+    noticeable = model.score - leader.score > max(NOTICEABLE, NOTICEABLE_PER_ROW * min(problem.rows, SAMPLE))
     state = replace(
         state,
         model=leader,
@@ -67,9 +72,7 @@ def close_round(state: SearchState, brief: Brief | None, context: Context) -> Se
     return _under_likeliest_noise(state, context) if noticeable else state
 
 
-def grown(
-    problem: Problem, base: Candidate, offered: Iterable[Expr], most: int = MOST_ADDED
-) -> list[Candidate]:
+def grown(problem: Problem, base: Candidate, offered: Iterable[Expr], most: int) -> list[Candidate]:
     """Models along the path of stepwise moves from `base`: its end, and earlier ones until one is better."""
     path, found = list(Stepwise(problem, base, offered).moves(most)), list[Candidate]()
     linear = None if problem.loss.quadratic else base.linear(problem)
@@ -80,20 +83,31 @@ def grown(
 
 
 def _under_likeliest_noise(state: SearchState, context: Context) -> SearchState:
-    """Scores under other weights do not compare, so the whole archive is judged again."""
-    problem = context.problem(state.noise)
+    problem = context.of(state)
     noise = likeliest_noise(problem, [unscaled(problem, state.model)], state.noise, context.rules.noise)
-    if noise == state.noise:
+    return state if noise == state.noise else judged_again(state, context, state.rows, noise)
+
+
+def judged_again(state: SearchState, context: Context, rows: int, noise: Noise | None) -> SearchState:
+    """Scores on other rows or under other weights do not compare, so the whole archive is judged again."""
+    old, problem = context.of(state), context.problem(rows, noise)
+
+    def again(model: Candidate) -> Candidate | None:
+        valid = [each for each in model.features if problem.profile(each).scale]
+        is_near = not problem.loss.quadratic and len(valid) == len(model.features)
+        return judge(problem, valid, predicted(old, model, problem) if is_near else None, model.intercept)
+
+    # On more rows the smaller models are only there for the front, which needs fewer of them.
+    kept = state.archive if rows == state.rows else archived((), *state.archive, step=2)
+    found = list(filter(None, map(again, dict.fromkeys((state.model, state.archive[0], *kept)))))
+    if not found:  # a required feature is not finite on the further rows
         return state
-    problem = context.problem(noise)
-    found = [
-        model
-        for each in (state.model, *state.archive)
-        if (model := judge(problem, each.features, None, each.intercept))
-    ]
-    found.append(retuned(problem, best(found), 3))
+    if rows == state.rows:
+        found.append(retuned(problem, best(found), 3))
     lineage = state.lineage._replace(score=np.inf, gain=0.0)
-    return replace(state, noise=noise, model=best(found), archive=archived((), *found), lineage=lineage)
+    return replace(
+        state, rows=rows, noise=noise, model=best(found), archive=archived((), *found), lineage=lineage
+    )
 
 
 def _proposals(
@@ -113,6 +127,6 @@ def _proposals(
         )
         chosen += map(context.raw, shorter[-LEADERS:])
     if warp := round_warp(state, context):
-        problem = context.problem(state.noise)
+        problem = context.of(state)
         return [model for features in chosen for model in unwarped(warp, problem, features)]
     return chosen

@@ -8,7 +8,7 @@ from feat.data.inputs import Kind
 from feat.program.expression import Expr, apply, column, constant, effect, plain_feature
 from feat.program.nodes import Op
 from feat.program.variants import shortened
-from feat.scoring.problem import Linearised, Problem
+from feat.scoring.problem import SAMPLE, Linearised, Problem
 from feat.scoring.score import Candidate
 from feat.search.context import Context
 from feat.search.waves import strongest_waves
@@ -38,7 +38,8 @@ def offers(problem: Problem, model: Candidate, random: np.random.Generator, cont
     local = problem.linearise(model.linear(problem), model.fitted)
     errors = local.precision * (local.residual**2 @ local.weights)
     residual = local.residual[random.choice(len(errors), p=errors / errors.sum()) if errors.any() else 0]
-    alone = context.scan.by_column(residual, local.weights, BENT_COLUMNS)
+    scan, more = context.scan(problem.survey), appetite(problem)
+    alone = scan.by_column(residual, local.weights, BENT_COLUMNS * min(more, 2))
     read = [index for feature in model.features for index in feature.columns]
     bent = dict.fromkeys([*alone, *random.permutation(read)[: BENT_COLUMNS // 2].tolist()])
     parents = _parents(problem, model, random, context.kinds)
@@ -47,8 +48,9 @@ def offers(problem: Problem, model: Candidate, random: np.random.Generator, cont
         *(feature for features in alone.values() for feature in features),
         *(curve for index in bent if context.kinds[index] == Kind.FLOAT for curve in curves(problem, index)),
         *strongest_waves(problem, residual, local.weights, context.kinds, parents),
-        *context.scan.candidates([None, *parents], residual, local.weights, PRODUCTS, context.threads),
+        *scan.candidates([None, *parents], residual, local.weights, PRODUCTS * min(more, 2), context.threads),
         *parents,
+        *_branches(problem, model, random, context.kinds),
     ]
     awkward = [feature for feature in model.features if problem.profile(feature).cost.effort]
     found += [
@@ -57,6 +59,11 @@ def offers(problem: Problem, model: Candidate, random: np.random.Generator, cont
         for each in shortened(awkward[index], problem.columns)
     ]
     return [feature for feature in found if problem.survey.allows(feature)]
+
+
+def appetite(problem: Problem) -> int:
+    """How many times the usual number of terms a step takes: on many rows steps are few, and terms many."""
+    return round(max(4 * problem.rows / SAMPLE, 1) ** 0.5)
 
 
 def strongest_plain(problem: Problem, local: Linearised, kinds: tuple[Kind, ...], most: int) -> list[Expr]:
@@ -100,6 +107,21 @@ def curves(problem: Problem, index: int) -> Iterator[Expr]:
         )
 
 
+def _branches(
+    problem: Problem, model: Candidate, random: np.random.Generator, kinds: tuple[Kind, ...]
+) -> Iterator[Expr]:
+    """Where the model has a condition, any of its smooth parts may hold on one side of it only."""
+    parts = dict.fromkeys(part for feature in model.features for part in _factors(feature))
+    tests = [part.children[0] for part in parts if part.op == Op.B2F and part.children[0].op == Op.SPLIT]
+    read = sorted({index for part in parts for index in part.columns if kinds[index] == Kind.FLOAT})
+    for test in tests[:1]:
+        for index in random.permutation(read)[:OTHER_COLUMNS].tolist():
+            for side in (test, test._replace(w0=-test.w0, w1=-test.w1)):
+                yield from (
+                    apply(Op.IF, side, each) for each in (column(index), apply(Op.SQUARE, column(index)))
+                )
+
+
 def _parents(
     problem: Problem, model: Candidate, random: np.random.Generator, kinds: tuple[Kind, ...]
 ) -> list[Expr]:
@@ -111,7 +133,7 @@ def _parents(
     chosen = [part for part in parts if part.size <= LARGEST_PARENT and part.op != Op.EFFECT][:PARENTS]
     chosen += [
         plain_feature(index, kinds[index])
-        for index in random.permutation(len(kinds))[:OTHER_COLUMNS].tolist()
+        for index in random.permutation(len(kinds))[: OTHER_COLUMNS * appetite(problem)].tolist()
     ]
     for each in model.features:
         if each.op == Op.EFFECT:  # the level of a random row, so mostly a common one

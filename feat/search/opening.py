@@ -30,7 +30,7 @@ def make_brief(state: SearchState, context: Context) -> Brief | None:
         return None
     if warp := round_warp(state, context):
         return _law_brief(warp, state, context)
-    problem, rules, model = context.problem(state.noise), context.rules, state.model
+    problem, rules, model = context.of(state), context.rules, state.model
     local, limits = problem.linearise(model.linear(problem), model.fitted), rules.limits
     if state.round.work is Work.BLOCK:
         opened = reopened(state, context)
@@ -45,6 +45,7 @@ def make_brief(state: SearchState, context: Context) -> Brief | None:
     else:
         explained, batch = local.predicted, _batch(rules.whole_batch, state, context)
         seeds = _whole_seeds(state, context) if state.round.work is Work.WHOLE else _plain_columns(context)
+    local, explained = _first_rows(local, rules.first_rows), explained[:, : rules.first_rows]
     weights = _without_outliers(local) if problem.loss.quadratic else local.weights
     targets = _leading_directions((explained + local.residual) * np.sqrt(local.stiffness)[:, None], weights)
     prices = _prices(problem, local, batch)
@@ -53,7 +54,7 @@ def make_brief(state: SearchState, context: Context) -> Brief | None:
 
 def round_warp(state: SearchState, context: Context) -> Warp | None:
     """The function of the target that this round fits, if it is a fresh search for a law."""
-    problem = context.problem(state.noise)
+    problem = context.of(state)
     if state.round.work is Work.FRESH and is_lawlike(state, problem) and problem.outputs == 1:
         return choose_warp(state.lineage.restarts, problem, context.rules.functions)
     return None
@@ -75,7 +76,7 @@ def reopened(state: SearchState, context: Context) -> list[int]:
 
 
 def _law_brief(warp: Warp, state: SearchState, context: Context) -> Brief:
-    rules, problem = context.rules, context.problem(state.noise)
+    rules, problem = context.rules, context.problem(context.rules.first_rows, state.noise)
     target, weights = warped(warp, problem)
     limits = rules.limits._replace(size=min(rules.limits.size, LAW_SIZE))
     batch, seeds = _batch(min(rules.whole_batch, LAW_ROWS), state, context), _plain_columns(context)
@@ -111,6 +112,13 @@ def _usable(seeds: Seeds, limits: Limits) -> tuple[tuple[Expr, ...], ...]:
     return tuple(seed for seed in seeds if fits(seed) and limits.allow(seed))
 
 
+def _first_rows(local: Linearised, rows: int) -> Linearised:
+    weights = local.weights[:rows] / local.weights[:rows].mean()
+    return local._replace(
+        predicted=local.predicted[:, :rows], residual=local.residual[:, :rows], weights=weights
+    )
+
+
 def _without_outliers(local: Linearised) -> np.ndarray:
     """Row weights under which no one row's error is worth evolving a feature for."""
     errors = np.square(local.residual).sum(axis=0)
@@ -141,5 +149,5 @@ def _prices(problem: Problem, local: Linearised, batch: Batch) -> tuple[Tariff, 
     deviance = np.mean(local.precision * (local.residual**2 @ local.weights)) * min(
         problem.outputs, MAX_OUTPUTS
     )
-    worth = max(deviance, FEW_ROWS) * min((batch.stop - batch.start) / problem.rows, 1) ** 0.5
+    worth = max(deviance, FEW_ROWS) * min((batch.stop - batch.start) / len(local.weights), 1) ** 0.5
     return tariff(len(problem.columns), worth), problem.parsimony / worth

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from feat.evolution.grammar import allowed_functions
 from feat.program.expression import Expr, Limits
 from feat.program.nodes import Op
+from feat.scoring.problem import SAMPLE
 from feat.settings import Settings
 
-WORKING_ROWS = 32_768  # whole models are judged on this many rows, unless `batch_size` asks for more
-DEFAULT_LIMITS = Limits(features=150, depth=10, size=480)
+DEFAULT_LIMITS = Limits(features=150, depth=10, size=480)  # for SAMPLE rows. More raise them
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class Rules:
     cross_rate: float
     limits: Limits
     islands: int
+    first_rows: int  # the sample that the search begins on, and that the populations stay on
     pop_size: int
     whole_batch: int  # rows for a generation of whole models
     block_batch: int  # and of blocks, whose gains are smaller and need more rows to show
@@ -29,14 +30,15 @@ class Rules:
 
 
 def working_rows(rows: int, settings: Settings) -> int:
-    return min(rows, max(WORKING_ROWS, settings.batch_size or 0))
+    return min(rows, max(SAMPLE, settings.batch_size or 0))
 
 
-def make_rules(settings: Settings, on_gpu: bool, outputs: int = 1) -> Rules:
+def make_rules(settings: Settings, on_gpu: bool, outputs: int = 1, rows: int = SAMPLE) -> Rules:
+    room = max(rows / SAMPLE, 1) ** 0.5
     limits = Limits(
-        settings.max_dim or DEFAULT_LIMITS.features,
+        settings.max_dim or int(room * DEFAULT_LIMITS.features),
         DEFAULT_LIMITS.depth if settings.max_depth is None else settings.max_depth,
-        settings.max_size or DEFAULT_LIMITS.size,
+        settings.max_size or int(room * DEFAULT_LIMITS.size),
         outputs,
     )
     gens, max_stall = settings.gens, settings.max_stall
@@ -51,6 +53,7 @@ def make_rules(settings: Settings, on_gpu: bool, outputs: int = 1) -> Rules:
         cross_rate=settings.cross_rate,
         limits=limits,
         islands=settings.islands,
+        first_rows=working_rows(rows, settings),
         pop_size=settings.pop_size or (4096 if on_gpu else 256),
         whole_batch=settings.batch_size or (16_384 if on_gpu else 1024),
         block_batch=settings.batch_size or (32_768 if on_gpu else 8192),

@@ -5,6 +5,7 @@ from feat.search.state import Round, SearchState, Work
 
 GROWTH_ROUNDS = 6  # at most, before any population is evolved
 FIRST_ROUNDS = (4, 8, 16, 24)  # short, so that a loss other than squared error is soon linearised anew
+WARMED_UP = GROWTH_ROUNDS + len(FIRST_ROUNDS) - 1
 LENGTH = {Work.WHOLE: 32, Work.BLOCK: 12, Work.FRESH: 60}
 CLOSE = 0.05  # whole individuals compete with the grown model while within this much of its score per row
 CATCHING_UP = 3  # or while they would reach it in this many rounds
@@ -16,9 +17,9 @@ FOR_SHORT_MODELS = (W, W, B, W, W, B, F)
 FOR_LARGE_MODELS = (W, B, B, B, B, B, B, B, B, B, B, B)
 
 
-def next_round(state: SearchState, problem: Problem) -> Round:
+def next_round(state: SearchState, problem: Problem, first_rows: int) -> Round:
     number, start = state.round.number + 1, state.generation
-    if number < GROWTH_ROUNDS and state.growing and not state.model.is_law:
+    if (number < GROWTH_ROUNDS or state.rows > first_rows) and state.growing and not state.model.is_law:
         return Round(number, start, start, Work.GROWTH)
     number = max(number, GROWTH_ROUNDS)
     if (turn := number - GROWTH_ROUNDS - len(FIRST_ROUNDS)) < 0:
@@ -27,7 +28,8 @@ def next_round(state: SearchState, problem: Problem) -> Round:
     work = cycle[turn % len(cycle)]
     if work is Work.BLOCK and not state.model.features:
         work = Work.FRESH
-    return Round(number, start, start + LENGTH[work], work)
+    # Closing a round takes longer on more rows, and evolving does not.
+    return Round(number, start, start + int(LENGTH[work] * (state.rows / first_rows) ** 0.5), work)
 
 
 def is_lawlike(state: SearchState, problem: Problem) -> bool:

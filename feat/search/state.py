@@ -56,6 +56,7 @@ class SearchState:
     wholes: tuple[Population, ...]  # for each island; they last from round to round
     others: tuple[Population, ...]  # for each island, during a round of another kind
     history: tuple[dict[str, Any], ...]
+    rows: int  # the scores were made on so many of the shuffled rows
     noise: Noise | None = None  # what the scores were made under; None is even noise
     growing: bool = True  # whether the last round was a noticeable gain
 
@@ -69,9 +70,11 @@ class SearchState:
         return replace(self, generation=generation, others=populations)
 
 
-def archived(archive: tuple[Candidate, ...], *models: Candidate) -> tuple[Candidate, ...]:
+def archived(
+    archive: tuple[Candidate, ...], *models: Candidate, step: float = SIZE_STEP
+) -> tuple[Candidate, ...]:
     """The archive with these models considered, smallest first."""
     by_step: dict[int, Candidate] = {}
     for model in sorted((*archive, *models), key=lambda model: model.score):
-        by_step.setdefault(int(math.log(model.size, SIZE_STEP)), model)
-    return tuple(by_step[step] for step in sorted(by_step))
+        by_step.setdefault(int(math.log(model.size, step)), model)
+    return tuple(by_step[each] for each in sorted(by_step))
