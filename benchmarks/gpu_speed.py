@@ -26,7 +26,8 @@ from feat import FeatRegressor
 from feat.backends import diagnose, open_evaluator, open_sums
 from feat.backends.cuda import card as cuda
 from feat.backends.evaluator import Batch, padded_length
-from feat.backends.sums import Binned, Line, Terms
+from feat.backends.lines import Line
+from feat.backends.sums import Binned, Terms
 from feat.backends.threads import Threads
 from feat.evolution.cycle import TUNING_STEPS
 from feat.program.evaluate import evaluate
@@ -110,11 +111,11 @@ def sums(toy):
     count, terms, repeats = (64, 3, 1) if toy else (2_000_000, 60, 3)
     rng = np.random.default_rng(0)
     columns, weights = rng.random((terms, count)), rng.random(count)
-    lines, half = [Line(values) for values in columns], terms // 2
+    lines, half = [Line.of(column(index)) for index in range(terms)], terms // 2
     bins = (32 * columns[:half]).astype(np.uint8)
     binned = Binned(columns[:half], np.full(half, 0.5), bins, 32 * np.arange(half + 1))
     passes = {
-        f"the Gram matrix of {terms} terms": lambda on: on.matrix(Terms(lines, [], count, terms)).gram(
+        f"the Gram matrix of {terms} terms": lambda on: on.matrix(Terms(lines, [], columns, terms)).gram(
             weights
         ),
         f"a scan of {half} x {half} pairs": lambda on: on.histograms(

@@ -6,7 +6,7 @@ constexpr int SLICES = LANES / MOMENTS;
 enum Moment { COUNT, PP, PPX, PPXX, PR, PXR };
 
 struct Window {  // `WINDOW` of the launcher
-  const double* values;
+  const void* values;  // of float or double, as `size` says
   const unsigned char* bins;
   double centre;
   int first, count;  // of the column's bins; at most one for each lane
@@ -15,7 +15,7 @@ struct Window {  // `WINDOW` of the launcher
 
 WARP_KERNEL histogram(const Window* windows, int window_count, const Line* parents, int parent_count,
                       const double* residual, const double* weights, int rows, int chunk_rows, int all_bins,
-                      double* parts) {
+                      int size, double* parts) {
   __shared__ double sums[LANES][LANES];  // [bin][lane]
   const int chunk = blockIdx.x / (window_count * parent_count), which = blockIdx.x / window_count % parent_count;
   const Window window = windows[blockIdx.x % window_count];
@@ -25,7 +25,7 @@ WARP_KERNEL histogram(const Window* windows, int window_count, const Line* paren
   for (int bin = 0; bin < window.count; bin++) sums[bin][lane()] = 0;
   _Pragma("unroll 4") for (int row = chunk * chunk_rows + slice; row < stop; row += SLICES) {
     const int bin = window.bins[row] - window.first;
-    const double p = parent[row], x = window.values[row] - window.centre;
+    const double p = parent[row], x = item(window.values, size, row) - window.centre;
     double value = weights[row] * p * (moment < PR ? p : residual[row]);
     if (moment == PPX || moment == PPXX || moment == PXR) value *= x;
     if (moment == PPXX) value *= x;

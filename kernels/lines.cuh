@@ -5,6 +5,10 @@
 #include "elements.cuh"
 #include "warp.cuh"
 
+__device__ __forceinline__ double item(const void* values, int size, long long place) {
+  return size == 8 ? static_cast<const double*>(values)[place] : static_cast<const float*>(values)[place];
+}
+
 struct Line {  // `LINE` of the launcher
   const double* values;  // null for zeros
   double shift;          // for an effect, whose values are levels, the first level's column

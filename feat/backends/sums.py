@@ -1,6 +1,6 @@
 """What whole models ask of a device: sums over the rows, in float64.
 
-A device may keep a copy of a term's values or of a column for as long as that array lives, so they must not
+A device may keep a copy of the columns or their bins for as long as that array lives, so they must not
 change. No result depends on the number of threads, or on the memory at hand.
 """
 
@@ -9,22 +9,17 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from feat.backends.lines import Line
+
 # A histogram's moments: rows, then p², p²x, p²x², pr and pxr, weighted; p is the parent, r the residual.
 ROWS, PP, PPX, PPXX, PR, PXR = range(6)
 MOMENTS = 6
 
 
-class Line(NamedTuple):
-    """A number for each row: `values + shift`."""
-
-    values: np.ndarray | None  # None for zeros
-    shift: float = 0.0
-
-
 class Effect(NamedTuple):
     """An indicator for each level. They are never written out."""
 
-    codes: np.ndarray  # each row's level; negative for none
+    column: int  # holds each row's level; negative for none
     start: int  # the first level's column
 
 
@@ -33,8 +28,12 @@ class Terms(NamedTuple):
 
     lines: Sequence[Line]
     effects: Sequence[Effect]
-    rows: int
+    columns: np.ndarray  # (columns, rows), float32 or float64
     width: int
+
+    @property
+    def rows(self) -> int:
+        return self.columns.shape[1]
 
 
 class Binned(NamedTuple):

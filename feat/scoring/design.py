@@ -4,23 +4,28 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from feat.backends.sums import Effect, Line, RowSums, Terms
-from feat.scoring.profiles import Profile
+from feat.backends.lines import ONES, ZEROS
+from feat.backends.sums import Effect, Terms
+from feat.scoring.profiles import Profile, Survey
 
 
 class Design:
     """Its columns are the intercept, each standardised formula, and then an indicator for each level of each
     effect. `profiles` has the effects last. The work on the rows is the device's."""
 
-    def __init__(self, profiles: Sequence[Profile], rows: int, sums: RowSums, centred: bool = True) -> None:
+    def __init__(self, profiles: Sequence[Profile], survey: Survey, centred: bool = True) -> None:
         """Without `centred`, the intercept's column is all zeros and the formulas keep their means."""
         formulas = [each for each in profiles if not each.levels]
         self.widths = np.array([each.levels or 1 for each in profiles], np.intp)
         self.starts = 1 + np.cumsum(self.widths) - self.widths  # each term's first column
         self.count, self.dense_count, self.centred = 1 + int(self.widths.sum()), 1 + len(formulas), centred
-        lines = [Line(each.values, 0.0 if centred else each.mean / each.scale) for each in formulas]
-        effects = [Effect(profiles[at].values, self.starts[at]) for at in range(len(formulas), len(profiles))]
-        self._matrix = sums.matrix(Terms([Line(None, centred), *lines], effects, rows, self.count))
+        lines = [each.line if centred else each.line._replace(centre=0.0) for each in formulas]
+        effects = [
+            Effect(profiles[at].feature.children[0].column, self.starts[at])
+            for at in range(len(formulas), len(profiles))
+        ]
+        terms = Terms([ONES if centred else ZEROS, *lines], effects, survey.columns, self.count)
+        self._matrix = survey.sums.matrix(terms)
         self.gram, self.products, self.combine = (
             self._matrix.gram,
             self._matrix.products,

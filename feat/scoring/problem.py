@@ -17,8 +17,7 @@ from feat.scoring.losses import Loss, make_loss
 from feat.scoring.profiles import Profile, Survey
 from feat.settings import Settings
 
-CACHED_BYTES = 150_000_000
-MOST_CACHED = 1000
+MOST_CACHED = 4000
 EXACT = 1e-22  # a relative squared error that only rounding leaves
 # Without noise any clutter would pay for itself, so below this relative error only a few rows count.
 PRECISE, FEW_ROWS = 1e-4, 30
@@ -51,8 +50,7 @@ class Problem:
         self.columns, self.rows, self.outputs = survey.columns, survey.rows, len(loss.y)
         self.weights, self.constraints = weights / weights.mean(), Constraints(survey.inputs, monotone)
         self.shown_weights = self.weights if shown_weights is None else shown_weights
-        cached = lru_cache(min(MOST_CACHED, CACHED_BYTES // (8 * self.rows)))
-        self.profile = cached(partial(Profile, survey, self.weights))
+        self.profile = lru_cache(MOST_CACHED)(partial(Profile, survey, self.weights))
         self.written = lru_cache(MOST_CACHED)(survey.written)
         unexplained = self.mean_losses(np.zeros_like(loss.y))
         self._unit = np.where(unexplained > 0, unexplained, 1.0)
@@ -64,7 +62,7 @@ class Problem:
         return twin
 
     def design(self, features: Sequence[Expr], intercept: bool = True) -> Design:
-        return Design([self.profile(feature) for feature in features], self.rows, self.survey.sums, intercept)
+        return Design([self.profile(feature) for feature in features], self.survey, intercept)
 
     def mean_losses(self, linear: np.ndarray) -> np.ndarray:
         """The weighted mean loss of each output."""

@@ -7,8 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
+from feat.backends.cpu.lines import written
 from feat.backends.cpu.sums import CpuSums
-from feat.backends.sums import RowSums
+from feat.backends.lines import ONES, ZEROS, Line, Program
+from feat.backends.sums import RowSums, Terms
 from feat.data.inputs import Input
 from feat.program.cost import cost_of
 from feat.program.derive import derivatives, free_weights
@@ -16,10 +18,12 @@ from feat.program.evaluate import evaluate
 from feat.program.expression import Expr, Limits, apply, shape
 from feat.program.nodes import Op
 from feat.program.numbers import SIMPLE, shortest_between
-from feat.program.ranges import Span
+from feat.program.ranges import Span, ranges
 from feat.program.simplify import simplify
 
 FLAT = 1e-9  # a feature that varies by less than this share of its size is a constant
+SAMPLE_ROWS = 32_768
+TAME = 30  # standard deviations
 
 
 class Survey:
@@ -34,19 +38,19 @@ class Survey:
         sums: RowSums | None = None,
     ) -> None:
         self.columns, self.rows, self.functions, self.limits = columns, columns.shape[1], functions, limits
-        self.sums = sums or CpuSums()
+        self.sums, self.sample = sums or CpuSums(), _sample(columns)
         self.inputs, self.spans = inputs, [Span.of(values) for values in columns]
         for index, item in enumerate(inputs):  # there may be more rows than these
             self.spans[index] = Span(*item.span, self.spans[index].values) if item.span else self.spans[index]
         self.given: frozenset[object] = frozenset()  # the shapes of the user's own formulas
-        self.spreads = columns.std(axis=1)
-        ends = columns.mean(axis=1) + np.outer([-0.1, 0.1], self.spreads)
+        self.spreads = self.sample.std(axis=1)
+        ends = self.sample.mean(axis=1) + np.outer([-0.1, 0.1], self.spreads)
         self.centres = [shortest_between(*pair) for pair in ends.T]  # short numbers near the means
 
     def on(self, columns: np.ndarray) -> "Survey":
         """For more rows of the same table."""
         twin = copy(self)
-        twin.columns, twin.rows = columns, columns.shape[1]
+        twin.columns, twin.rows, twin.sample = columns, columns.shape[1], _sample(columns)
         return twin
 
     def written(self, feature: Expr) -> Expr:
@@ -71,7 +75,11 @@ class Survey:
 
     def _by_rarer_value(self, feature: Expr) -> Expr:
         opposite = self._opposite(feature)
-        return opposite if opposite and evaluate(feature, self.columns, self.rows).mean() > 0.5 else feature
+        return (
+            opposite
+            if opposite and evaluate(feature, self.sample, self.sample.shape[1]).mean() > 0.5
+            else feature
+        )
 
     def _opposite(self, feature: Expr) -> Expr | None:
         """If the feature names one value of a yes/no column, the one that names the other."""
@@ -86,8 +94,8 @@ class Survey:
 
 
 class Profile:
-    """`values` are standardised, or an effect's level numbers. `scale` is 0 for a feature that is constant or
-    not finite everywhere."""
+    """It holds nothing that grows with the rows. `scale` is 0 for a feature that is constant, or not finite
+    on some row. `mean` and `scale` are those of the first rows where the rest cannot differ much."""
 
     def __init__(self, survey: Survey, weights: np.ndarray, feature: Expr) -> None:
         self._survey, self._weights, self.feature = survey, weights, feature
@@ -95,27 +103,65 @@ class Profile:
         if survey.given and shape(feature) in survey.given:  # nobody has to guess it, or to be won over
             self.cost = self.cost._replace(nats=0.0, effort=0.0)
         if feature.op == Op.EFFECT:
-            index = feature.children[0].column
-            self.levels, self.values = len(survey.inputs[index].levels), survey.columns[index]
-            self.mean, self.scale = 0.0, float(self.levels > 0)
+            self.levels = len(survey.inputs[feature.children[0].column].levels)
+            self.mean, self.scale, self.line = 0.0, float(self.levels > 0), ZEROS
             return
-        self.levels, self.values = 0, np.array(evaluate(feature, survey.columns, survey.rows), float)
-        self.mean, self.scale = (float(each[0]) for each in standardise(self.values[None], weights))
+        self.levels, line = 0, Line.of(feature)
+        self.mean, self.scale = _moments(self._on_sample(line), self._sample_weights())
+        if survey.rows > SAMPLE_ROWS and not self._is_tame():
+            self.mean, self.scale = self._moments_on_all(line)
+        self.line = Line(line.code, self.mean, 1 / self.scale) if self.scale else ZEROS
+
+    @property
+    def values(self) -> np.ndarray:
+        """Standardised, or an effect's level numbers. They are worked out afresh each time."""
+        if self.feature.op == Op.EFFECT:
+            return self._survey.columns[self.feature.children[0].column]
+        return written(Program.of([self.line]), self._survey.columns)[0]
+
+    def _on_sample(self, line: Line) -> np.ndarray:
+        return written(Program.of([line]), self._survey.sample)[0]
+
+    def _sample_weights(self) -> np.ndarray:
+        first = self._weights[:SAMPLE_ROWS]
+        return first if len(first) == len(self._weights) else first / first.mean()
+
+    def _is_tame(self) -> bool:
+        """Whether the inputs' ranges prove that no later row is invalid, or far from those of the sample."""
+        survey, reach = self._survey, TAME * self.scale
+        if not reach or not all(survey.inputs[index].span for index in self.feature.columns):
+            return False
+        spans = [ranges(part, survey.spans) for part in self.feature.walk()]
+        is_finite = all(math.isfinite(span.high - span.low) for span in spans)
+        return is_finite and self.mean - reach < spans[-1].low and spans[-1].high < self.mean + reach
+
+    def _moments_on_all(self, line: Line) -> tuple[float, float]:
+        if not math.isfinite(self.mean):
+            return self.mean, 0.0
+        terms = Terms([ONES, line._replace(centre=self.mean)], [], self._survey.columns, 2)
+        with np.errstate(all="ignore"):
+            gram = self._survey.sums.matrix(terms).gram(self._weights)
+            shift, square = gram[1] / gram[0, 0]
+            return _unless_flat(float(self.mean + shift), float(np.sqrt(square - shift**2)))
 
     @cached_property
     def numbers(self) -> tuple[np.ndarray, np.ndarray]:
         """For each number inside: how much of the feature changes if it moves over its natural range, and the
         nats that it takes to guess it outright, which are infinite unless it is a simple one."""
-        survey, weights, free = self._survey, self._weights, free_weights(self.feature)
+        survey, free = self._survey, free_weights(self.feature)
         if not free:
             return np.empty(0), np.empty(0)
-        slopes = np.empty((len(free), survey.rows))
-        for row, slope in zip(slopes, derivatives(self.feature, survey.columns), strict=True):
+        nats = np.array([self._nats(each.value, each.shifts) for each in free])
+        values, weights = self._on_sample(self.line), self._sample_weights()
+        if not (scale := self.scale * _moments(values, weights)[1]):  # it varies only on later rows
+            return np.ones(len(free)), nats
+        slopes = np.empty((len(free), len(weights)))
+        for row, slope in zip(slopes, derivatives(self.feature, survey.sample), strict=True):
             row[:] = slope
         reach = [survey.reach(each.value, each.shifts) for each in free]
-        moved = standardise(slopes, weights)[1] * reach / self.scale
-        beside = np.maximum(1 - (slopes @ (weights * self.values) / survey.rows) ** 2, 0)
-        return moved**2 * beside, np.array([self._nats(each.value, each.shifts) for each in free])
+        moved = standardise(slopes, weights)[1] * reach / scale
+        along = slopes @ (weights * values) * (self.scale / scale / len(weights))
+        return moved**2 * np.maximum(1 - along**2, 0), nats
 
     def _nats(self, value: float, shifts: int | None) -> float:
         if shifts is not None and -value == self._survey.centres[shifts]:
@@ -127,6 +173,21 @@ class Profile:
         to the digits at which the data can still tell it."""
         sharpness, nats = self.numbers
         return float(np.minimum(np.log1p(strength * sharpness), 2 * nats).sum()) if len(nats) else 0.0
+
+
+def _sample(columns: np.ndarray) -> np.ndarray:
+    return np.asarray(columns[:, :SAMPLE_ROWS], float)
+
+
+def _moments(values: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
+    """The mean and the scale, as `standardise` has them. Centres the values."""
+    with np.errstate(all="ignore"):
+        values -= (mean := float(values @ weights) / len(weights))
+        return _unless_flat(mean, math.sqrt(np.square(values) @ weights / len(weights)))
+
+
+def _unless_flat(mean: float, scale: float) -> tuple[float, float]:
+    return mean, scale if FLAT * abs(mean) < scale < math.inf else 0.0
 
 
 def standardise(values: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -8,7 +8,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from feat.backends.evaluator import ArrayKernels
-from feat.backends.sums import MOMENTS, Binned, Line
+from feat.backends.lines import ONES, ZEROS, Line
+from feat.backends.sums import MOMENTS, Binned
 from feat.backends.threads import Threads
 from feat.data.inputs import Kind
 from feat.program.evaluate import evaluate
@@ -39,15 +40,15 @@ class Scan:
         self._ordered = np.array([kind == Kind.FLOAT for kind in kinds])
         bins = np.empty(survey.columns.shape, np.uint8)
         self._cuts = np.zeros((len(kinds), QUANTILES))
-        ranks = (arrays.arange(1, 1, QUANTILES) / (QUANTILES + 1) * (survey.rows - 1)).astype(int)
+        ranks = (arrays.arange(1, 1, QUANTILES) / (QUANTILES + 1) * (survey.sample.shape[1] - 1)).astype(int)
         for index, values in enumerate(survey.columns):
             if self._ordered[index]:
-                self._cuts[index] = _cuts(np.sort(values), ranks)
-                place_in_bins(values, self._cuts[index], bins[index])
+                self._cuts[index] = _cuts(np.sort(survey.sample[index]), ranks)
+                place_in_bins(np.ascontiguousarray(values, float), self._cuts[index], bins[index])
             else:
                 bins[index] = values + 1
         starts = np.r_[0, np.cumsum(bins.max(axis=1).astype(np.int64) + 1)]
-        self._binned = Binned(survey.columns, survey.columns.mean(axis=1), bins, starts)
+        self._binned = Binned(survey.columns, survey.sample.mean(axis=1), bins, starts)
 
     def candidates(
         self,
@@ -95,9 +96,10 @@ class Scan:
 
     def _line(self, parent: Expr | None) -> Line:
         if parent is None:
-            return Line(None, 1.0)
-        values = evaluate(parent, self._survey.columns, self._survey.rows)
-        return Line(values / abs(values).max(initial=1e-300))
+            return ONES
+        sample = self._survey.sample
+        size = float(abs(evaluate(parent, sample, sample.shape[1])).max())
+        return ZEROS if parent.op == Op.EFFECT else Line.of(parent, factor=1 / (size or 1))
 
     def _build(self, parent: Expr | None, index: int, shape: int, at: float) -> list[Expr]:
         if shape in (STEP, LEVEL):

@@ -13,9 +13,16 @@ from feat.backends.cuda import segments
 from feat.backends.cuda import sums as cuda_sums
 from feat.backends.cuda.card import CardMemoryError
 from feat.backends.cuda.sums import CudaSums
-from feat.backends.sums import Binned, Effect, Line, Terms
+from feat.backends.lines import ONES, Line
+from feat.backends.sums import Binned, Effect, Terms
 from feat.backends.threads import Threads
+from feat.data.inputs import Kind
+from feat.program.evaluate import evaluate
+from feat.program.expression import apply, column, constant
+from feat.program.nodes import EVOLVED, Op
 from tests.stand_in import stand_in
+
+PARENTS = constant(1.0), column(1, shift=0.5), apply(Op.RELU, column(2))
 
 
 @pytest.fixture(autouse=True)
@@ -25,7 +32,8 @@ def small_pieces(monkeypatch):
     monkeypatch.setattr(segments, "SEGMENT_ROWS", 300)
     monkeypatch.setattr(segments, "CHUNK_ROWS", 128)
     monkeypatch.setattr(segments, "PARTS_CELLS", 4000)
-    monkeypatch.setattr(cpu_matrix, "KEPT_ROWS", 100)
+    monkeypatch.setattr(cpu_matrix, "KEPT_CELLS", 400)
+    monkeypatch.setattr(cpu_matrix, "TILE_CELLS", 1000)
     monkeypatch.setattr(cpu_matrix, "TILE_ROWS", 64)
     monkeypatch.setattr(cpu_matrix, "MOST_PARTS", 4)
     monkeypatch.setattr(cpu_sums, "PART_ROWS", 1100)
@@ -40,24 +48,21 @@ def sums(device):
 def make_terms(rows, formulas, levels):
     """The terms, and their matrix."""
     rng = np.random.default_rng(rows)
-    lines = [Line(None, 1.0), *(Line(rng.normal(size=rows), index % 2 * 0.5) for index in range(formulas))]
-    matrix = [np.ones(rows), *(values + shift for values, shift in lines[1:])]
-    effects = []
-    for count in levels:
-        effects.append(Effect(rng.integers(-1, count, rows).astype(float), len(matrix)))
-        matrix += [effects[-1].codes == level for level in range(count)]
-    return Terms(lines, effects, rows, len(matrix)), np.array(matrix)
+    columns = np.array([*rng.normal(size=(4, rows)), *(rng.integers(-1, count, rows) for count in levels)])
+    features = [apply(Op.SIN, column(index % 4, shift=index), w0=index + 1) for index in range(formulas)]
+    lines, effects = [ONES, *(Line.of(each, 0.5, 2.0) for each in features)], []
+    matrix = [np.ones(rows), *(2 * (evaluate(each, columns, rows) - 0.5) for each in features)]
+    for index, count in enumerate(levels, 4):
+        effects.append(Effect(index, len(matrix)))
+        matrix += [columns[index] == level for level in range(count)]
+    return Terms(lines, effects, columns, len(matrix)), np.array(matrix)
 
 
 def make_binned(rows):
     rng, counts = np.random.default_rng(rows), [32, 2, 70, 256]
     bins = np.array([rng.integers(count, size=rows) for count in counts], np.uint8)
     binned = Binned(rng.normal(size=(4, rows)), rng.normal(size=4), bins, np.cumsum([0, *counts]))
-    return binned, [
-        Line(None, 1.0),
-        Line(rng.normal(size=rows), 0.5),
-        Line(rng.integers(2, size=rows) - 3.0, 3),
-    ]
+    return binned, [Line.of(each) for each in PARENTS]
 
 
 def everything(sums, terms):
@@ -90,12 +95,37 @@ def test_a_design_matrix(sums, rows, formulas, levels):
     assert sums.matrix(terms).products(np.empty((0, rows)), weights).shape == (0, terms.width)
 
 
+@pytest.mark.parametrize("dtype", ["f8", "f4"])
+@pytest.mark.parametrize("order", "CF")
+def test_every_node_is_written_out_as_numpy_evaluates_it(sums, dtype, order):
+    rng, rows = np.random.default_rng(0), 1203
+    numbers = rng.normal(size=(2, rows)) * 10 ** rng.uniform(-4, 2, (2, rows))
+    numbers[:, :200] = rng.integers(-2, 3, (2, 200))
+    table = np.array(
+        [*numbers, *rng.integers(2, size=(2, rows)), *rng.integers(4, size=(2, rows))], dtype, order=order
+    )
+    columns, features = table[:, :-2], []
+    for node in EVOLVED[Op.ADD :]:
+        leaves = [column(2 * kind + at % 2, kind) for at, kind in enumerate(node.inputs)]
+        features.append(apply(node.op, *leaves))
+        if node.inputs[-1] == Kind.FLOAT:
+            w0 = 0.1 if node.inputs[-2:][0] == Kind.FLOAT else 1.0
+            features.append(apply(node.op, *leaves, w0=w0, w1=-0.1))
+            features.append(apply(node.op, *leaves[:-1], apply(Op.DIV, constant(1.0), column(1, shift=1.0))))
+    for feature in features:
+        with np.errstate(all="ignore"):
+            found = sums.matrix(Terms([Line.of(feature)], [], columns, 1)).combine(np.ones((1, 1)))[0]
+        expected = evaluate(feature, columns.astype(float), rows - 2)
+        found, expected = (np.where(abs(each) < 1e300, each, np.nan) for each in (found, expected))
+        np.testing.assert_allclose(found, expected, rtol=1e-12, atol=1e-300, err_msg=str(feature))
+
+
 @pytest.mark.parametrize("rows", [1, 1300])
 def test_histograms(sums, rows):
     (binned, parents), (residual, weights) = make_binned(rows), np.random.default_rng(0).random((2, rows))
     found = sums.histograms(binned, parents, residual, weights)
-    for histogram, (values, shift) in zip(found, parents, strict=True):
-        p = np.zeros(rows) + shift + (0 if values is None else values)
+    for histogram, parent in zip(found, PARENTS, strict=True):
+        p = evaluate(parent, binned.columns, rows)
         for index, x in enumerate(binned.columns - binned.centres[:, None]):
             start, stop = binned.starts[index : index + 2]
             moments = [
@@ -131,7 +161,7 @@ def test_too_little_memory_is_one_clear_error_and_leaks_nothing():
         assert not cupy.cuda.runtime.held
 
 
-def test_a_term_goes_up_once_and_leaves_the_card_with_its_array():
+def test_the_columns_go_up_once_and_leave_the_card_with_their_array():
     (terms, _), weights = make_terms(3000, 13, []), np.ones(3000)
     with stand_in() as cupy, closing(CudaSums(0, CpuSums())) as sums:
         runtime = cupy.cuda.runtime
@@ -139,11 +169,11 @@ def test_a_term_goes_up_once_and_leaves_the_card_with_its_array():
         held, runtime.copies = len(runtime.held), []
         sums.matrix(terms._replace(lines=terms.lines[::-1])).gram(weights)
         up = sum(size for kind, size in runtime.copies if kind == runtime.memcpyHostToDevice)
-        assert weights.nbytes < up < 1.2 * weights.nbytes
+        assert weights.nbytes < up < 1.7 * weights.nbytes  # the steps too, for each of these tiny segments
         del terms
         terms, matrix = make_terms(300, 2, [])
         np.testing.assert_allclose(sums.matrix(terms).gram(weights[:300]), matrix @ matrix.T)
-        assert len(runtime.held) < held / 10
+        assert len(runtime.held) < held - 5
 
 
 def test_few_rows_stay_on_the_host(monkeypatch):

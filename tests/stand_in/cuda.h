@@ -51,6 +51,8 @@ inline float inexact(double function(double), float x, int ulps) { return off_by
 
 #define __sinf(x) fast_wave(sin(double(x)), x, exp2(-21.41))
 #define __cosf(x) fast_wave(cos(double(x)), x, exp2(-21.19))
+#define __dmul_rn(a, b) ((a) * (b))
+#define sinpi(x) sin(M_PI * (x))
 #define __expf(x) fast_exp(x)
 #define __logf(x) fast_log(x)
 #define __fdividef(x, y) fast_divide(x, y)

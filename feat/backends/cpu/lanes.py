@@ -1,4 +1,4 @@
-"""`Lanes`: a SIMD vector of float32 for Numba.
+"""`Lanes`: a SIMD vector of float32 or float64 for Numba.
 
 Arithmetic on it becomes LLVM vector instructions directly, so the hot loops are vectorised by
 construction, on any processor. A comparison gives 1 or 0 in each lane, and scalars are broadcast.
@@ -17,16 +17,17 @@ from feat.backends.jit import instruction
 
 WIDE = 32  # rows for each dispatch on a node: several registers, which hides latency
 NARROW = 8  # one register, for loops that hold many sums
+DOUBLES = 16  # as many registers as WIDE
 
 
 class Lanes(types.Type):
-    def __init__(self, width: int) -> None:
-        self.width = width
-        super().__init__(f"Lanes{width}")
+    def __init__(self, width: int, item: Any = types.float32) -> None:
+        self.width, self.item = width, item
+        super().__init__(f"Lanes{width}x{item}")
 
     @property
     def llvm(self) -> ir.VectorType:
-        return ir.VectorType(ir.FloatType(), self.width)
+        return ir.VectorType(ir.FloatType() if self.item == types.float32 else ir.DoubleType(), self.width)
 
 
 @register_model(Lanes)
@@ -39,14 +40,16 @@ def _broadcast(context: Any, builder: Any, value: Any, given: Any, lanes: Lanes)
     if isinstance(given, Lanes):
         return value
     empty = lanes.llvm(ir.Undefined)
-    first = builder.insert_element(
-        empty, context.cast(builder, value, given, types.float32), ir.IntType(32)(0)
-    )
+    first = builder.insert_element(empty, context.cast(builder, value, given, lanes.item), ir.IntType(32)(0))
     return builder.shuffle_vector(first, empty, _integers(first)(None))
 
 
-def _integers(vector: Any) -> ir.VectorType:
-    return ir.VectorType(ir.IntType(32), vector.type.count)
+def _integers(vector: Any, bits: int = 32) -> ir.VectorType:
+    return ir.VectorType(ir.IntType(bits), vector.type.count)
+
+
+def _bits(vector: Any) -> int:
+    return 64 if isinstance(vector.type.element, ir.DoubleType) else 32
 
 
 def _define(function: Any, arity: int, emit: Callable[..., Any]) -> Any:
@@ -77,14 +80,15 @@ def _llvm_call(name: str) -> Callable[..., Any]:
     def emit(builder: Any, x: Any) -> Any:
         signature = ir.FunctionType(x.type, [x.type])
         return builder.call(
-            get_or_insert_function(builder.module, signature, f"{name}.v{x.type.count}f32"), [x]
+            get_or_insert_function(builder.module, signature, f"{name}.v{x.type.count}f{_bits(x)}"), [x]
         )
 
     return emit
 
 
 def _arithmetic(name: str) -> Callable[..., Any]:
-    return lambda builder, a, b: getattr(builder, name)(a, b, flags=("contract",))
+    """Doubles are never fused, so that they fall on the same side of a threshold as NumPy's."""
+    return lambda builder, a, b: getattr(builder, name)(a, b, flags=("contract",) * (_bits(a) == 32))
 
 
 def _comparison(sign: str) -> Callable[..., Any]:
@@ -92,14 +96,21 @@ def _comparison(sign: str) -> Callable[..., Any]:
 
 
 def _power_of_two(builder: Any, k: Any) -> Any:
-    integers = _integers(k)
+    integers = _integers(k, _bits(k))
+    if _bits(k) == 64:  # few processors convert 64-bit integers, but past 2**52 the low bits hold the number
+        biased = builder.bitcast(builder.fadd(k, k.type(2.0**52 + 1023)), integers)
+        return builder.bitcast(builder.shl(biased, integers(52)), k.type)
     return builder.bitcast(
         builder.shl(builder.add(builder.fptosi(k, integers), integers(127)), integers(23)), k.type
     )
 
 
 def _binary_exponent(builder: Any, x: Any) -> Any:
-    integers = _integers(x)
+    integers = _integers(x, _bits(x))
+    if _bits(x) == 64:
+        raised = builder.add(builder.bitcast(x, integers), integers((1023 << 52) - 0x3FE6A09E667F3BCD))
+        biased = builder.or_(builder.lshr(raised, integers(52)), integers(0x433 << 52))
+        return builder.fsub(builder.bitcast(biased, x.type), x.type(2.0**52 + 1023))
     above_root_half = builder.sub(builder.bitcast(x, integers), integers(0x3F3504F3))
     return builder.sitofp(builder.ashr(above_root_half, integers(23)), x.type)
 
@@ -119,7 +130,9 @@ maximum = _new(2, lambda builder, a, b: builder.select(builder.fcmp_ordered(">",
 minimum = _new(2, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
 where = _new(3, lambda builder, c, a, b: builder.select(builder.fcmp_ordered(">", c, c.type(0.0)), a, b))
 filled = _new(2, lambda builder, like, value: value)
-power_of_two = _new(1, _power_of_two)  # of a whole number in -127..128; the ends give 0 and infinity
+power_of_two = _new(
+    1, _power_of_two
+)  # of a whole number; the exponent's two ends give 0 and infinity
 binary_exponent = _new(1, _binary_exponent)  # k such that a positive x / 2**k lies in [√½, √2)
 
 
@@ -130,21 +143,22 @@ def _address(context: Any, builder: Any, signature: Any, values: Any, lanes: Lan
     return builder.bitcast(builder.gep(array.data, [index]), lanes.llvm.as_pointer())
 
 
-def _loader(width: int) -> Any:
+def _loader(lanes: Lanes) -> Any:
     @instruction
     def load(context: Any, array: Any, row: Any, offset: Any) -> Any:
-        """`array[row, offset : offset + width]` of a C-contiguous float32 matrix."""
+        """`array[row, offset : offset + width]` of a C-contiguous matrix of the lanes' type."""
 
         def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            address = _address(context, builder, signature, values, Lanes(width))
-            return builder.load(address, align=4, typ=Lanes(width).llvm)
+            address = _address(context, builder, signature, values, lanes)
+            return builder.load(address, align=4, typ=lanes.llvm)
 
-        return Lanes(width)(array, row, offset), generate
+        return lanes(array, row, offset), generate
 
     return load
 
 
-load, load_narrow = _loader(WIDE), _loader(NARROW)
+load, load_narrow = _loader(Lanes(WIDE)), _loader(Lanes(NARROW))
+load_doubles = _loader(Lanes(DOUBLES, types.float64))
 
 
 @instruction

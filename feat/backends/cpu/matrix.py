@@ -8,28 +8,26 @@ from typing import Any
 
 import numpy as np
 
+from feat.backends.cpu.lines import written
 from feat.backends.jit import entry
+from feat.backends.lines import Program
 from feat.backends.sums import Terms
 from feat.backends.threads import Threads
 
-TILE_ROWS = 8192
-KEPT_ROWS = 16_384  # up to this many are one tile, which is written out only once
+TILE_ROWS, TILE_CELLS = 2048, 2**17  # a tile has so many rows, or a multiple where the lines are few
+KEPT_CELLS = 2**20  # up to this many are one tile, which is written out only once
 MOST_PARTS, PARTS_CELLS = 64, 2**22  # partial sums that wait to be added, and their cells in all
 
 
 class Tile:
     """Its methods are those of `Matrix`."""
 
-    def __init__(self, terms: Terms, rows: slice) -> None:
-        self.rows, self._width = rows, terms.width
-        self._dense = np.empty((len(terms.lines), rows.stop - rows.start))
-        for row, (values, shift) in zip(self._dense, terms.lines, strict=True):
-            row[:] = shift if values is None else values[rows] + shift if shift else values[rows]
+    def __init__(self, terms: Terms, program: Program, rows: slice) -> None:
+        self.rows, self._dense = rows, written(program, terms.columns[:, rows])
         self._places = np.empty((len(terms.effects), rows.stop - rows.start), np.int32)
-        for row, (codes, start) in zip(self._places, terms.effects, strict=True):
-            row[:] = np.where(
-                codes[rows] < 0, terms.width, start + codes[rows]
-            )  # a spare column, for no level
+        for row, (column, start) in zip(self._places, terms.effects, strict=True):
+            row[:] = terms.columns[column, rows]
+            _place_levels(row, int(start), terms.width)
 
     def add_gram(self, weights: np.ndarray, gram: np.ndarray, last_use: bool) -> None:
         """Leaves out the products of the levels with the lines, which mirror others."""
@@ -64,10 +62,15 @@ class Tile:
 class CpuMatrix:
     def __init__(self, terms: Terms, threads: Threads) -> None:
         self._terms, self._threads = terms, threads
+        self._program = Program.of(terms.lines)
+        self._breadth = len(terms.lines) + len(terms.effects) + 2  # with the weights and a vector
 
     @cached_property
     def _kept(self) -> Tile | None:
-        return Tile(self._terms, slice(0, self._terms.rows)) if self._terms.rows <= KEPT_ROWS else None
+        rows = self._terms.rows
+        return (
+            Tile(self._terms, self._program, slice(0, rows)) if rows * self._breadth <= KEPT_CELLS else None
+        )
 
     def gram(self, weights: np.ndarray) -> np.ndarray:
         side, dense = self._terms.width, len(self._terms.lines)
@@ -105,16 +108,16 @@ class CpuMatrix:
         if self._kept:
             add(self._kept, sums := np.zeros(shape))
             return sums
-        errors = np.geterr()
+        errors, step = np.geterr(), TILE_ROWS * max(TILE_CELLS // (TILE_ROWS * self._breadth), 1)
 
         def part(rows: slice) -> np.ndarray:
             sums = np.zeros(shape)
             with np.errstate(**errors):  # each thread has its own
-                for first in range(rows.start, rows.stop, TILE_ROWS):
-                    add(Tile(self._terms, slice(first, min(first + TILE_ROWS, rows.stop))), sums)
+                for first in range(rows.start, rows.stop, step):
+                    add(Tile(self._terms, self._program, slice(first, min(first + step, rows.stop))), sums)
             return sums
 
-        parts = self._threads.map(part, parts_of(self._terms.rows, TILE_ROWS, math.prod(shape)))
+        parts = self._threads.map(part, parts_of(self._terms.rows, step, math.prod(shape)))
         return sum(parts[1:], parts[0])
 
 
@@ -126,6 +129,13 @@ def parts_of(rows: int, unit: int, cells: int) -> list[slice]:
         slice(*ends)
         for ends in pairwise(min(units * part // count * unit, rows) for part in range(count + 1))
     ]
+
+
+@entry
+def _place_levels(levels: Any, start: int, spare: int) -> None:
+    """Turns levels into their columns. There is a spare one, for no level."""
+    for row in range(len(levels)):
+        levels[row] = spare if levels[row] < 0 else start + levels[row]
 
 
 @entry

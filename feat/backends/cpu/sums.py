@@ -8,9 +8,11 @@ import numpy as np
 from llvmlite import ir
 from numba import types
 
+from feat.backends.cpu.lines import place_of, read_column, written
 from feat.backends.cpu.matrix import CpuMatrix, parts_of
 from feat.backends.jit import entry, instruction
-from feat.backends.sums import MOMENTS, Binned, Line, Matrix, Terms
+from feat.backends.lines import Line, Program
+from feat.backends.sums import MOMENTS, Binned, Matrix, Terms
 from feat.backends.threads import Threads
 
 TILE_ROWS = 1024  # a parent's products on these stay in the first cache, for every column to read
@@ -32,11 +34,14 @@ class CpuSums:
         sums = np.zeros((len(parts), *shape))
 
         def add(task: tuple[int, int]) -> None:
-            rows, (values, shift) = parts[task[0]], parents[task[1]]
-            parent = np.zeros(rows.stop - rows.start) if values is None else values[rows]
-            vectors = (np.ascontiguousarray(each, float) for each in (parent, residual[rows], weights[rows]))
-            scratch = np.empty(TILE_ROWS, np.uint32), np.empty((2, TILE_ROWS))
-            _add_rows(*binned, rows.start, float(shift), *vectors, *scratch, sums[task])
+            part, program = parts[task[0]], Program.of([parents[task[1]]])
+            live, products = np.empty(TILE_ROWS, np.uint32), np.empty((3, TILE_ROWS))
+            for first in range(part.start, part.stop, PART_ROWS):
+                rows = slice(first, min(first + PART_ROWS, part.stop))
+                columns = binned.columns[:, rows]
+                vectors = (np.ascontiguousarray(each[rows], float) for each in (residual, weights))
+                given = binned.centres, binned.bins, binned.starts, first, written(program, columns)[0]
+                _add_rows(place_of(columns), *given, *vectors, live, products, sums[task])
 
         self._threads.map(add, np.ndindex(sums.shape[:2]))
         return sum(sums[1:], sums[0])
@@ -47,12 +52,11 @@ class CpuSums:
 
 @entry
 def _add_rows(
-    columns: Any,
+    place: Any,
     centres: Any,
     bins: Any,
     starts: Any,
     offset: int,
-    shift: float,
     parent: Any,
     residual: Any,
     weights: Any,
@@ -60,19 +64,23 @@ def _add_rows(
     products: Any,
     histogram: Any,
 ) -> None:
-    """`parent`, `residual` and `weights` begin at row `offset` of the columns."""
-    pp, pr = products[0], products[1]
+    """The columns at `place`, `parent`, `residual` and `weights` begin at row `offset` of the bins."""
+    pp, pr, x = products[0], products[1], products[2]
     for first in range(0, len(parent), TILE_ROWS):
-        count = 0
-        for row in range(first, min(first + TILE_ROWS, len(parent))):
-            p = parent[row] + shift
-            live[count], pp[count], pr[count] = row, weights[row] * p * p, weights[row] * p * residual[row]
+        count, rows = 0, min(TILE_ROWS, len(parent) - first)
+        for row in range(first, first + rows):
+            p = parent[row]
+            live[count], pp[count], pr[count] = (
+                row - first,
+                weights[row] * p * p,
+                weights[row] * p * residual[row],
+            )
             count += p != 0
-        for index in range(len(columns)):
-            x, places, centre = columns[index][offset:], bins[index][offset:], centres[index]
-            sums = histogram[starts[index] :]
+        for index in range(len(centres)):
+            read_column(place, index, first, rows, -centres[index], x)
+            places, sums = bins[index][offset + first :], histogram[starts[index] :]
             for i in range(count):
-                _add_moments(sums, places[live[i]], pp[i], pr[i], x[live[i]] - centre)
+                _add_moments(sums, places[live[i]], pp[i], pr[i], x[live[i]])
 
 
 @instruction

@@ -5,13 +5,16 @@ import numpy as np
 from feat.backends.cuda.card import Address
 from feat.backends.cuda.segments import Segment, Segments
 from feat.backends.cuda.sources import COMBINED, CROSS_BLOCK, LINE
-from feat.backends.sums import Line, Terms
+from feat.backends.lines import Line, Program
+from feat.backends.sums import Terms
+from feat.program.expression import column
 
 
 class CudaMatrix:
     def __init__(self, terms: Terms, segments: Segments) -> None:
         self._terms, self._segments = terms, segments
         self._lines, self._effects = len(terms.lines), len(terms.effects)
+        self._program = Program.of([*terms.lines, *(Line.of(column(each.column)) for each in terms.effects)])
 
     def gram(self, weights: np.ndarray) -> np.ndarray:
         lines, width = self._lines, self._terms.width
@@ -58,12 +61,13 @@ class CudaMatrix:
                     segment.table_at("errors", errors, 2),
                     segment.table_at("pulls", pulls, 2 * lines),
                 )
-                ones = segment.table("weights", [Line(None, 1.0)])
+                ones = segment.table("weights", Address(0), [1])
                 sums += _cross(segment, left, 2, right, 2 * lines, ones).reshape(4, lines)[[0, 2, 3]]
         return sums
 
     def _table(self, segment: Segment) -> Address:
-        return segment.table("terms", [*self._terms.lines, *self._terms.effects])
+        shifts = [0] * self._lines + [each.start for each in self._terms.effects]
+        return segment.table("terms", segment.written(self._program, self._terms.columns), shifts)
 
     def _combine(self, segment: Segment, terms: Address, coef: np.ndarray, spare: int = 0) -> Address:
         """The combinations, with room for `spare` more lines after them."""

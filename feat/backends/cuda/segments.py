@@ -13,7 +13,7 @@ import numpy as np
 from feat.backends.cuda.card import Address, Card
 from feat.backends.cuda.shelf import Shelf
 from feat.backends.cuda.sources import LINE
-from feat.backends.sums import Effect, Line
+from feat.backends.lines import Program
 
 SEGMENT_ROWS = 2**18
 CHUNK_ROWS = 2048
@@ -36,16 +36,24 @@ class Segment:
         self.card, self.shelf, self.rows, self.count = card, shelf, rows, rows.stop - rows.start
         shelf.next_turn()
 
-    def table(self, name: str, terms: Sequence[Line | Effect]) -> Address:
-        """Their values stay on the card."""
-        records = [
-            (0 if values is None else self.shelf.copy_of(values, self.rows), by) for values, by in terms
-        ]
+    def written(self, program: Program, columns: np.ndarray) -> Address:
+        """The lines, one after another. The columns stay on the card."""
+        out = self.shelf.scratch("lines", 8 * self.count * program.lines)
+        self.card.launch_threads(
+            "write_lines",
+            self.count,
+            *(self.shelf.put("steps", program.steps), len(program.steps)),
+            *(self.shelf.copy_of(columns, self.rows), columns.itemsize, self.count),
+            *(self.shelf.scratch("stack", 8 * self.count * program.slots), out),
+        )
+        return out
+
+    def table(self, name: str, address: Address, shifts: Sequence[float]) -> Address:
+        records = [(address and address + 8 * self.count * line, by) for line, by in enumerate(shifts)]
         return self.shelf.put(f"table of {name}", np.array(records, LINE))
 
     def table_at(self, name: str, address: Address, lines: int) -> Address:
-        records = [(address + 8 * self.count * line, 0) for line in range(lines)]
-        return self.shelf.put(f"table of {name}", np.array(records, LINE))
+        return self.table(name, address, [0] * lines)
 
     def put(self, name: str, vectors: Any) -> Address:
         """This segment of each vector, one after another, for one use."""

@@ -32,13 +32,13 @@ class Shelf:
         for key in [key for key, item in self._items.items() if item.source and item.source() is None]:
             self._drop(key)
 
-    def copy_of(self, array: np.ndarray, rows: slice, dtype: type = np.float64) -> Address:
+    def copy_of(self, array: np.ndarray, rows: slice) -> Address:
         """`array[..., rows]`, which goes up only if it is not there already."""
         key = id(array), rows.start
         item = self._items.get(key)
         if item is not None and item.source is not None and item.source() is array:
             return self._place(key, item.size, item.source)
-        piece: np.ndarray = np.ascontiguousarray(array[..., rows], dtype)
+        piece: np.ndarray = np.ascontiguousarray(array[..., rows])
         address = self._place(key, piece.nbytes, None)
         self._card.upload(address, piece)
         self._items[key] = self._items[key]._replace(source=weakref.ref(array))

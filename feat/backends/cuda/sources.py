@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from feat.backends import evaluator, sums
+from feat.backends import evaluator, lines, sums
 from feat.program import genome
 
 LANES = 32
@@ -64,7 +64,7 @@ def definitions() -> tuple[str, ...]:
     values = {name: getattr(genome, name) for name in _LIMITS}
     values |= {name: getattr(evaluator, name) for name in _METHOD}
     values |= {"STATE_BYTES": STATE_BYTES, "CROSS_BLOCK": CROSS_BLOCK, "COMBINED": COMBINED}
-    values |= {"MOMENTS": sums.MOMENTS}
+    values |= {"MOMENTS": sums.MOMENTS, "WRITE_STEP": lines.WRITE}
     return tuple(f"-D{name}={value!r}" for name, value in values.items())
 
 

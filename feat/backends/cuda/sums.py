@@ -10,7 +10,8 @@ from feat.backends.cuda.matrix import CudaMatrix
 from feat.backends.cuda.segments import Segment, Segments
 from feat.backends.cuda.shelf import Shelf
 from feat.backends.cuda.sources import LANES, WINDOW
-from feat.backends.sums import MOMENTS, Binned, Line, Matrix, RowSums, Terms
+from feat.backends.lines import Line, Program
+from feat.backends.sums import MOMENTS, Binned, Matrix, RowSums, Terms
 
 LEAST_ROWS = 32_768  # on fewer, the host should have its sums before the card's would come back
 SHARE = 0.5  # of the usable memory, at most
@@ -34,7 +35,7 @@ class CudaSums:
     ) -> np.ndarray:
         if len(weights) < self._least_rows:
             return self._host.histograms(binned, parents, residual, weights)
-        total = np.zeros((len(parents), binned.starts[-1], MOMENTS))
+        total, program = np.zeros((len(parents), binned.starts[-1], MOMENTS)), Program.of(parents)
         with self._segments(len(weights)) as segments:
             for segment in segments:
                 windows, parts = _windows(binned, segment), segment.parts(total.shape)
@@ -43,9 +44,12 @@ class CudaSums:
                     "histogram",
                     parts.chunks * len(parents) * len(windows),
                     *(segment.shelf.put("windows", windows), len(windows)),
-                    *(segment.table("terms", parents), len(parents)),
+                    *(
+                        segment.table_at("terms", segment.written(program, binned.columns), len(parents)),
+                        len(parents),
+                    ),
                     *(vectors, vectors + 8 * segment.count, segment.count, parts.chunk_rows),
-                    *(total.shape[1], parts.address),
+                    *(total.shape[1], binned.columns.itemsize, parts.address),
                 )
                 total += segment.total(parts)
         return total
@@ -58,9 +62,13 @@ class CudaSums:
 def _windows(binned: Binned, segment: Segment) -> np.ndarray:
     """Each column's bins, a warp's worth at a time."""
     values = segment.shelf.copy_of(binned.columns, segment.rows)
-    bins, records = segment.shelf.copy_of(binned.bins, segment.rows, np.uint8), []
+    bins, records = segment.shelf.copy_of(binned.bins, segment.rows), []
     for index, centre in enumerate(binned.centres):
         start, stop = binned.starts[index : index + 2]
-        column = values + 8 * segment.count * index, bins + segment.count * index, centre
+        column = (
+            values + binned.columns.itemsize * segment.count * index,
+            bins + segment.count * index,
+            centre,
+        )
         records += [(*column, at - start, min(stop - at, LANES), at) for at in range(start, stop, LANES)]
     return np.array(records, WINDOW)
