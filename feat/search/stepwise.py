@@ -112,7 +112,7 @@ class Stepwise:
         """Ever smaller parts of the model: the term that pays least for its size goes first."""
         while (free := self._inside & ~self._required).any():
             saved, price, _ = self._terms(*self._apart())
-            self._leave(int(np.where(free, (saved.sum(axis=0) - price) / self._sizes, np.inf).argmin()))
+            self._leave(int(np.where(free, (-self._gain(-saved) - price) / self._sizes, np.inf).argmin()))
             yield self.features
 
     def _stays(self, new: int, barred: np.ndarray) -> bool:
