@@ -25,7 +25,7 @@ X = table()
 Y = law(X)
 NOISY = Y + X.x3 + 0.3 * noise()
 MIXED = X.assign(flag=X.x3 > 0, town=np.array(list("abcde"))[np.arange(500) % 5])
-UNINVITED = {Op.B2F, Op.SPLIT_C}
+UNINVITED = {Op.B2F, Op.SPLIT_C, Op.EFFECT}
 a, b, p, q = X.x0, X.x1, X.x2 > 0, X.x3 > 0
 
 # For each function, a target that it explains and the plain columns do not.
@@ -119,12 +119,14 @@ def test_the_reasons_to_stop():
 
 
 @pytest.mark.parametrize(
-    ("clip", "spread", "clipped"), [(True, 0, True), (False, 1, False), ("auto", 0, False), ("auto", 1, True)]
+    ("clip", "spread", "clipped"),
+    [(True, 0, True), (False, 2, False), ("auto", 0, False), ("auto", 0.1, False), ("auto", 2, True)],
 )
 def test_clipping(clip, spread, clipped):
-    model = regress(X, X.x0 * X.x1 + 0.1 * spread * noise(), clip=clip, functions="mul")
+    """A formula that leaves little unexplained is a law, which "auto" lets extrapolate."""
+    model = regress(X, X.x0 * X.x1 + spread * noise(), clip=clip, functions="mul")
     far = model.predict(X[:1].assign(x0=30, x1=30))[0]
-    assert 8 < far < 15 if clipped else far == pytest.approx(900, rel=0.02)
+    assert 8 < far < 15 if clipped else far == pytest.approx(900, rel=0.02 + 0.02 * spread)
 
 
 def test_a_composed_function_is_searched():

@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+import sympy
 
 from benchmarks import accuracy, protocol
 
@@ -35,8 +36,19 @@ def test_a_second_run_adds_only_the_missing_fits(data, capsys):
 
 def test_a_law_must_be_both_exact_and_short(data):
     (law,) = protocol.cases(data, "laws")
-    assert law.law_size == 3 and np.allclose(law.y_test, law.X_test["F"] * law.X_test["d"])
-    assert [law.points(1, 11), law.points(1, 12), law.points(1 - 1e-8, 3)] == [1, 0, 0]
+    assert protocol.size_of(law.law) == 3 and np.allclose(law.y_test, law.X_test["F"] * law.X_test["d"])
+    fits = [(law.y_test, 11), (law.y_test, 12), (law.y_test + 1e-4 * law.y_test.std(), 3)]
+    assert [law.points(predicted, size, law.law) for predicted, size in fits] == [1, 0, 0]
+
+
+@pytest.mark.parametrize("group", ["noise-0.01", "noise-0.1"])
+def test_under_noise_a_look_alike_is_no_law(data, group):
+    (law,) = protocol.cases(data, group)
+    assert not np.allclose(law.y, law.X["F"] * law.X["d"])
+    look_alike, F, d = sympy.sympify("100*sin(F*d/100)"), law.X_test["F"], law.X_test["d"]
+    assert law.points(F * d, 3, law.law) == 1
+    assert law.points(F * d, 3, look_alike) == law.points(F * d, 9, law.law) == 0
+    assert law.points(1.05 * F * d, 3, law.law) == 0
 
 
 def test_a_group_scores_the_mean_of_its_sets_medians():

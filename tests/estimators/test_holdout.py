@@ -1,8 +1,12 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from feat import FeatClassifier, FeatRegressor
-from feat.estimators.holdout import _smallest_near_best
+from feat.finish.pick import near_tie, pick
+from feat.program.expression import column
+from tests.programs import model_of
 
 
 def test_the_scorer_picks_on_rows_that_the_search_never_saw(problem, quick, searches):
@@ -60,4 +64,5 @@ def test_one_group_cannot_be_split_and_the_model_says_so(problem, quick):
     ],
 )
 def test_a_near_tie_goes_to_the_smaller_model(scores, expected):
-    assert _smallest_near_best(np.array(scores), 0.01) == expected
+    models = [replace(model_of([column(0)]), nodes=1 + 3 * size, loss=1 / (1 + size)) for size in range(3)]
+    assert pick(models, scores, near_tie(np.array(scores), 1.0)) == (tuple(models), expected)

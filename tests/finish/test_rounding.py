@@ -1,10 +1,12 @@
 import numpy as np
 import pytest
-from feat.scoring.candidate import fit_features
 
-from feat.finish.rounding import remove_numbers, round_numbers, shortest_between, snap_weights
+from feat.finish.edits import tidied
+from feat.finish.rounding import round_inside
+from feat.program.evaluate import evaluate
 from feat.program.expression import apply, column
 from feat.program.nodes import Op
+from feat.scoring.score import judge
 from feat.scoring.tuning import polish
 from tests.problems import make_problem, uniform_columns
 
@@ -18,21 +20,11 @@ def wave(weight, shift=0.0):
 
 def fitted(y, *features, **options):
     problem = make_problem(COLUMNS, y, **options)
-    return problem, fit_features(problem, features)
+    return problem, judge(problem, features)
 
 
-@pytest.mark.parametrize(
-    ("low", "high", "expected"),
-    [
-        (1.99, 2.004, 2),
-        (-0.3, 0.1, 0),
-        (-1260, -1240, -1250),
-        (0.1234, 0.1234, 0.1234),
-        (9.6e99, 2e100, 1e100),
-    ],
-)
-def test_shortest_between(low, high, expected):
-    assert shortest_between(low, high) == expected
+def finished(problem, model):
+    return round_inside(problem, tidied(problem, model, lambda: True))
 
 
 def test_polishing_takes_a_law_to_its_exact_weights():
@@ -45,7 +37,7 @@ def test_polishing_takes_a_law_to_its_exact_weights():
 @pytest.mark.parametrize(("weight", "spread", "expected"), [(2, 0.1, 2), (2.0003, 0, 2.0003)])
 def test_a_weight_is_snapped_only_as_far_as_the_data_allow(weight, spread, expected):
     problem, fit = fitted(np.sin(weight * COLUMNS[0]) + spread * NOISE, wave(2.0003))
-    assert snap_weights(problem, fit).features == (wave(expected),)
+    assert finished(problem, fit).features == (wave(expected),)
 
 
 @pytest.mark.parametrize(("weight", "shift"), [(1, 0), (1.5, 0), (1, 0.5)])
@@ -53,7 +45,7 @@ def test_only_numbers_that_do_not_pay_are_removed(weight, shift):
     problem, fit = fitted(
         np.sin(weight * (COLUMNS[0] + shift)) + 0.1 * NOISE, wave(weight + 0.01, shift + 0.01)
     )
-    (feature,) = remove_numbers(problem, polish(problem, fit, 4), lambda: True).features
+    (feature,) = finished(problem, fit).features
     assert (feature.w0 == 1, feature.children[0].w1 == 0) == (weight == 1, shift == 0)
 
 
@@ -61,6 +53,6 @@ def test_only_numbers_that_do_not_pay_are_removed(weight, shift):
 def test_a_rounded_threshold_splits_the_rows_alike(sign):
     step = apply(Op.B2F, apply(Op.SPLIT, column(0), w0=sign, w1=0.123456789))
     problem, fit = fitted((sign * COLUMNS[0] < 0.123456789) + 0.1 * NOISE, step)
-    (rounded,) = round_numbers(problem, fit).features
+    (rounded,) = round_inside(problem, fit).features
     assert len(repr(rounded.children[0].w1)) <= 6
-    np.testing.assert_array_equal(problem.feature(rounded), problem.feature(step))
+    np.testing.assert_array_equal(*(evaluate(each, COLUMNS, len(NOISE)) for each in (rounded, step)))

@@ -58,6 +58,14 @@ def test_a_checkpoint_is_resumed(stored, folder, weights):
     assert [row["generation"] for row in seen] == list(range(15, 21))
     assert model.history_.generation.tolist() == list(range(1, 21))
     assert model.score(X, y) > 0.97
+    assert "a checkpoint of an older feat" in model.get_model()
+
+
+def test_an_older_checkpoint_s_formulas_are_what_the_search_goes_on_from(stored):
+    resumed = feat.FeatRegressor(checkpoint=stored / "checkpoint", **SMALL | {"gens": 14}).fit(X, y)
+    unsearched = feat.FeatRegressor(**SMALL | {"gens": 0}).fit(X, y)
+    assert 1 - resumed.score(X, y) < 0.5 * (1 - unsearched.score(X, y))
+    assert "older feat" not in unsearched.get_model()
 
 
 def test_a_config_runs_and_resumes(stored, monkeypatch, capsys):

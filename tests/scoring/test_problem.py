@@ -5,11 +5,20 @@ from feat import FeatRegressor
 from tests.problems import make_problem, uniform_columns
 
 
-@pytest.mark.parametrize(("cost", "factor"), [(8, 10 / 9), (20, 4 / 3), (30, 8 / 3), (40, 20), (400, 20)])
-def test_a_nodes_price_soars_as_the_nodes_near_the_rows(cost, factor):
+def test_a_number_s_price_soars_as_the_numbers_near_the_rows():
+    """The same residuals are less of an achievement with more numbers fitted to them."""
     columns = uniform_columns(count=2)[:, :40]
     problem = make_problem(columns, columns[0])
-    assert problem.penalty(cost) == pytest.approx(problem.price * cost * factor)
+    deviances = [problem.deviance(np.array([0.5]), fitted) for fitted in range(1, 40)]
+    prices = np.diff(deviances)
+    assert (prices > 0).all() and (np.diff(prices) > 0).all()
+    assert prices[0] < 1 and prices[-1] > 20
+
+
+def test_the_noise_is_estimated_from_the_rows_that_are_left_free():
+    columns = uniform_columns(count=2)[:, :40]
+    problem = make_problem(columns, columns[0])
+    assert problem.dispersion(np.array([0.5]), 30) == pytest.approx(0.5 * 40 / 10)
 
 
 def test_a_law_still_pays_for_itself_on_a_handful_of_rows():

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 
 from feat.backends.threads import Threads
-from feat.data.inputs import Kind
+from feat.data.inputs import Input, View
 from feat.evolution.grammar import allowed_functions
+from feat.program.evaluate import evaluate
 from feat.program.expression import column
 from feat.program.nodes import Op
 from feat.search.scan import Scan
@@ -13,16 +14,19 @@ RNG = np.random.default_rng(0)
 ROWS = 600
 # The first column has few values, so that the scan's quantiles offer every threshold.
 COLUMNS = np.array([RNG.integers(0, 10, ROWS), RNG.normal(1, 1, ROWS), RNG.integers(-1, 5, ROWS)], float)
-KINDS = (Kind.FLOAT, Kind.FLOAT, Kind.CATEGORY)
+INPUTS = (Input("x"), Input("z"), Input("town", View.CATEGORY, levels=tuple("abcde")))
 WEIGHTS, NOISE = RNG.uniform(0.2, 2, ROWS), RNG.normal(size=ROWS)
 x, z, town = COLUMNS
 CUTS = np.arange(9) + 0.5
 
 
 def scanned(y, parent, functions, count):
-    problem = make_problem(COLUMNS, y, weights=WEIGHTS)
-    scan = Scan(problem, KINDS, allowed_functions(functions), ARRAYS)
-    return problem, scan.candidates([parent], y, WEIGHTS, count, Threads(1))
+    problem = make_problem(COLUMNS, y, weights=WEIGHTS, inputs=INPUTS, functions=functions)
+    return Scan(problem.survey, ARRAYS).candidates([parent], y, WEIGHTS, count, Threads(1))
+
+
+def values_of(features):
+    return [evaluate(feature, COLUMNS, ROWS) for feature in features]
 
 
 def squares_left(y, *terms):
@@ -44,26 +48,26 @@ def squares_left(y, *terms):
 def test_the_best_candidate_is_that_of_brute_force(parent, shape, places, truth):
     p = np.ones(ROWS) if parent is None else z
     y = p * (2 + 3 * shape(truth)) + NOISE
-    problem, found = scanned(y, parent, None, 5)
+    found = scanned(y, parent, None, 5)
     least = min(squares_left(y, p, p * shape(at)) for at in places)
-    assert min(squares_left(y, p, values) for values in problem.values(found)) == pytest.approx(least)
+    assert min(squares_left(y, p, values) for values in values_of(found)) == pytest.approx(least)
 
 
 def test_a_kink_gives_both_of_its_sides():
     y = abs(x - 4.5)
-    problem, found = scanned(y, None, None, 8)
-    assert squares_left(y, *problem.values(found)) == pytest.approx(0, abs=1e-12)
+    found = scanned(y, None, None, 8)
+    assert squares_left(y, *values_of(found)) == pytest.approx(0, abs=1e-12)
 
 
 @pytest.mark.parametrize("functions", [(Op.SIN,), (Op.MUL,), (Op.RELU,), (Op.IF, Op.SPLIT)])
 @pytest.mark.parametrize("parent", [None, column(1)])
 def test_candidates_use_only_allowed_functions(functions, parent):
-    found = scanned(z * (x + (town == 1)), parent, functions, 50)[1]
+    found = scanned(z * (x + (town == 1)), parent, functions, 50)
     used = {node.op for feature in found for node in feature.walk() if node.children}
     assert used <= allowed_functions(functions)
 
 
 def test_a_gap_is_not_offered_as_a_level():
     """A formula has no way to name the level -1."""
-    found = scanned(5.0 * (town == -1), None, None, 50)[1]
+    found = scanned(5.0 * (town == -1), None, None, 50)
     assert all(node.w1 >= 0 for feature in found for node in feature.walk() if node.op == Op.SPLIT_C)

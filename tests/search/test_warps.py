@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
-from feat.scoring.candidate import fit_features
 
 from feat.evolution.grammar import allowed_functions
 from feat.program.expression import column
 from feat.program.nodes import Op
+from feat.scoring.score import judge
 from feat.search.warps import PLAIN, WARPS, choose_warp, unwarped
 from tests.problems import make_problem, uniform_columns
 
@@ -17,7 +17,7 @@ TOTAL = 2 * COLUMNS[0] + 0.5 * COLUMNS[1] + 1
 def test_a_sum_that_fits_the_warped_target_gives_the_law(warp, sign):
     problem = make_problem(COLUMNS, 7 * sign * (TOTAL ** (1 / warp.power) if warp.power else np.exp(TOTAL)))
     models = unwarped(warp, problem, [column(0), column(1)])
-    assert min(fit_features(problem, features).loss for features in models) < 1e-20
+    assert min(judge(problem, features).loss for features in models) < 1e-20
     assert {node.op for node in models[-1][0].walk() if node.children} == warp.needs
 
 
