@@ -12,7 +12,7 @@ from feat.data.inputs import Input
 from feat.export.constants import named
 from feat.export.symbolic import Converter, as_double, inequality, number
 from feat.model.fitted import Model
-from feat.model.text import short_coefficients
+from feat.model.text import reading_order, short_coefficients
 from feat.program.expression import Expr
 from feat.program.nodes import Op
 from feat.program.text import PLAIN_VIEWS, added
@@ -49,13 +49,13 @@ def to_latex(model: Model) -> str | list[str]:
     outputs = []
     for output in range(len(model.intercept)):
         coef, intercept = short_coefficients(model, output)
-        weights = map(_weight, model.coef[output], coef)
-        terms = [*map(sp.Mul, weights, features), _weight(model.intercept[output], intercept)]
+        used = [i for i in reading_order(model) if coef[i]]
+        terms = [_weight(model.coef[output, i], coef[i]) * features[i] for i in used]
+        terms.append(_weight(model.intercept[output], intercept))
         written = [printer.doprint(converter.finish(term)) for term in terms if term != 0]
-        effects = [
-            node for node, weight in zip(expressions, coef, strict=True) if weight and node.op == Op.EFFECT
+        tables = [
+            _table(expressions[i], model.inputs, printer) for i in used if expressions[i].op == Op.EFFECT
         ]
-        tables = [_table(node, model.inputs, printer) for node in effects]
         outputs.append(r",\quad ".join([added(written or ["0"]).replace(" -  ", " - "), *tables]))
     return outputs if len(outputs) > 1 else outputs[0]
 

@@ -11,9 +11,10 @@ from markupsafe import Markup
 
 from feat.data.inputs import Input
 from feat.model.fitted import Model
-from feat.model.text import output_names, short_coefficients
+from feat.model.text import output_names, reading_order, short_coefficients
 from feat.program.expression import Expr
 from feat.program.nodes import COLUMN_OPS, CONSTANT_OPS, Op
+from feat.program.numbers import SIMPLE
 from feat.program.ranges import needs_abs, spans_of
 from feat.program.text import PLAIN_VIEWS, Binding, level_name, weighted_children
 
@@ -59,9 +60,9 @@ def equation(model: Model, output: int) -> list[Markup]:
     """One output's name and terms. MathML does not break lines, so each is an element of its own."""
     coef, intercept = short_coefficients(model, output)
     terms = [
-        _weighted(weight, each.expression, model.inputs)
-        for weight, each in zip(coef, model.features, strict=True)
-        if weight
+        _weighted(coef[i], model.features[i].expression, model.inputs)
+        for i in reading_order(model)
+        if coef[i]
     ]
     first, *rest = [*terms, _number(intercept)] if intercept or not terms else terms
     name = _name(output_names(model)[output], "output")
@@ -135,21 +136,37 @@ def _weighted(weight: float, node: Expr, inputs: Sequence[Input]) -> _Math:
         outer = node.w0 * node.w1 if node.op == Op.MUL else node.w0 / node.w1 if node.w1 else None
         if outer is not None:
             weight, node = weight * outer, node._replace(w0=1.0, w1=1.0)
+    if node.op == Op.DIV and node.children[0].op == Op.CONSTANT:
+        return _write(node._replace(w0=weight * node.w0), inputs)
+    factor = _number(weight)
+    if factor.markup != _tag("mn", "1"):
+        return _product(factor, _write(node, inputs))
+    if factor.negative and node.op == Op.COLUMN and node.w1 < 0:
+        return _sum(_number(-node.w1, 2), _weighted(-1.0, node._replace(w1=0.0), inputs))
     inner = _write(node, inputs)
-    if abs(weight) == 1:
-        return inner._replace(negative=inner.negative != (weight < 0))
-    return _product(_number(weight), inner)
+    return inner._replace(negative=inner.negative != factor.negative)
 
 
 def _number(value: float, more_digits: int = 0) -> _Math:
     """Shifts and thresholds get more digits, and no number loses those before its point: 2010.5 is a year."""
     size = abs(value)
+    if size in SIMPLE and not SIMPLE[size].text.replace(".", "").isdecimal():
+        return _Math(_simple(SIMPLE[size].text), Binding.PRODUCT, value < 0)
     before_point = int(math.log10(size)) + 1 if 1 <= size < 1e12 else 0
     mantissa, _, exponent = f"{size:.{max(DIGITS + more_digits, before_point)}g}".partition("e")
     if not exponent:
         return _Math(_tag("mn", mantissa), negative=value < 0)
     scale = _power(_tag("mn", "10"), _number(int(exponent))).markup
     return _Math(_row(_tag("mn", mantissa), _tag("mo", "\u00d7"), scale), Binding.PRODUCT, value < 0)
+
+
+def _simple(text: str) -> Markup:
+    """A third, or a multiple of pi, from its text in a formula."""
+    above, _, below = text.partition("/")
+    if below:
+        return _tag("mfrac", _simple(above) + _simple(below.strip("()")))
+    factors = (_tag("mi", "π") if each == "pi" else _tag("mn", each) for each in text.split("*"))
+    return _row(_tag("mo", "⋅").join(factors))
 
 
 def _sum(a: _Math, b: _Math) -> _Math:

@@ -1,12 +1,15 @@
+import re
 from dataclasses import replace
 
 import numpy as np
 
+from feat.export.latex import to_latex
 from feat.model.fitted import Link
 from feat.model.text import describe, equation
 from feat.program.evaluate import evaluate
 from feat.program.expression import column
 from feat.program.parse import parse
+from feat.report import mathml
 from tests.programs import INPUTS, model_of, random_columns
 
 FORMULAS = [parse(text, INPUTS) for text in ("x0*x1", "1/x2", 'town == "Ayr"')]
@@ -33,15 +36,19 @@ def test_several_outputs_and_a_constant():
 
 def test_the_description_has_the_terms_the_guards_and_the_notes():
     model = model_of(FORMULAS[1:], [2, -1], 3, link=Link.LOG, bounds=(-5, 5))
-    assert describe(model, ["Column 'id' was left out."]).splitlines() == [
+    assert describe(model, ["Column 'id' was left out."], guards=True).splitlines() == [
         "log(y) =",
         "    2/x2",
         '  - (town == "Ayr")',
         "  + 3",
         "",
-        'Clipped: 1/x2 to [-5, 5]; town == "Ayr" to [-5, 5].',
-        "Where not finite: 1/x2 counts as 0.125.",
-        "In a gap: x2 = 2.",
+        "Clipped:",
+        "    1/x2 to [-5, 5]",
+        '    town == "Ayr" to [-5, 5]',
+        "Where not finite:",
+        "    1/x2 counts as 0.125",
+        "In a gap:",
+        "    x2 = 2",
         "A new or missing category matches no level.",
         "",
         "Column 'id' was left out.",
@@ -55,3 +62,19 @@ def test_a_classifier_names_its_classes():
     text = describe(model_of([column(0)], [[1], [2], [3]], link=Link.SOFTMAX, classes=("elm", "oak", "yew")))
     assert 'score(y == "yew") = 3*x0' in text
     assert "softmax" in text
+
+
+def test_the_guards_take_one_line_unless_asked_for():
+    assert describe(model_of(FORMULAS[1:], bounds=(-5, 5))).splitlines()[3:] == [
+        "",
+        "Guards: 2 terms are held near the training range; gaps are filled; a new level counts as 0.",
+    ]
+
+
+def test_terms_on_one_column_stand_together_in_every_notation():
+    formulas = [parse(text, INPUTS) for text in ("x1", "x0**2", "x2", "x0")]
+    model = model_of(formulas, [2, 3, 4, -1])
+    assert equation(model) == "-x0 + 3*x0**2 + 2*x1 + 4*x2"
+    assert re.findall(r"x\d", to_latex(model)) == ["x0", "x0", "x1", "x2"]
+    typeset = [term.striptags() for term in mathml.equation(model, 0)[1:]]
+    assert typeset == ["\u2212x0", "+3⋅x02", "+2⋅x1", "+4⋅x2"]

@@ -8,6 +8,7 @@ from feat.data.inputs import Input
 from feat.program.evaluate import evaluate
 from feat.program.expression import apply, column, effect
 from feat.program.nodes import Op
+from feat.program.parse import parse
 from feat.report import mathml
 from tests.programs import INPUTS, every_node, model_of, random_columns
 
@@ -70,3 +71,20 @@ def test_bars_stand_only_where_the_sign_can_change():
 
 def test_an_effect_is_a_call_on_its_column():
     assert mathml.feature(effect(4, [1, 2, 3]), INPUTS).striptags() == "effect(town)"
+
+
+@pytest.mark.parametrize(
+    ("text", "weight", "expected"),
+    [
+        ("x0", -1, "- x0"),
+        ("x0", -1.00001, "- x0"),
+        ("exp(-x0)", -1, "- exp ( - x0 )"),
+        ("max(0, 25 - x0)", 1, "max ( 0 , 25 - x0 )"),
+        ("1/x0", -2.5, "- ((2.5)/(x0))"),
+        ("sin(pi*x0/3)", 1 / (4 * np.pi), "((1)/(4 * π)) * sin ( ((π)/(3)) * x0 )"),
+    ],
+)
+def test_a_weight_is_written_as_a_reader_would(text, weight, expected):
+    inputs = [Input("x0", span=(1, 50))]
+    (term,) = mathml.equation(model_of([parse(text, inputs)], [weight], inputs=inputs), 0)[1:]
+    assert as_python(ElementTree.fromstring(term)) == expected
