@@ -7,6 +7,7 @@ import datetime as dt
 import math
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from decimal import Decimal
 from numbers import Real
 from typing import Any
@@ -203,7 +204,11 @@ def as_times(values: Sequence[Any]) -> np.ndarray:
     dates = pd.Series(
         [text if ISO_DATE.match(text) else None for text in map(time_text, values)], dtype=object
     )
-    return pd.to_datetime(dates, format="ISO8601", utc=True, errors="coerce").to_numpy(dtype=TIME, copy=True)
+    found = pd.to_datetime(dates, format="ISO8601", utc=True, errors="coerce").to_numpy(dtype=TIME, copy=True)
+    for position in np.flatnonzero(np.isnat(found) & dates.notna()):  # pandas 2 reads only 1677 to 2262
+        with suppress(ValueError, OverflowError):
+            found[position] = pd.Timestamp(dt.datetime.fromisoformat(dates[position])).to_datetime64()
+    return found
 
 
 def _is_gap(value: Any, spelling: Spelling | None) -> bool:

@@ -22,6 +22,7 @@ GLANCE = 1000  # if none of a column's commonest values has the look of a number
 AMBIGUOUS = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")  # 1,234: a thousand, or a little over one?
 DIGITS = re.compile(r"[+-]?[\d.,]*\d")
 _MEASURE = re.compile(r"[<>~≤≥]? ?[+-]?\d+(?:[.,' ]\d{2,3})*(?:[.,]\d+)? ?(?P<unit>[^\d\s]{1,8}|[ck]?m[23]|)")
+_CODE = re.compile(r"0+[1-9][0-9]{2,}")
 _SEASON = re.compile(r"\d\d(\d\d)[-/](\d\d)")
 
 Counts = Counter[Any]  # the cells of each distinct value
@@ -216,7 +217,16 @@ def _numbers_or_levels(column: Column, name: str, hints: Hints, filled: Counts, 
             return noted_levels(column, name, odd[0], hints)
     read = ((text, cells.read_as_number(text, spelling)) for text in sorted(dressed, key=len, reverse=True))
     example = next((f"{text!r:.40} as {value:.15g}" for text, value in read if value is not None), "")
-    return Meaning(spelling, example and f"Column {name!r} was read as numbers: {example}.")
+    if example:
+        return Meaning(spelling, f"Column {name!r} was read as numbers: {example}.")
+    return Meaning(spelling, "" if labels else code_note(texts, name))
+
+
+def code_note(texts: Iterable[str], name: str) -> str:
+    """For a column of numbers: leading zeros suggest postcodes or the like."""
+    code = next(filter(_CODE.fullmatch, map(str.strip, texts)), None)
+    note = f"Column {name!r} was read as numbers. If {code!r:.40} is a code, see categorical_features."
+    return note if code else ""
 
 
 def noted_levels(column: Column, name: str, cause: Any, hints: Hints = NO_HINTS) -> Meaning:

@@ -7,6 +7,7 @@ import pytest
 from feat.data.choose import choose_inputs
 from feat.data.encode import encode, read
 from feat.data.files import TableFile
+from feat.data.meaning import decide
 from feat.data.table import as_table
 from feat.errors import InputError
 
@@ -102,3 +103,12 @@ def test_at_predict_another_currency_or_order_is_refused(cells, other):
     assert np.isfinite(read(pd.Series(cells), source)).all()
     with pytest.raises(InputError, match=r"which is not a (number in \$|date with the day first)"):
         read(pd.Series([other]), source)
+
+
+def test_numbers_with_leading_zeros_get_a_note_unless_they_are_known_as_codes(tmp_path):
+    table = pd.DataFrame({"zip": ["02134", "10001"] * 5, "month": ["01", "12"] * 5})
+    table.to_csv(tmp_path / "t.csv", index=False)
+    plain, told = TableFile(tmp_path / "t.csv"), TableFile(tmp_path / "t.csv")
+    plain.read(), told.read(labels=["zip"])
+    assert plain.notes == [decide(table.zip, "zip").note] and "'02134' is a code" in plain.notes[0]
+    assert not told.notes and not decide(table.zip, "zip", labels=True).note

@@ -14,7 +14,7 @@ from feat.data.files.header import find_column
 from feat.data.files.options import ReadOptions
 from feat.data.files.sources import open_source
 from feat.data.inputs import Input
-from feat.data.meaning import AMBIGUOUS, Hints, proven_decimal, proven_order
+from feat.data.meaning import AMBIGUOUS, Hints, code_note, proven_decimal, proven_order
 from feat.data.spelling import GAPS, Holds, Order
 from feat.errors import InputError
 
@@ -79,6 +79,10 @@ class TableFile:
             {name: self.reader.infer(c, name in text, name in labels) for name, c in cells.items()}
         )
         self._refuse_totals(table)
+        for name in cells.select_dtypes("number").columns.difference(list(labels)):  # pandas has read them
+            at = self._source.header.positions[name]
+            if note := code_note((row[at] for _, row in self._source.sample if at < len(row)), name):
+                self.reader.notes[name] = note
         return table
 
     def read_as(self, inputs: Sequence[Input], lenient: Collection[str] = ()) -> pd.DataFrame:
