@@ -13,7 +13,7 @@ from feat.program.derive import free_weights
 from feat.program.expression import Expr
 from feat.program.numbers import SIMPLE, nearest_simple
 from feat.program.variants import rearranged, shortened
-from feat.scoring.problem import Problem
+from feat.scoring.problem import PRECISE, Problem
 from feat.scoring.score import Candidate, chance_gain, intercept_price, judge
 from feat.scoring.tuning import bowl, may_lack_intercept, polish, renumbered, retuned
 
@@ -105,9 +105,10 @@ def _snapping(problem: Problem, model: Candidate, linear: np.ndarray) -> Iterato
         variance = (
             covariance[index, index] + (1e-7 * value) ** 2 if np.isfinite(near.scale[index]) else np.inf
         )
-        reach = problem.survey.reach(value, shifts)
+        reach = abs(value) if shifts is None else problem.survey.spreads[shifts]
         saved = 2 * SIMPLE[abs(value)].nats if abs(value) in SIMPLE else np.log1p(reach**2 / variance)
-        options = [] if abs(value) in SIMPLE or not model.is_law else [nearest_simple(value, variance)]
+        is_constant = model.is_law or variance < (PRECISE * value) ** 2  # of nature, and so perhaps simple
+        options = [nearest_simple(value, variance)] if is_constant and abs(value) not in SIMPLE else []
         options += [] if unwritten is None else [(unwritten, (value - unwritten) ** 2 / variance)]
         for target, lost in options:
             if lost <= saved + 1:

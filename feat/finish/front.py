@@ -42,7 +42,7 @@ def finalists(
         at_step.setdefault(_step(model.size), model)
     ranked = list(at_step.values())
     for rank in dict.fromkeys(
-        np.argmin([each.score + price * each.size for each in ranked]) for price in TIDIED
+        int(np.argmin([each.score + price * each.size for each in ranked])) for price in TIDIED
     ):
         if ranked[rank] is not found[0] and ranked[rank] is not leader:
             ranked[rank] = tidied(problem, ranked[rank], in_time)

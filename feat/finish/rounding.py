@@ -111,10 +111,17 @@ def _is_short(value: float) -> bool:
 
 
 def _short_threshold(problem: Problem, test: Expr) -> Expr:
-    """Any threshold between the neighbouring values splits the rows alike."""
-    values = test.w0 * evaluate(test.children[0], problem.columns, problem.rows)
-    below, above = values[values < test.w1], values[values >= test.w1]
-    if not len(below) or not len(above):
-        return test
-    margin = (above.min() - below.max()) / 50
-    return test._replace(w1=shortest_between(below.max() + margin, above.min() - margin))
+    """The test with the fewest digits that splits the rows alike."""
+    holds = evaluate(test, problem.columns, problem.rows) > 0
+    for digits in range(1, 17):
+        operand = _to_digits(test, digits)
+        values = operand.w0 * evaluate(operand.children[0], problem.columns, problem.rows)
+        below, above = values[holds].max(initial=-np.inf), values[~holds].min(initial=np.inf)
+        if 0 < (margin := (above - below) / 50) < np.inf:
+            return operand._replace(w1=shortest_between(below + margin, above - margin))
+    return test
+
+
+def _to_digits(node: Expr, digits: int) -> Expr:
+    w0, w1 = (w if node.op == Op.SPLIT_C else float(f"{w:.{digits}g}") for w in (node.w0, node.w1))
+    return node._replace(children=tuple(_to_digits(each, digits) for each in node.children), w0=w0, w1=w1)

@@ -160,7 +160,9 @@ def _leaf(node: Expr, inputs: Sequence[Input]) -> _Text:
     if node.op not in COLUMN_OPS:
         return _Text(str(bool(node.w1))) if node.op == Op.BOOL_CONSTANT else _number(node.w1, inputs)
     name = input_name(inputs[node.column])
-    return _Text(added([name, number(node.w1)]), Binding.SUM) if _is_shifted(node) else _Text(name)
+    return (
+        _Text(added([name, _number(node.w1, inputs).text]), Binding.SUM) if _is_shifted(node) else _Text(name)
+    )
 
 
 def _is_shifted(node: Expr) -> bool:

@@ -30,7 +30,7 @@ from feat.runs.checkpoint import Keeper
 from feat.runs.checkpoint_file import Remains
 from feat.runs.clock import Clock
 from feat.runs.islands import Islands, LocalIslands
-from feat.runs.loop import Search
+from feat.runs.loop import EXACT, Search
 from feat.scoring.losses import make_loss
 from feat.scoring.noise import Noise
 from feat.scoring.problem import Problem, make_problem
@@ -105,7 +105,7 @@ def fit_front(training: Training, settings: Settings, spent: float = 0.0) -> Fou
             return list(map(shipping(rows), (shipped[model] for model in front)))
 
     reason = "interrupted" if interrupts.received() else reason
-    notes += [RELATIVE] * (state.noise is not None and settings.noise == "auto")
+    notes += [RELATIVE] * (state.noise is not None and settings.noise == "auto" and state.model.loss > EXACT)
     notes += [SAMPLED.format(state.rows, context.rows)] * (state.rows < context.rows and reason != "exact")
     return Found(Result(front, chosen, state.history, reason, device), tuple(notes), refitted)
 

@@ -12,6 +12,7 @@ import numpy as np
 from feat.program.evaluate import evaluate
 from feat.program.expression import Expr
 from feat.scoring.problem import PRECISE, Problem
+from feat.scoring.score import Candidate
 from feat.scoring.unscaled import Unscaled
 
 WORTH_CHANGING = 0.1  # the deviance for each row, and for a hundred more, that other weights must save
@@ -64,11 +65,27 @@ def likeliest_noise(
             for floor in floors
             if floor and features
         ]
+        margin = _margin(problem)
+        if present:
+            options.append((deviance(problem.weights / shown) - margin / 2, present))
         if kind == "auto":
-            options.append((deviance(np.ones(rows)), None))
-        if present or kind == "auto":
-            options.append((deviance(problem.weights / shown) - WORTH_CHANGING * (rows + 100), present))
+            options.append((deviance(np.ones(rows)) - margin, None))
     return min(options, key=lambda option: option[0], default=(0, present))[1]
+
+
+def is_as_likely(problem: Problem, model: Candidate, other_problem: Problem, other: Candidate) -> bool:
+    """Compares models that were judged under different weights."""
+
+    def absolute(problem: Problem, model: Candidate) -> float:
+        spread = problem.mean_losses(np.zeros_like(problem.loss.y))[0]
+        size = np.log(spread) + 2 * np.log(problem.loss.scale).sum()
+        return model.score + problem.rows * size - np.log(problem.weights + 1e-300).sum()
+
+    return absolute(problem, model) < absolute(other_problem, other) + 2 * _margin(problem)
+
+
+def _margin(problem: Problem) -> float:
+    return WORTH_CHANGING * (problem.rows + 100)
 
 
 def _precisions(values: np.ndarray, floor: float) -> np.ndarray:

@@ -22,6 +22,7 @@ from feat.scoring.structure import structure_nats
 CHANCE = 4.0  # the deviance that chance gives a term that was picked for its gain, its own nats aside
 MOST_LEVERAGE = 0.98
 UNEVEN = 1.2  # even noise looks this uneven by chance
+BEYOND_DOUBT = 4  # times what chance could give
 LAW = 0.1
 BORROWED_ROWS = 4  # what the other rows say of the noise on those that a term leans on
 
@@ -155,7 +156,7 @@ def _price(
     stiffness = posterior.stiffness / (posterior.dispersion * coarseness)
     strengths = stiffness @ design.by_term(posterior.coef**2) * problem.rows
     numbers = sum(each.number_price(strength) for each, strength in zip(profiles, strengths, strict=True))
-    chance = np.maximum(noisiness - 1, 0) @ [chance_gain(each) for each in profiles]
+    chance = _chance(design, profiles, posterior, noisiness)
     rows = problem.rows * float(problem.counted_share(losses).mean())
     return float(
         digits
@@ -165,6 +166,19 @@ def _price(
         + per_share * sum(each.cost.effort for each in profiles)
         + design.centred * intercept_price(problem, losses)
     )
+
+
+def _chance(
+    design: Design, profiles: Sequence[Profile], posterior: Posterior, noisiness: np.ndarray
+) -> float:
+    """The further deviance that the terms could have saved by chance, on the rows that they lean on.
+
+    A term that is beyond doubt pays little of it, or idle terms would come in just to take those rows over.
+    """
+    doubts = np.maximum(noisiness - 1, 0) * [chance_gain(each) for each in profiles]
+    variances = posterior.inverse.diagonal(axis1=1, axis2=2) * posterior.dispersion[:, None]
+    evidence = design.by_term(posterior.coef**2 / variances).sum(axis=0)
+    return float(doubts @ (1 / (1 + (evidence / (BEYOND_DOUBT * doubts + 1e-300)) ** 2)))
 
 
 def intercept_price(problem: Problem, losses: np.ndarray) -> float:

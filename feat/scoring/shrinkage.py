@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from feat.model.fitted import Link
 from feat.scoring.losses import Loss
 
 TAILS = 2.0  # the degrees of freedom of that scatter: fewer let the terms differ more
@@ -24,7 +25,8 @@ class Prior(NamedTuple):
     def vague(cls, loss: Loss, terms: int) -> "Prior":
         """Several targets share their formulas, but a term may be nothing to one: they share no variance."""
         targets = 1 if loss.known_dispersion else len(loss.y)
-        return cls(np.ones((targets, terms)), np.ones((targets, 1)), TAILS * (targets == 1))
+        widest = max(float(loss.y.var()), 1.0) if loss.link is Link.IDENTITY else 1.0  # past a robust scale
+        return cls(np.full((targets, terms), widest), np.ones((targets, 1)), TAILS * (targets == 1))
 
     def given(self, squares: np.ndarray, fitted: np.ndarray) -> "Prior":
         """MacKay's update, from each term's squared coefficients and how many of them the data determines."""

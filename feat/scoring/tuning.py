@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from feat.model.fitted import Link
 from feat.program.derive import derivatives, free_weights, with_weights
 from feat.program.evaluate import evaluate
 from feat.program.expression import Expr
@@ -143,8 +142,8 @@ def retuned(problem: Problem, model: Candidate, steps: int) -> Candidate:
 
 
 def may_lack_intercept(problem: Problem) -> bool:
-    """Under a link, an intercept of 0 would mean nothing special."""
-    return problem.loss.link is Link.IDENTITY and problem.outputs == 1
+    """Under a link, an intercept of 0 would mean nothing special, and a quantile needs one to be right."""
+    return problem.loss.quadratic and problem.outputs == 1
 
 
 def replaced(node: Expr, old: Expr, new: Expr) -> Expr:

@@ -8,7 +8,7 @@ import numpy as np
 from feat.evolution import cycle
 from feat.evolution.cycle import Brief
 from feat.program.expression import Expr, model_size
-from feat.scoring.noise import Noise, likeliest_noise
+from feat.scoring.noise import Noise, is_as_likely, likeliest_noise
 from feat.scoring.problem import SAMPLE, Problem
 from feat.scoring.score import Candidate, best, judge
 from feat.scoring.tuning import retuned
@@ -16,12 +16,14 @@ from feat.scoring.unscaled import predicted, unscaled
 from feat.search.context import Context, Purpose
 from feat.search.offers import appetite, offers
 from feat.search.opening import reopened, round_warp
+from feat.search.powers import sums_of_products
 from feat.search.state import SearchState, Work, archived
 from feat.search.stepwise import Stepwise
-from feat.search.warps import unwarped
+from feat.search.warps import unwarped, usable_warps
 
 LEADERS = 6  # individuals whose features are offered to the model
 MOST_ADDED = 10
+ROUNDING = 1e-15  # a relative loss that is left by numbers not quite tuned, and by no term
 NOTICEABLE = 2.0  # the deviance from which an improvement counts against `max_stall`
 NOTICEABLE_PER_ROW = 1e-3
 
@@ -43,7 +45,8 @@ def close_round(state: SearchState, brief: Brief | None, context: Context) -> Se
         ranked = sorted(rivals, key=lambda each: each.score)
         rivals += [retuned(problem, each, 3) for each in ranked[: 3 if ranked[0].is_law else 1]]
     found = [model, *rivals] if work is Work.GROWTH else [model, *rivals, best(state.archive)]
-    if work in (Work.GROWTH, Work.BLOCK) or (work is Work.WHOLE and state.round.number % 3 == 0):
+    grows = work in (Work.GROWTH, Work.BLOCK) or (work is Work.WHOLE and state.round.number % 3 == 0)
+    if grows and best(found).loss > ROUNDING:
         # The first steps do not depend on the seed, so that all searches set out from one model.
         random = (
             np.random.default_rng(state.round.number)
@@ -66,7 +69,9 @@ def close_round(state: SearchState, brief: Brief | None, context: Context) -> Se
         improved_at=state.generation if noticeable else state.improved_at,
         growing=noticeable,
         archive=archived(state.archive, *found),
-        lineage=state.lineage.after(work, min((each.score for each in rivals), default=np.inf)),
+        lineage=state.lineage.after(
+            work, min((each.score for each in rivals), default=np.inf), bool(round_warp(state, context))
+        ),
         others=(),
     )
     return _under_likeliest_noise(state, context) if noticeable else state
@@ -85,7 +90,10 @@ def grown(problem: Problem, base: Candidate, offered: Iterable[Expr], most: int)
 def _under_likeliest_noise(state: SearchState, context: Context) -> SearchState:
     problem = context.of(state)
     noise = likeliest_noise(problem, [unscaled(problem, state.model)], state.noise, context.rules.noise)
-    return state if noise == state.noise else judged_again(state, context, state.rows, noise)
+    if noise == state.noise:
+        return state
+    other = judged_again(state, context, state.rows, noise)  # extreme weights can defeat the arithmetic
+    return other if is_as_likely(context.of(other), other.model, problem, state.model) else state
 
 
 def judged_again(state: SearchState, context: Context, rows: int, noise: Noise | None) -> SearchState:
@@ -128,5 +136,10 @@ def _proposals(
         chosen += map(context.raw, shorter[-LEADERS:])
     if warp := round_warp(state, context):
         problem = context.of(state)
-        return [model for features in chosen for model in unwarped(warp, problem, features)]
+        is_first = not state.lineage.restarts and (
+            state.model.loss > ROUNDING or len(state.model.features) > 1
+        )
+        warps = dict.fromkeys(usable_warps(problem, context.rules.functions)) if is_first else ()
+        fitted = (model for each in warps for model in sums_of_products(each, problem))
+        return [*fitted, *(model for features in chosen for model in unwarped(warp, problem, features))]
     return chosen

@@ -12,17 +12,19 @@ CATCHING_UP = 3  # or while they would reach it in this many rounds
 LAWLIKE = 0.015  # with so little left to explain, most of the time goes to looking for one short law
 
 W, B, F = Work.WHOLE, Work.BLOCK, Work.FRESH
-FOR_LAWS = (W, F, F, B, F, F, F)
+FOR_LAWS = (F, F, B, F, F, F, F, F, F, W)
 FOR_SHORT_MODELS = (W, W, B, W, W, B, F)
 FOR_LARGE_MODELS = (W, B, B, B, B, B, B, B, B, B, B, B)
 
 
 def next_round(state: SearchState, problem: Problem, first_rows: int) -> Round:
     number, start = state.round.number + 1, state.generation
-    if (number < GROWTH_ROUNDS or state.rows > first_rows) and state.growing and not state.model.is_law:
+    # Terms that patch up a law's approximation make every later round slow.
+    is_early = number < GROWTH_ROUNDS and not is_lawlike(state, problem)
+    if (is_early or state.rows > first_rows) and state.growing and not state.model.is_law:
         return Round(number, start, start, Work.GROWTH)
     number = max(number, GROWTH_ROUNDS)
-    if (turn := number - GROWTH_ROUNDS - len(FIRST_ROUNDS)) < 0:
+    if (turn := number - GROWTH_ROUNDS - len(FIRST_ROUNDS)) < 0 and not is_lawlike(state, problem):
         return Round(number, start, start + FIRST_ROUNDS[turn], Work.WHOLE)
     cycle = _cycle(state, problem)
     work = cycle[turn % len(cycle)]

@@ -35,14 +35,14 @@ class Lineage(NamedTuple):
 
     score: float  # the best from the lasting populations
     gain: float  # in their last round
-    restarts: int  # rounds of fresh populations so far
+    restarts: int  # fresh searches for a law so far
 
-    def after(self, work: Work, score: float) -> "Lineage":
+    def after(self, work: Work, score: float, was_warped: bool) -> "Lineage":
         if work is Work.WHOLE:
             return Lineage(
                 min(self.score, score), self.score - score if score < self.score else 0.0, self.restarts
             )
-        return self._replace(restarts=self.restarts + (work is Work.FRESH))
+        return self._replace(restarts=self.restarts + was_warped)
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,6 +22,8 @@ from feat.scoring.unscaled import Unscaled, unscaled
 from feat.search.stepwise import Stepwise
 
 MOST_FACTORS = 10
+STRAY = 0.12  # of the target's spread: values of the other sign that are smaller are taken for noise
+CLEAR = 10  # times the noise: a value that counts half in a warped fit
 EXPLAINED = 0.6  # of the variance of the logarithm: a product that explains less is no law
 
 
@@ -36,34 +38,55 @@ def _inverse(total: Expr) -> Expr:
 
 
 PLAIN = Warp(1, frozenset(), lambda total, factor: total)
+LOGARITHM = Warp(0, frozenset({Op.ADD, Op.EXP}), lambda total, factor: apply(Op.EXP, total, w0=factor))
 WARPS = (
     Warp(2, frozenset({Op.ADD, Op.SQRT}), lambda total, factor: apply(Op.SQRT, total)),
     Warp(-2, frozenset({Op.ADD, Op.SQRT, Op.DIV}), lambda total, factor: _inverse(apply(Op.SQRT, total))),
     PLAIN,
     Warp(-1, frozenset({Op.ADD, Op.DIV}), lambda total, factor: _inverse(total)),
-    Warp(0, frozenset({Op.ADD, Op.EXP}), lambda total, factor: apply(Op.EXP, total, w0=factor)),
+    LOGARITHM,
     PLAIN,
 )
 
 
 def choose_warp(turn: int, problem: Problem, functions: frozenset[Op]) -> Warp:
-    """The warps that the target's signs and the allowed functions permit, in turn."""
-    y = _target(problem)
-    one_sign = (y > 0).all() or (y < 0).all()
-    usable = [
-        warp for warp in WARPS if warp.needs <= functions and (one_sign or (warp.power % 2 and y.all()))
-    ]
+    usable = usable_warps(problem, functions)
     return usable[turn % len(usable)] if usable and problem.outputs == 1 else PLAIN
+
+
+def usable_warps(problem: Problem, functions: frozenset[Op]) -> list[Warp]:
+    """Those that the target's signs and the allowed functions permit."""
+    y = _target(problem)
+    one_sign = _clear_of_zero(y).any()
+    return [
+        warp
+        for warp in WARPS
+        if warp.needs <= functions and (one_sign or warp is PLAIN or (warp.power % 2 and y.all()))
+    ]
 
 
 def warped(warp: Warp, problem: Problem) -> tuple[np.ndarray, np.ndarray]:
     """The warped target, and weights that make errors relative, so a product is found factor by factor."""
     y = _target(problem)
+    clear = _clear_of_zero(y)
+    weights = problem.shown_weights * (clear if clear.any() else 1)
+    y = np.where(weights > 0, y / (np.median(abs(y)) or 1) ** bool(warp.power), 1)
     if warp.power == 0:
-        return np.log(abs(y)), problem.shown_weights
-    z = np.clip((y / (np.median(abs(y)) or 1)) ** float(warp.power), -1e15, 1e15)
-    weights = problem.shown_weights / (z**2 + (np.quantile(abs(z), 0.2) or 1) ** 2)
+        return np.log(abs(y)), weights / weights.mean()
+    z = np.clip(y ** float(warp.power), -1e15, 1e15)
+    weights = weights / (z**2 + (np.quantile(abs(z[weights > 0]), 0.2) or 1) ** 2)
     return z, weights / weights.mean()
+
+
+def _clear_of_zero(y: np.ndarray) -> np.ndarray:
+    """How far each value's size can be trusted, from 0 to 1; all 0 unless only noise has the other sign."""
+    y = y * np.sign(y.sum())
+    if (y > 0).all():
+        return np.ones(len(y))
+    noise = np.sqrt(np.mean(y[y <= 0] ** 2))
+    if not 0 < noise < STRAY * y.std():
+        return np.zeros(len(y))
+    return (y > 2 * noise) / (1 + (CLEAR * noise / np.maximum(y, noise)) ** 2)
 
 
 def unwarped(warp: Warp, problem: Problem, features: Sequence[Expr]) -> list[tuple[Expr, ...]]:
@@ -91,22 +114,17 @@ def _target(problem: Problem) -> np.ndarray:
 def linear_laws(problem: Problem, kinds: Sequence[Kind], functions: frozenset[Op]) -> list[Unscaled]:
     """A product of powers and exponentials is a linear model of the target's logarithm."""
     y, rows = (_target(problem) if problem.loss.quadratic else np.zeros(1)), problem.rows
-    if (
-        problem.outputs > 1
-        or not ((y > 0).all() or (y < 0).all())
-        or not {Op.MUL, Op.DIV, Op.POW} <= functions
-    ):
+    if problem.outputs > 1 or not _clear_of_zero(y).any() or not {Op.MUL, Op.DIV, Op.POW} <= functions:
         return []
+    z, weights = warped(LOGARITHM, problem)
     floats = [index for index, kind in enumerate(kinds) if kind == Kind.FLOAT]
     positive = [column(index) for index in positive_columns(problem)]
     logs, others = (
         [apply(Op.LOG, each) for each in positive],
         [*map(column, floats), *map(_inverse, positive)],
     )
-    table = Training(
-        tuple(problem.survey.inputs), problem.columns, np.log(abs(y))[:, None], problem.shown_weights, ("",)
-    )
-    logged = Problem(problem.survey, SquaredError(table), problem.shown_weights, 1.0)
+    table = Training(tuple(problem.survey.inputs), problem.columns, z[:, None], weights, ("",))
+    logged = Problem(problem.survey, SquaredError(table), weights, 1.0)
     laws = []
     for pool in (logs, [*logs, *others] * (Op.EXP in functions)):
         model = judge(logged, ())
@@ -115,7 +133,7 @@ def linear_laws(problem: Problem, kinds: Sequence[Kind], functions: frozenset[Op
             features, coef, _ = unscaled(logged, model)
             law = problem.written(apply(Op.EXP, _total(features, coef[0]), w0=float(coef[0, 0])))
             with np.errstate(all="ignore"):
-                factor = np.median(y / evaluate(law, problem.columns, rows))
+                factor = np.median((y / evaluate(law, problem.columns, rows))[weights > 0])
             laws.append(Unscaled((law,), np.array([[factor]]), np.zeros(1)))
     return laws
 
