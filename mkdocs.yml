@@ -18,6 +18,7 @@ nav:
       - Reviewing a model: review.md
       - Claims with exposure: claims.md
       - A survival study: survival.md
+      - Features for another model: features.md
       - The report: report.md
       - Exports: exports.md
       - The GPU: gpu.md

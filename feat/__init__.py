@@ -9,15 +9,25 @@ if TYPE_CHECKING:
     from feat.estimators.loading import load
     from feat.estimators.regressor import FeatRegressor
     from feat.estimators.survival import FeatSurvival
+    from feat.estimators.transformer import FeatTransformer
     from feat.program.function import Function
 
-__all__ = ["FeatClassifier", "FeatRegressor", "FeatSurvival", "Function", "attach_series", "load"]
+__all__ = [
+    "FeatClassifier",
+    "FeatRegressor",
+    "FeatSurvival",
+    "FeatTransformer",
+    "Function",
+    "attach_series",
+    "load",
+]
 
 # Imported on first use: scikit-learn and pandas take a second, which `feat --help` should not wait for.
 _HOMES = {
     "FeatClassifier": "feat.estimators.classifier",
     "FeatRegressor": "feat.estimators.regressor",
     "FeatSurvival": "feat.estimators.survival",
+    "FeatTransformer": "feat.estimators.transformer",
     "Function": "feat.program.function",
     "attach_series": "feat.data.series",
     "load": "feat.estimators.loading",

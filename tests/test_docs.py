@@ -13,14 +13,14 @@ import pytest
 
 import feat
 from feat.cli import main
-from feat.estimators import base
+from feat.estimators import base, improving
 from feat.program.nodes import FUNCTIONS, NODES
 from feat.search.rules import make_rules
 from feat.settings import Settings
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-ESTIMATORS = [feat.FeatRegressor, feat.FeatClassifier, feat.FeatSurvival]
+ESTIMATORS = [feat.FeatRegressor, feat.FeatClassifier, feat.FeatSurvival, feat.FeatTransformer]
 API = (ROOT / "docs/api.md").read_text(encoding="utf-8")
 MOST_GENS = 10
 
@@ -47,7 +47,8 @@ def small_fits(tmp_path, monkeypatch):
         gens = min(settings.gens or 3, MOST_GENS)
         return replace(settings, gens=gens, max_time=None, pop_size=32, threads=1)
 
-    monkeypatch.setattr(base, "check_settings", cut_short)
+    for module in base, improving:
+        monkeypatch.setattr(module, "check_settings", cut_short)
     shutil.copytree(ROOT / "examples/data", tmp_path / "examples/data")
     monkeypatch.chdir(tmp_path)
 

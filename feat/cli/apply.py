@@ -20,15 +20,25 @@ from feat.data.files.reading import Piece
 from feat.data.inputs import SERIES_VIEWS, Input, View
 from feat.errors import InputError
 from feat.estimators.classifier import FeatClassifier
+from feat.estimators.fitted import Keeping
 from feat.estimators.regressor import FeatRegressor
+from feat.estimators.transformer import FeatTransformer
 from feat.export.primitives import kept_columns, prediction_names, probability_names
+from feat.model.fitted import Model
 
-Compute = Callable[[Estimator, pd.DataFrame], pd.DataFrame]
+Compute = Callable[[Any, pd.DataFrame], pd.DataFrame]
 
 
 def predictions(
-    estimator: Estimator, X: pd.DataFrame, explain: bool = False, coverage: float | None = None
+    estimator: Estimator | FeatTransformer,
+    X: pd.DataFrame,
+    explain: bool = False,
+    coverage: float | None = None,
 ) -> pd.DataFrame:
+    if isinstance(estimator, FeatTransformer):
+        raise InputError(
+            "This model holds features for another one, and predicts nothing. Use feat transform."
+        )
     model = estimator._result.model
     table = pd.DataFrame(estimator.predict(X), columns=prediction_names(model))
     if isinstance(estimator, FeatClassifier):
@@ -46,8 +56,9 @@ def predictions(
     return table
 
 
-def features(estimator: Estimator, X: pd.DataFrame) -> pd.DataFrame:
-    return pd.DataFrame(estimator.transform(X), columns=estimator.get_feature_names_out())
+def features(estimator: Keeping, X: pd.DataFrame) -> pd.DataFrame:
+    names = estimator._result.model.names
+    return pd.DataFrame(estimator._by_runs(X, Model.transform) if names else None, columns=names)
 
 
 def apply_model(
@@ -71,6 +82,8 @@ def apply_model(
     options = ReadOptions.from_settings(section(settings, "read"))
     file = TableFile(table, options)
     keep = list(dict.fromkeys(map(file.find, keep)))
+    if isinstance(estimator, FeatTransformer) and not keep:
+        keep = list(file.columns)
     rows, novelty = 0, Novelty(estimator._result.model)
     with (
         table_writer(output, keep if file.is_text else ()) as write,
@@ -80,7 +93,7 @@ def apply_model(
             result = compute(estimator, X)
             write(kept[kept_columns(keep, result)].reset_index(drop=True).join(result))
             novelty.add(X)
-            rows += len(X)
+            rows += max(len(X), len(kept))
             show(rows, file.share_read)
         if rows == 0:
             raise InputError(f"{file.name} has no rows under its header.")
@@ -103,7 +116,7 @@ def _inherited_settings(config: Path, table: Path) -> dict[str, Any]:
 
 
 def _pieces(
-    estimator: Estimator,
+    estimator: Keeping,
     file: TableFile,
     keep: list[str],
     options: ReadOptions,

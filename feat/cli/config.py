@@ -10,7 +10,7 @@ from feat.cli.syntax import apply_changes, read_settings, write_settings
 from feat.errors import InputError, did_you_mean
 
 CONFIG_SUFFIXES = (".yaml", ".yml")
-TASKS = ("auto", "regression", "classification", "survival")
+TASKS = ("auto", "regression", "classification", "survival", "features")
 RESOLVED_HEADING = "# Written by `feat run`. To repeat the run: feat run config.yaml\n"
 
 

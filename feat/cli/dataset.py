@@ -7,7 +7,6 @@ import pandas as pd
 from pandas.api.types import is_bool_dtype, is_datetime64_any_dtype, is_numeric_dtype
 
 from feat.cli.config import Config
-from feat.cli.estimator import Estimator
 from feat.cli.events import open_events, read_events, with_series
 from feat.cli.split import split_rows
 from feat.data.files import ReadOptions, TableFile
@@ -15,11 +14,11 @@ from feat.data.files.columns import whole_if_possible
 from feat.data.inputs import Input
 from feat.data.spelling import Holds, Spelling
 from feat.data.table import as_table
+from feat.data.targets import holds_classes
 from feat.errors import InputError
+from feat.estimators.fitted import Keeping
 from feat.inference.offsets import check_offset_text
 
-MOST_NUMBERED_CLASSES = 10
-ROWS_PER_CLASS = 5  # on average, for whole numbers to pass as classes
 EVENTS = {"1": 1, "true": 1, "yes": 1, "0": 0, "false": 0, "no": 0}
 
 
@@ -99,7 +98,7 @@ class Dataset:
             )
         return task, train, test
 
-    def teach(self, estimator: Estimator) -> None:
+    def teach(self, estimator: Keeping) -> None:
         """The estimator was fitted on typed columns. Now it records how the file wrote them."""
         reader, schema, result = self.file.reader, estimator._schema, estimator._result
         inputs = tuple(
@@ -137,15 +136,13 @@ class Dataset:
     def _guess_task(self, target: pd.Series) -> str:
         if len(self.targets) > 1 or is_datetime64_any_dtype(target):
             return "regression"
-        if is_bool_dtype(target) or not is_numeric_dtype(target):
-            return "classification"
-        count = target.nunique()
-        if (target % 1).any() or not 2 <= count <= min(MOST_NUMBERED_CLASSES, len(target) / ROWS_PER_CLASS):
+        if not holds_classes(target, len(target)):
             return "regression"
-        self.notes.append(
-            f"The {count} whole numbers of {target.name!r} were taken as classes. "
-            "If they are amounts, set task to regression."
-        )
+        if is_numeric_dtype(target) and not is_bool_dtype(target) and self.config.task != "features":
+            self.notes.append(
+                f"The {target.nunique()} whole numbers of {target.name!r} were taken as classes. "
+                "If they are amounts, set task to regression."
+            )
         return "classification"
 
     def _check_targets(self, table: pd.DataFrame, task: str) -> None:

@@ -1,27 +1,41 @@
 """From a config's `model` section to an estimator."""
 
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
-from sklearn import linear_model
+from sklearn import linear_model, model_selection
+from sklearn.utils import all_estimators
 
 from feat.cli.config import check_keys
 from feat.cli.terminal import note
 from feat.errors import InputError, did_you_mean
 from feat.estimators.classifier import FeatClassifier
+from feat.estimators.improving import transformer_settings
 from feat.estimators.parameters import check_settings
 from feat.estimators.regressor import FeatRegressor
 from feat.estimators.survival import FeatSurvival
+from feat.estimators.transformer import FeatTransformer
+from feat.extras import require
 from feat.program.function import Function
 from feat.settings import CheckpointFolder, Resume
 
 Estimator = FeatRegressor | FeatClassifier | FeatSurvival
 
-ESTIMATORS: dict[str, type[Estimator]] = {
+ESTIMATORS: dict[str, Any] = {
     "regression": FeatRegressor,
     "classification": FeatClassifier,
     "survival": FeatSurvival,
+    "features": FeatTransformer,
 }
+SPLITTERS = (
+    "KFold",
+    "StratifiedKFold",
+    "GroupKFold",
+    "StratifiedGroupKFold",
+    "ShuffleSplit",
+    "TimeSeriesSplit",
+)
 RUN_DEFAULTS = {"random_state": 0, "verbosity": 1}  # a run is repeatable, and shows its progress
 
 
@@ -53,6 +67,20 @@ def build_estimator(parameters: dict[str, Any], task: str) -> Estimator:
     return estimator
 
 
+def build_transformer(parameters: dict[str, Any]) -> FeatTransformer:
+    """Likewise."""
+    objects = {
+        "functions": _functions(parameters["functions"]),
+        "estimator": _base_model(parameters["estimator"]),
+    }
+    if isinstance(cv := parameters["cv"], str | dict):
+        splitters = {name: getattr(model_selection, name) for name in SPLITTERS}
+        objects["cv"] = _instance("cv", cv, splitters, "a splitter, as in {TimeSeriesSplit: {n_splits: 5}}")
+    transformer = FeatTransformer(**parameters | objects)
+    transformer_settings(transformer.get_params(deep=False))
+    return transformer
+
+
 def checkpoint_folder(output: Path, given: Any, resume: bool) -> CheckpointFolder:
     """`checkpoint/` among the results, unless the config names another folder."""
     path = (Path(given).expanduser() if given else output / "checkpoint").absolute()
@@ -67,7 +95,7 @@ def checkpoint_folder(output: Path, given: Any, resume: bool) -> CheckpointFolde
 
 
 def _defaults(task: str) -> dict[str, Any]:
-    defaults = ESTIMATORS[task]().get_params() | RUN_DEFAULTS
+    defaults = ESTIMATORS[task]().get_params(deep=False) | RUN_DEFAULTS
     del defaults["callback"]  # a config holds no code
     return defaults
 
@@ -76,16 +104,36 @@ def _linear_model(ml: Any) -> Any:
     """From `Lasso`, or `{Lasso: {alpha: 0.1}}`."""
     if ml is None:
         return None
-    name, arguments = next(iter(ml.items())) if isinstance(ml, dict) and len(ml) == 1 else (ml, {})
-    known = [each for each in linear_model.__all__ if each[0].isupper()]
-    if name not in known or not isinstance(arguments, dict):
-        raise InputError(
-            "model.ml must name a class of sklearn.linear_model, as in Lasso or {Lasso: {alpha: 0.1}}, "
-            f"not {ml!r}.{did_you_mean(name, known) if name not in known else ''}"
-        )
-    estimator = getattr(linear_model, name)()
-    check_keys(arguments, estimator.get_params(), f"model.ml.{name}.")
-    return estimator.set_params(**arguments)
+    known = {each: getattr(linear_model, each) for each in linear_model.__all__ if each[0].isupper()}
+    return _instance("ml", ml, known, "a class of sklearn.linear_model, as in Lasso or {Lasso: {alpha: 0.1}}")
+
+
+def _base_model(written: Any) -> Any:
+    if written is None:
+        return None
+    known = dict(all_estimators(["regressor", "classifier"]))
+    if "LGBM" in str(written):
+        lightgbm = require("lightgbm", "bench")
+        known |= {each.__name__: each for each in (lightgbm.LGBMRegressor, lightgbm.LGBMClassifier)}
+    what = "a regressor or a classifier of scikit-learn or LightGBM, as in {LGBMRegressor: {num_leaves: 15}}"
+    return _instance("estimator", written, known, what)
+
+
+def _instance(parameter: str, written: Any, known: dict[str, Any], what: str) -> Any:
+    """From a class's name, or `{name: {argument: value}}`."""
+    name, arguments = (
+        next(iter(written.items())) if isinstance(written, dict) and len(written) == 1 else (written, {})
+    )
+    if name not in list(known) or not isinstance(arguments, dict):
+        hint = did_you_mean(name, known) if name not in list(known) else ""
+        raise InputError(f"model.{parameter} must name {what}, not {written!r}.{hint}")
+    takes = signature(known[name]).parameters
+    if all(each.kind is not each.VAR_KEYWORD for each in takes.values()):
+        check_keys(arguments, takes, f"model.{parameter}.{name}.")
+    try:
+        return known[name](**arguments)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"model.{parameter} cannot be made from {written!r}: {error}") from None
 
 
 def _functions(functions: Any) -> Any:

@@ -1,6 +1,7 @@
 """How far a table to predict lies from the rows that the model learned from."""
 
 from collections import Counter
+from dataclasses import replace
 
 import pandas as pd
 
@@ -20,6 +21,8 @@ class Novelty:
         used = {model.inputs[number].column for number in model.used if model.coef.any()}
         views = (View.CATEGORY, View.NUMBER, View.DAYS)
         self._inputs = [item for item in model.inputs if item.column in used and item.view in views]
+        groups = {item.column: replace(item, view=View.CATEGORY) for item in model.inputs if item.table}
+        self._inputs = [groups.get(item.column, item) for item in self._inputs]  # they may know more levels
         self._columns = sorted(used)
         self._rows = self._empty = 0
         self._counts = {NEW: Counter[str](), OUTSIDE: Counter[str]()}

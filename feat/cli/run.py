@@ -8,6 +8,7 @@ from threadpoolctl import threadpool_limits
 from feat.cli.config import Config
 from feat.cli.dataset import Dataset, Part
 from feat.cli.estimator import Estimator, build_estimator, checkpoint_folder, implied_task, resolve_parameters
+from feat.cli.features import run_features
 from feat.cli.outputs import check_output, claiming, write_outputs
 from feat.cli.stopping import plain_warnings
 from feat.cli.terminal import note, print_table
@@ -33,6 +34,8 @@ def run_config(config: Config, resume: bool = False) -> None:
 def _run(config: Config, resume: bool) -> None:
     implied = implied_task(config.model)
     task = implied if config.task == "auto" else config.task
+    if task == "features":
+        return run_features(replace(config, task=task), resume)
     _check_parameters(config.model, task)
     with interrupts.abruptly():
         dataset = Dataset(config)

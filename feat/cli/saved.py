@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 from shlex import quote
+from typing import Any
 
 from feat.atomic import check_replaceable, replacing
 from feat.cli.estimator import Estimator
@@ -10,6 +11,7 @@ from feat.cli.stopping import plain_warnings
 from feat.cli.terminal import note, print_table
 from feat.errors import InputError
 from feat.estimators.loading import load
+from feat.estimators.transformer import FeatTransformer
 
 FORMULA_WIDTH = 60  # in the list of the front
 FILE_SUFFIXES = {"onnx": ".onnx", "excel": ".xlsx"}
@@ -19,9 +21,13 @@ def model_file(path: Path) -> Path:
     return path / "model.json" if path.is_dir() else path
 
 
-def load_model(path: Path, row: int | None) -> Estimator:
+def load_model(path: Path, row: int | None) -> Estimator | FeatTransformer:
     estimator = load(model_file(path))
-    return estimator if row is None else estimator.select(row)
+    if row is None:
+        return estimator
+    if isinstance(estimator, FeatTransformer):
+        raise InputError(f"{path} holds features for another model, and has no front. Leave out --row.")
+    return estimator.select(row)
 
 
 def refuse_overwrite(output: Path | None, *inputs: Path | None) -> None:
@@ -32,7 +38,9 @@ def refuse_overwrite(output: Path | None, *inputs: Path | None) -> None:
         raise InputError(f"{output} is also an input, and would be lost. Choose another output.")
 
 
-def show_model(estimator: Estimator, guards: bool) -> None:
+def show_model(estimator: Estimator | FeatTransformer, guards: bool) -> None:
+    if isinstance(estimator, FeatTransformer):
+        return print(estimator.get_model(guards))
     print(estimator.get_model(guards), end="\n\n")
     features = estimator.features_.itertuples()
     print_table(
@@ -70,8 +78,10 @@ def offer_keep(identifiers: Sequence[str]) -> None:
 
 
 def export_model(
-    estimator: Estimator, to: str, output: Path | None, table: str, dialect: str, keep: Sequence[str]
+    estimator: Any, to: str, output: Path | None, table: str, dialect: str, keep: Sequence[str]
 ) -> None:
+    if not hasattr(estimator, f"to_{to}"):
+        raise InputError(f"Features for another model cannot go to {to}. Choose python, sql or onnx.")
     if keep and to != "sql":
         raise InputError(
             "--keep is for --to sql. The other exports give their rows in the order of the table."

@@ -183,3 +183,13 @@ def _plain(values: list[Any]) -> list[Any]:
     if all(isinstance(value, cells.NUMBER_TYPES) and abs(float(value)) < 2**53 for value in values):
         return [float(value) for value in values]
     return [cells.as_text(value) for value in values]
+
+
+def with_more_levels(category: Input, column: Column, most: int) -> Input:
+    """With up to `most` of the column's common levels, for a use that does not name them one by one."""
+    codes, values = cells.distinct(column, category.spelling)
+    counts = pd.Series(np.bincount(codes[codes >= 0], minlength=len(values))).groupby(_plain(values)).sum()
+    others = counts[counts >= MIN_LEVEL_ROWS].drop(list(category.levels), errors="ignore")
+    return replace(
+        category, levels=(*category.levels, *others.nlargest(most - len(category.levels)).index.tolist())
+    )

@@ -24,6 +24,10 @@ def read(column: Column, source: Input, lenient: bool = False) -> np.ndarray:
         return cells.truths(column, name, spelling)
     if view is View.CATEGORY:
         return cells.level_numbers(column, source.levels, spelling)
+    if view is View.GROUP:
+        return np.array([*source.table, np.nan])[
+            cells.level_numbers(column, source.levels, spelling).astype(int)
+        ]
     if view in DATE_VIEWS:
         return date_part(cells.times(column, name, lenient, spelling), view)
     if view in SERIES_VIEWS:

@@ -28,6 +28,7 @@ class View(StrEnum):
     MONTH = "month"  # 1 to 12
     WEEKDAY = "weekday"  # Monday is 0
     HOUR = "hour"  # 0 to 23
+    GROUP = "group"  # the level's number in `table`, with any other value as a gap
     # Summaries of a cell that holds a series. An empty series has count 0, and its others are gaps.
     MEAN = "mean"
     MEDIAN = "median"
@@ -42,7 +43,9 @@ class View(StrEnum):
 
 
 DATE_VIEWS = frozenset({View.DAYS, View.MONTH, View.WEEKDAY, View.HOUR})
-SERIES_VIEWS = frozenset(View) - DATE_VIEWS - {View.NUMBER, View.BOOL, View.CATEGORY, View.MISSING}
+SERIES_VIEWS = (
+    frozenset(View) - DATE_VIEWS - {View.NUMBER, View.BOOL, View.CATEGORY, View.MISSING, View.GROUP}
+)
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,8 @@ class Input:
     levels: tuple[str | float, ...] = ()  # all text or all numbers
     span: tuple[float, float] | None = field(default=None, compare=False)  # least and greatest in training
     spelling: Spelling | None = field(default=None, compare=False)  # None in a model of version 1
+    table: tuple[float, ...] = ()  # a statistic of each level's rows in training
+    mean_of: str = ""  # what `table` is the mean of, as formulas write it; it is a count if this is empty
 
     def spelled(self, spelling: Spelling) -> "Input":
         """With its column's spelling, less the aliases of values that no formula can name."""

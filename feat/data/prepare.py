@@ -58,7 +58,7 @@ def prepare(
 ) -> Prepared:
     """Screening spares the `wanted` columns. It never sees rows that are held out."""
     # Small whole weights become repeated rows, unless the copies would fall on both sides of a split.
-    rows, sample_weights, notes = _choose_rows(examples, seed, max_rows, repeat=not holds_out)
+    rows, sample_weights, notes = choose_rows(examples, seed, max_rows, repeat=not holds_out)
     y, labels, weights = _targets(examples, rows, sample_weights)
     table = examples.table
     if len(rows) != len(table) or (rows != np.arange(len(rows))).any():
@@ -81,13 +81,13 @@ def prepare(
         held[:] = holds_out and split(content_order(marks, len(rows), seed))
         return Screen(y, weights * ~held, arrays)
 
-    inputs, schema, table = _choose_inputs(table, screen, categorical, wanted)
+    inputs, schema, table = choose_all_inputs(table, screen, categorical, wanted)
 
     columns = encode_all(table, inputs, schema.lenient)
     for values, source in zip(columns, inputs, strict=True):
-        _check_size(values, f"Column {source.column!r}")
+        check_size(values, f"Column {source.column!r}")
     for values, name in zip(np.atleast_2d(y.T), examples.target.names, strict=True):
-        _check_size(values, f"The target {name!r}")
+        check_size(values, f"The target {name!r}")
     order = content_order([*columns, *marks], len(rows), seed)
     for values in columns:  # one at a time, so as not to hold two copies
         values[:] = values[order]
@@ -128,7 +128,7 @@ def without_copies(training: Training) -> Training:
     )
 
 
-def _choose_rows(
+def choose_rows(
     examples: Examples, seed: int, max_rows: int, repeat: bool
 ) -> tuple[np.ndarray, np.ndarray, list[str]]:
     """Positions in the table, their sample weights, and any note."""
@@ -177,7 +177,7 @@ def _targets(
     return y, labels, weights
 
 
-def _choose_inputs(
+def choose_all_inputs(
     whole: Table, screen: Callable[[], Screen], categorical: Collection[str], wanted: Collection[str]
 ) -> tuple[tuple[Input, ...], Schema, Table]:
     """The inputs, the schema, and a table from which the inputs are quick to read."""
@@ -211,7 +211,7 @@ def _screen_columns(table: Table, screen: Screen, limit: int, spared: Collection
     return [name for name in table.names if name not in dropped]
 
 
-def _check_size(values: np.ndarray, name: str) -> None:
+def check_size(values: np.ndarray, name: str) -> None:
     if (largest := abs(values).max()) and not 1 / LARGEST <= largest <= LARGEST:
         raise InputError(
             f"{name} reaches a size of {largest:.3g}, but a fit needs that to be from "

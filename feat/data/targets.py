@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_bool_dtype, is_numeric_dtype
 from scipy import sparse
 
 from feat.data import cells
@@ -15,6 +16,8 @@ from feat.errors import InputError, did_you_mean
 
 MAX_CLASSES = 256
 MAX_TARGETS = 256
+MOST_NUMBERED_CLASSES = 10
+ROWS_PER_CLASS = 5  # on average, for whole numbers to pass as classes
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +61,16 @@ def class_target(y: Any, weights: np.ndarray | None, rows: int) -> Target:
     if labels.dtype.kind in NUMERIC and isinstance(column.dtype, np.dtype) and column.dtype.kind in NUMERIC:
         labels = labels.astype(column.dtype)
     return Target(np.argsort(order).astype(np.int16)[codes], (name,), labels)
+
+
+def holds_classes(y: Any, rows: int) -> bool:
+    """Text and truth values do, and so do a few whole numbers."""
+    target = _one_column(y, "y", rows).dropna()
+    if is_bool_dtype(target) or not is_numeric_dtype(target):
+        return True
+    return (
+        2 <= target.nunique() <= min(MOST_NUMBERED_CLASSES, rows / ROWS_PER_CLASS) and not (target % 1).any()
+    )
 
 
 def label_array(labels: Any) -> np.ndarray:

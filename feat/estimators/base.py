@@ -130,7 +130,7 @@ class FeatEstimator(Fitted):
         )
         with (
             interrupts.during_fit(settings.checkpoint is not None),
-            _showing_progress(settings, bool(params["verbosity"])) as settings,
+            showing_progress(settings, bool(params["verbosity"])) as settings,
         ):
             settings = fair.for_search(settings) if fair else settings
             if not holds_out:
@@ -202,7 +202,7 @@ def _noted(prepared: Prepared, *notes: str) -> Prepared:
 
 
 @contextmanager
-def _showing_progress(settings: Settings, verbose: bool) -> Iterator[Settings]:
+def showing_progress(settings: Settings, verbose: bool) -> Iterator[Settings]:
     if not verbose:
         yield settings
         return

@@ -21,7 +21,7 @@ def report(estimator: Any, path: str | os.PathLike[str], X: Any, y: Any) -> None
 
     result, schema = estimator._fit, estimator._schema
     evidence = _evidence(result, family_of(estimator), schema, estimator._sample, X, y)
-    write_report(path, result, evidence, schema.notes, _constructor(estimator))
+    write_report(path, result, evidence, schema.notes, constructor(estimator))
 
 
 def formula_html(model: Model) -> str:
@@ -47,7 +47,7 @@ def _evidence(
     return on_new_rows(model, family, rows, sample, "given", caveat)
 
 
-def _constructor(estimator: BaseEstimator) -> str:
+def constructor(estimator: BaseEstimator) -> str:
     """In full: scikit-learn's own `repr` shortens long lists."""
     defaults = type(estimator)().get_params(deep=False)
     changed = [

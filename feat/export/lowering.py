@@ -50,7 +50,10 @@ def lower(model: Model, export: str, has_infinity: bool = True) -> Lowered:
     features = [build.feature(feature) for feature in model.features]
     linear = [build.linear(c, coef, features) for c, coef in zip(model.intercept, model.coef, strict=True)]
     probabilities: list[Value] = []
-    if model.classes:
+    predictions: list[Value]
+    if model.link is Link.NONE:
+        predictions = []
+    elif model.classes:
         chosen, probabilities = build.logit(*linear) if model.link is Link.LOGIT else build.softmax(linear)
         predictions = [chosen]
     elif model.link is Link.LOG:
@@ -61,8 +64,8 @@ def lower(model: Model, export: str, has_infinity: bool = True) -> Lowered:
         _needed(list(build.values.values()), [*predictions, *probabilities, *features]),
         dict(zip(prediction_names(model), predictions, strict=True)),
         dict(zip(probability_names(model), probabilities, strict=True)),
-        {f"feat{i}": value for i, value in enumerate(features)},
-        _labels(model.classes),
+        dict(zip(model.names, features, strict=True)),
+        _labels(model.classes if predictions else ()),
     )
 
 
@@ -179,6 +182,9 @@ class _Builder:
     def read(self, item: Input) -> Value:
         if item.view is View.CATEGORY:
             return self("code", data=item)
+        if item.view is View.GROUP:  # an effect is 0 for a new level
+            excess = self("effect", data=item, table=tuple(each - item.fill for each in item.table))
+            return self("add", excess, item.fill) if item.fill else excess
         if item.view is View.MISSING:
             return self.missing(item)
         cell = value = self.cell(item)

@@ -23,6 +23,8 @@ _OPERATORS = {"term": "Mul", "lt": "Less", "le": "LessOrEqual", "eq": "Equal"}  
 def to_onnx(model: Model) -> Any:
     """An `onnx.ModelProto`. Its outputs, each [N, 1], are named as the columns of the SQL export."""
     lowered = lower(model, "ONNX")
+    if not lowered.outputs:
+        raise InputError("No feature was found that helps, and an ONNX model needs an output.")
     graph = _Graph(model)
     for value in lowered.values:
         graph.names[value] = graph.define(value)

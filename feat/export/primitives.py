@@ -16,7 +16,7 @@ from itertools import chain
 from typing import Any
 
 from feat.errors import InputError
-from feat.model.fitted import Model
+from feat.model.fitted import Link, Model
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -57,11 +57,13 @@ class Lowered:
 
 def prediction_names(model: Model) -> list[str]:
     """The columns of an export's result, which are also those of `feat predict`."""
+    if model.link is Link.NONE:
+        return []
     return [f"prediction_{name}" for name in model.targets] if len(model.targets) > 1 else ["prediction"]
 
 
 def probability_names(model: Model) -> list[str]:
-    return [f"probability_{label}" for label in model.classes]
+    return [f"probability_{label}" for label in model.classes if model.link is not Link.NONE]
 
 
 def is_harmless(value: Value) -> bool:

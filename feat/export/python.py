@@ -31,12 +31,7 @@ _BODY = '''
 def transform(table):
     """The features, (rows, features)."""
     return _evaluate(table)["features"]
-
-
-def predict(table):
-    """{about}"""
-    return {prediction}
-{probabilities}
+{predictions}{probabilities}
 
 @np.errstate(all="ignore")
 def _evaluate(table):
@@ -45,6 +40,12 @@ def _evaluate(table):
     return {{
 {outputs}
     }}
+'''
+_PREDICTIONS = '''
+
+def predict(table):
+    """{about}"""
+    return {prediction}
 '''
 _PROBABILITIES = '''
 
@@ -63,7 +64,7 @@ def to_python(model: Model, columns: Sequence[str] = ()) -> str:
     writer = _Writer(lowered)
     about, prediction = "The prediction for each row.", '_evaluate(table)["predictions"][:, 0]'
     constants = [*_layout(model, columns), "FEATURES = {", *_formulas(model, lowered), "}"]
-    if model.classes:
+    if lowered.labels:
         constants.append(f"CLASSES = np.array({list(lowered.labels)!r})")
         about, prediction = "The likeliest class of each row.", f"CLASSES[{prediction}.astype(int)]"
     elif len(model.targets) > 1:
@@ -79,11 +80,12 @@ def to_python(model: Model, columns: Sequence[str] = ()) -> str:
     }
     body = _BODY.format(
         constants="\n".join(constants),
-        about=about,
-        prediction=prediction,
-        probabilities=_PROBABILITIES if model.classes else "",
+        predictions=_PREDICTIONS.format(about=about, prediction=prediction) if lowered.predictions else "",
+        probabilities=_PROBABILITIES if lowered.labels else "",
         steps="\n".join(f"    {name} = {writer.define(value)}" for value, name in writer.names.items()),
-        outputs="\n".join(writer.stacked(name, group) for name, group in groups.items() if group),
+        outputs="\n".join(
+            writer.stacked(name, group) for name, group in groups.items() if group or name == "features"
+        ),
     )
     sources = [_source("feat.export", "standalone.py")]
     if any(isinstance(value.data, Input) and _is_dressed(value.data) for value in lowered.values):

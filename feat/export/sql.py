@@ -32,6 +32,10 @@ def to_sql(model: Model, table: str = "data", dialect: str = "sqlite", keep: Seq
     if not (0 < len(parts) <= 3 and all(parts)):
         raise InputError(f"{table!r} is not a table's name. Give it unquoted, as 'houses' or 'sales.houses'.")
     lowered = lower(model, "SQL", has_infinity=name != "tsql")
+    if not lowered.outputs and not keep:
+        raise InputError(
+            "No feature was found that helps, so there is nothing to select. Name columns to keep."
+        )
     query = _Query(lowered, name, kept_columns(keep, lowered.outputs)).text(parts)
     text = "".join(f"-- {sentence}\n" for sentence in conversions(model, "SQL")) + query
     if "\0" in text:

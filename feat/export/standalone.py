@@ -13,7 +13,7 @@ def _rows(table):
 
 
 def _stack(rows, columns):
-    return np.column_stack([np.broadcast_to(column, rows) for column in columns])
+    return np.column_stack([np.empty((rows, 0)), *(np.broadcast_to(column, rows) for column in columns)])
 
 
 def _column(table, name, places, width):

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import msgspec
 import numpy as np
 
-from feat.data.inputs import Input
+from feat.data.inputs import Input, View
 from feat.data.schema import Schema
 from feat.data.subgroups import ANY, MAX_PROTECTED
 from feat.errors import InputError
@@ -67,6 +67,8 @@ class _Head:
 
 
 def estimator_name(model: Model) -> str:
+    if model.link is Link.NONE:
+        return "FeatTransformer"
     return (
         "FeatSurvival"
         if model.link is Link.HAZARD
@@ -194,13 +196,20 @@ def _check_head(head: _Head, classes: tuple[Any, ...]) -> None:
         check(item.column in columns, "an input reads a column that the schema lacks")
         check(len(set(map(type, item.levels))) <= 1, "levels must be all text or all numbers")
         check(len(set(item.levels)) == len(item.levels), "a level is repeated")
+        check(
+            len(item.table) == len(item.levels) * (item.view is View.GROUP),
+            "a table needs a number for each level",
+        )
 
 
 def _check_model(model: Model) -> None:
-    check(model.features and model.targets, "a model needs a feature and a target")
-    outputs = dict.fromkeys([Link.IDENTITY, Link.LOG], len(model.targets)) | {Link.HAZARD: 1}
+    check(
+        (model.features or model.link is Link.NONE) and model.targets, "a model needs a feature and a target"
+    )
+    outputs = dict.fromkeys([Link.IDENTITY, Link.LOG], len(model.targets)) | {Link.HAZARD: 1, Link.NONE: 1}
     if model.classes:
         outputs = {Link.SOFTMAX: len(model.classes)} | ({Link.LOGIT: 1} if len(model.classes) == 2 else {})
+        outputs[Link.NONE] = 1
     check(model.link in outputs, "'link' does not suit the targets and classes")
     count = outputs[model.link]
     for name, shape in ("coef", (count, len(model.features))), ("intercept", (count,)):

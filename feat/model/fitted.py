@@ -24,6 +24,7 @@ class Link(StrEnum):
     LOGIT = "logit"  # two classes; the one output is the log odds of the second
     SOFTMAX = "softmax"  # an output for each class
     HAZARD = "hazard"  # Cox's model: the one output is the log hazard ratio, and is itself the prediction
+    NONE = "none"  # the features are for another model: each has coefficient 1, and nothing is predicted
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Feature:
     importance: float  # shares that add up to 1 over a model; 0 in a constant model
     is_offset: bool = False  # it was given, with its coefficient of 1, and not fitted
     held: Held = ()  # inputs that it reads only within a range, so that a monotone model is so on any row
+    gain: float | None = None  # the share of another model's cross-validated loss that adding it removed
 
     @property
     def computed(self) -> Expr:
@@ -67,6 +69,12 @@ class Model:
     errors: tuple[Errors, ...] = ()  # for each target of a regression
     hazard: Hazard | None = None  # of a Cox model
     monotone: tuple[tuple[int, int], ...] = ()  # inputs, each with the sign that its slope is proved to keep
+    gain: float | None = None  # the share of another model's loss that the features removed on unseen rows
+    first_number: int = 0  # in the features' names, which pass over those that the table has already
+
+    @property
+    def names(self) -> list[str]:
+        return [f"feat{self.first_number + place}" for place in range(len(self.features))]
 
     @property
     def used(self) -> list[int]:
@@ -93,7 +101,11 @@ class Model:
 
     def transform(self, columns: Columns, rows: int) -> np.ndarray:
         """The guarded features, (rows, features)."""
-        return np.array([feature.values(columns, rows) for feature in self.features]).T
+        return (
+            np.array([feature.values(columns, rows) for feature in self.features])
+            .reshape(len(self.features), rows)
+            .T
+        )
 
     def linear(self, columns: Columns, rows: int) -> np.ndarray:
         """The linear predictor, (rows, outputs), summed in a fixed order so that rows are independent."""

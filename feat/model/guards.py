@@ -17,6 +17,8 @@ def guards_in_a_line(model: Model) -> str:
         * bool(clipped),
         "gaps are filled" * any(map(_has_fill, inputs)),
         "a new level counts as 0" * any(item.kind is Kind.CATEGORY for item in inputs),
+        "a new group has the overall mean" * any(bool(item.mean_of) for item in inputs),
+        "a new group has count 0" * any(item.view is View.GROUP and not item.mean_of for item in inputs),
     ]
     return f"Guards: {'; '.join(filter(None, parts))}." if any(parts) else ""
 
@@ -39,7 +41,7 @@ def listed_guards(model: Model) -> list[str]:
     lines = [
         _listed("Clipped", clips + held),
         _listed("Where not finite", undefined),
-        _listed("In a gap", fills),
+        _listed("In a gap or a new group" if any(item.table for item in inputs) else "In a gap", fills),
     ]
     parts = (part for feature in features for part in feature.expression.walk())
     if any(part.op in (Op.LOG, Op.SQRT, Op.POW) and not needs_abs(part, spans) for part in parts):

@@ -53,7 +53,7 @@ CALLS = {name: _rule(Op[name.upper()]) for name in _CALLED_BY_NAME.split()} | {
     "where": _rule(Op.ITE),
     "code": _rule(Op.C2F),
 }
-VIEWS = {view.value for view in View if view not in PLAIN_VIEWS}
+VIEWS = {view.value for view in View if view not in (*PLAIN_VIEWS, View.GROUP)}
 _COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 _BINDINGS = {"or": Binding.OR, "and": Binding.AND} | dict.fromkeys(_COMPARISONS, Binding.COMPARISON)
 _BINDINGS |= {"+": Binding.SUM, "-": Binding.SUM, "*": Binding.PRODUCT, "/": Binding.PRODUCT}

@@ -86,6 +86,8 @@ def column_name(name: str) -> str:
 
 def input_name(item: Input) -> str:
     name = column_name(item.column)
+    if item.view is View.GROUP:
+        return f"mean({item.mean_of}, {name})" if item.mean_of else f"count({name})"
     return name if item.view in PLAIN_VIEWS else f"{item.view.value}({name})"
 
 

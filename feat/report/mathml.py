@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from markupsafe import Markup
 
-from feat.data.inputs import Input
+from feat.data.inputs import Input, View
 from feat.model.fitted import Model
 from feat.model.text import output_names, reading_order, short_coefficients
 from feat.program.expression import Expr
@@ -76,7 +76,11 @@ def _write(node: Expr, inputs: Sequence[Input]) -> _Math:
     if op in COLUMN_OPS:
         item = inputs[node.column]
         name = _Math(_name(item.column, "column"))
-        name = name if item.view in PLAIN_VIEWS else _call(item.view.value, name.markup)
+        if item.view is View.GROUP:
+            mean = _name(item.mean_of, "column") + _tag("mo", ",") + name.markup
+            name = _call("mean", mean) if item.mean_of else _call("count", name.markup)
+        elif item.view not in PLAIN_VIEWS:
+            name = _call(item.view.value, name.markup)
         return _sum(name, _number(node.w1, 2)) if op == Op.COLUMN and node.w1 else name
     operands = [_weighted(weight, child, inputs) for weight, child in weighted_children(node)]
     a, b = operands[0], operands[-1]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from feat.atomic import replacing
 from feat.data.inputs import Input, View
@@ -33,6 +33,7 @@ STOP_REASONS = {
     "gens": "it had run all its generations",
     "max_stall": "it had stopped improving",
     "max_time": "its time was up",
+    "max_dim": "it had all the features that it may return",
     "exact": "the fit was exact",
     "callback": "the callback asked it to",
     "interrupted": "it was interrupted",
@@ -61,16 +62,8 @@ def write_report(
 def render(result: Result, evidence: Evidence | None, notes: Sequence[str], settings: str) -> str:
     """`notes` say what was done to the data, and `settings` is the text that repeats the run."""
     model = result.model
-    templates = Environment(
-        loader=PackageLoader("feat.report", "."),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters["readable"] = readable
     with plot_style():
-        return templates.get_template("page.html").render(
+        return template("page.html").render(
             model=model,
             result=result,
             equations=[mathml.equation(model, i) for i in range(len(model.intercept))[:MOST_OUTPUTS]],
@@ -86,10 +79,22 @@ def render(result: Result, evidence: Evidence | None, notes: Sequence[str], sett
             fairness=fairness_section(result, evidence),
             search_plots=search_plots(result),
             stop_reason=STOP_REASONS.get(result.stop_reason, result.stop_reason),
-            inputs=[(model.inputs[i].column, _treatment(model.inputs[i])) for i in model.searched],
+            inputs=[(model.inputs[i].column, treatment(model.inputs[i])) for i in model.searched],
             notes=notes,
             settings=settings,
         )
+
+
+def template(name: str) -> Template:
+    templates = Environment(
+        loader=PackageLoader("feat.report", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters["readable"] = readable
+    return templates.get_template(name)
 
 
 def _constraints(model: Model) -> list[str]:
@@ -128,9 +133,12 @@ def _confusion(model: Model, rows: Rows, probabilities: np.ndarray) -> dict[str,
     return {"labels": labels, "counts": counts[: len(labels), : len(labels)].tolist()}
 
 
-def _treatment(item: Input) -> str:
+def treatment(item: Input) -> str:
     if item.view is View.CATEGORY:
         return f"one of {len(item.levels)} categories; a new one or a gap matches none"
+    if item.view is View.GROUP:
+        what = f"the mean of {item.mean_of}" if item.mean_of else "the number of rows"
+        return f"{what} in each of {len(item.levels):,} levels; any other gets {readable(item.fill, 6)}"
     if item.view is View.MISSING:
         return "whether it is missing"
     reading = {

@@ -6,8 +6,9 @@ from contextlib import closing
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.tree import DecisionTreeRegressor
 
-from feat import FeatClassifier, FeatRegressor, FeatSurvival
+from feat import FeatClassifier, FeatRegressor, FeatSurvival, FeatTransformer
 from feat.backends import open_sums
 from feat.backends.cuda import sums
 from feat.backends.cuda.evaluator import CudaEvaluator
@@ -34,6 +35,13 @@ def test_a_whole_fit_of_several_classes(card):
     labels = np.digitize(X[:, 0] ** 2, [1, 4])  # no plain column tells these apart
     model = FeatClassifier(sel="lexicase", **TINY | {"gens": 8}).fit(X, labels)
     assert model.device_ == card and model.score(X, labels) > 0.7
+
+
+def test_features_for_another_model_evolve_on_the_card(card):
+    table = np.random.default_rng(0).normal(size=(256, 3))
+    model = FeatTransformer(DecisionTreeRegressor(max_depth=3), 1, **TINY).fit(table, table @ [1, 3, -2])
+    assert model.device_ == card and model.gain_ > 0.5
+    assert all(name in model.features_.formula.item() for name in ("x0", "x1", "x2"))  # no pair is this
 
 
 def test_a_whole_fit_with_protected_groups(card):

@@ -1,0 +1,101 @@
+"""Populations aimed at what the base model lacks, and the formulas that they end with."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from feat.backends import open_evaluator
+from feat.backends.evaluator import ROW_MULTIPLE, Batch, padded_length
+from feat.backends.threads import Threads
+from feat.boosting.candidates import Pool
+from feat.boosting.forms import summed
+from feat.evolution import cycle
+from feat.evolution.cycle import Breeder, Brief
+from feat.evolution.grammar import make_grammar
+from feat.evolution.population import Population
+from feat.evolution.tariff import tariff
+from feat.program.expression import NUMBER_SIZE, Expr, Limits, plain_feature
+from feat.program.genome import fits
+from feat.program.nodes import Op
+from feat.program.scaling import Scaling
+from feat.runs.islands import LocalIslands
+from feat.search.rules import Rules
+
+LEADERS = 8  # individuals whose features are harvested, beside those of the front
+MOST_TERMS = 7
+
+
+class Evolution:
+    def __init__(self, pool: Pool, rules: Rules, device: str, threads: Threads) -> None:
+        self.pool, self.rules = pool, rules
+        self.kinds = [item.kind for item in pool.inputs]
+        self.scaling = Scaling.of(pool.columns, self.kinds)
+        scaled = self.scaling.scaled_columns(pool.columns)
+        grammar = make_grammar(scaled, self.kinds, rules.functions - {Op.EFFECT}, rules.templates)
+        grammar["cross_rate"] = rules.cross_rate
+        self.evaluator = open_evaluator(device, scaled, threads)
+        self.islands = LocalIslands(Breeder(grammar, rules.seed, rules.lexicase), self.evaluator, threads)
+
+    def close(self) -> None:
+        self.evaluator.close()
+
+    def generations(
+        self, target: np.ndarray, weights: np.ndarray, seeds: Sequence[Expr], terms: int, numbers: range
+    ) -> Iterator[tuple[Sequence[Population], Brief]]:
+        """The populations after each of the generations with these numbers."""
+        brief = self._brief(target, weights, seeds, terms, numbers.start)
+        populations: Sequence[Population | None] = [None] * self.rules.islands
+        for number in numbers:
+            bred = self.islands.advance(
+                populations, brief, range(number, number + 1), number == numbers.start
+            )
+            populations = bred
+            yield bred, brief
+
+    def _brief(
+        self, target: np.ndarray, weights: np.ndarray, seeds: Sequence[Expr], terms: int, at: int
+    ) -> Brief:
+        rows, size = padded_length(len(target)), padded_length(self.rules.block_batch)
+        start = int(
+            np.random.default_rng([self.rules.seed, at]).integers(max(rows - size, 0) // ROW_MULTIPLE + 1)
+        )
+        batch = Batch(ROW_MULTIPLE * start, min(ROW_MULTIPLE * start + size, rows))
+        own = self.rules.limits
+        limits = Limits(terms, own.depth, own.size + terms * NUMBER_SIZE)
+        plain = [plain_feature(number, kind) for number, kind in enumerate(self.kinds)]
+        starts = [(each,) for each in (*plain, *(self.scaling.to_scaled(seed)[0] for seed in seeds))]
+        usable = tuple(each for each in starts if fits(each) and limits.allow(each))
+        spread, worth = np.sqrt(np.average(target**2, weights=weights)) or 1.0, batch.stop - batch.start
+        prices = tariff(len(self.kinds), worth), self.pool.parsimony / worth / 2
+        return Brief(
+            (target / spread)[:, None],
+            weights / weights.mean(),
+            batch,
+            limits,
+            *prices,
+            usable,
+            self.rules.pop_size,
+        )
+
+    def harvest(self, populations: Sequence[Population], brief: Brief) -> list[Expr]:
+        """The best individuals' features, and their weighted sums: a sum is what trees find hardest."""
+        individuals = [
+            each for one in populations for each in (*cycle.best(one, brief, LEADERS), *cycle.front(one))
+        ]
+        found = []
+        for individual in dict.fromkeys(individuals):
+            features = [self.scaling.to_raw(each)[0] for each in individual]
+            found += features
+            if len(features) > 1 and self.rules.functions & {Op.ADD, Op.SUB}:
+                found += self._sum(features, brief)
+        return found
+
+    def _sum(self, features: Sequence[Expr], brief: Brief) -> list[Expr]:
+        values = np.array([self.pool.values(each) for each in features])
+        if not np.isfinite(values).all() or not (spreads := values.std(axis=1)).all():
+            return []
+        values = (values - np.average(values, 1, brief.weights)[:, None]) / spreads[:, None]
+        gram = (values * brief.weights) @ values.T + np.eye(len(values))
+        coef = np.linalg.solve(gram, values @ (brief.weights * brief.targets[:, 0]))
+        order = np.argsort(-abs(coef))
+        return [summed((coef[k] / spreads[k], features[k]) for k in order)] if coef.any() else []

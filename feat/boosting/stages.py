@@ -1,0 +1,145 @@
+"""One search for features, from encoded rows to what is stored."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from feat.backends import choose_device
+from feat.backends.threads import Threads
+from feat.boosting.base_model import open_base
+from feat.boosting.candidates import Pool
+from feat.boosting.evolving import Evolution
+from feat.boosting.groups import Statistic
+from feat.boosting.rounds import Rounds
+from feat.boosting.splits import Fold, dealt
+from feat.boosting.steps import Lack, binned
+from feat.boosting.study import FEWEST_ROWS, Study
+from feat.boosting.trials import Trials, losses_with_and_without
+from feat.data.appending import first_free_number
+from feat.data.inputs import Input, View
+from feat.model.fitted import Feature, Link, Model, Result
+from feat.precompiled import adopt_precompiled
+from feat.program.expression import Expr
+from feat.program.nodes import COLUMN_OPS, Op
+from feat.runs.clock import Clock
+from feat.search.rules import make_rules
+from feat.settings import Settings
+from feat.shared_state import one_blas_thread
+
+FUNCTIONS = (Op.ADD, Op.MUL, Op.DIV, Op.LOG, Op.SQRT, Op.SQUARE)  # thresholds are what trees do themselves
+FEATURE_SIZE = 32
+JUDGED_ROWS = 32_768
+CPU_BATCH = 2048
+MOST_STATISTICS = 8
+THREADED_CELLS = (
+    2**19
+)  # on less, boosting's threads gain little, and on a busy machine they wait for each other
+TOO_FEW = f"It takes at least {FEWEST_ROWS} rows to tell whether a feature helps."
+NOT_HELD = (
+    "What helped on the search's own folds did not help on the rows that it had not seen, and was dropped."
+)
+
+
+def improve(study: Study, estimator: Any, settings: Settings, spent: float) -> tuple[Result, list[str]]:
+    """And any notes. `spent` is the part of `max_time` that is gone already."""
+    clock, device = Clock(settings.max_time, spent), choose_device(settings.device)
+    if study.splits is None:
+        return Result((_model(study, [], 0.0, 0.0),), 0, (), "max_stall", device), [TOO_FEW]
+    adopt_precompiled()
+    with one_blas_thread(), _boosting_threads(study, settings), closing(Threads(settings.threads)) as threads:
+        inner, final = study.splits
+        trials = Trials(study, open_base(study, estimator, inner, settings.seed), inner)
+        tested = np.concatenate([fold.test for fold in inner])
+        picks = np.random.default_rng([settings.seed, 4]).permutation(np.unique(tested, return_index=True)[1])
+        rows = tested[picks := picks[: max(JUDGED_ROWS, settings.batch_size or 0)]]
+        y, weights = study.y[rows], study.weights[rows] / study.weights[rows].mean()
+
+        def lack() -> Lack:
+            return Lack.of(trials.outcomes, picks, y, weights)
+
+        trials.study = study = study.with_statistics(_best_statistics(study, lack(), rows))
+        own = replace(
+            settings,
+            functions=FUNCTIONS if settings.functions is None else settings.functions,
+            max_size=settings.max_size or FEATURE_SIZE,
+            batch_size=settings.batch_size or (CPU_BATCH if device == "cpu" else JUDGED_ROWS),
+        )
+        rules = make_rules(own, device != "cpu")
+        pool = Pool(study.inputs, study.columns[:, rows], rules.functions, rules.limits, settings.parsimony)
+        with closing(Evolution(pool, rules, device, threads)) as evolution:
+            rounds = Rounds(trials, lack, evolution, settings, clock)
+            reason = rounds.run()
+
+        kept, gain = trials.kept, 0.0
+        if kept:
+            better, alone = losses_with_and_without(trials.base, study.values(kept, final), final)
+            gain = 1 - better / alone if better < alone else 0.0
+    model = _model(study, kept if gain else [], gain, trials.loss)
+    return Result((model,), 0, tuple(rounds.history), reason, device), [NOT_HELD] * bool(kept and not gain)
+
+
+def losses_on_last_rows(
+    study: Study, estimator: Any, values: np.ndarray, learned: int, groups: Any, settings: Settings
+) -> tuple[float, float] | None:
+    """With the features and without, once the base model has learned the table's first rows."""
+    fold = Fold(np.flatnonzero(study.rows < learned), np.flatnonzero(study.rows >= learned))
+    if not len(fold.test):
+        return None
+    groups = None if groups is None else np.asarray(groups)[study.rows[fold.train]]
+    with one_blas_thread(), _boosting_threads(study, settings):
+        base = open_base(
+            study, estimator, dealt(5, None, groups, len(fold.train), settings.seed), settings.seed
+        )
+        return losses_with_and_without(base, values, fold)
+
+
+def _boosting_threads(study: Study, settings: Settings) -> Any:
+    """OpenMP's limit belongs to the thread that sets it."""
+    return threadpool_limits(settings.threads if study.unfilled.size > THREADED_CELLS else 1, "openmp")
+
+
+def _best_statistics(study: Study, lack: Lack, rows: np.ndarray) -> list[Statistic]:
+    """By the cheap judge, each alone or as a row's distance from it."""
+
+    def promise(statistic: Statistic) -> float:
+        usual = statistic.learned(slice(None))[statistic.levels[rows]]
+        forms = [usual]
+        if statistic.values is not None:
+            forms.append(np.nan_to_num(statistic.values[rows] - usual))
+        return max(lack.gain(binned(each)) for each in forms)
+
+    return sorted(study.possible_statistics(), key=promise, reverse=True)[:MOST_STATISTICS]
+
+
+def _model(study: Study, features: Sequence[Feature], gain: float, loss: float) -> Model:
+    """Without the group statistics that no feature reads, whose tables are long."""
+    used = set().union(*(each.expression.columns for each in features))
+    inputs: dict[int, Input] = {
+        number: item
+        for number, item in enumerate(study.inputs)
+        if number in used or item.view is not View.GROUP
+    }
+    places, total = {old: new for new, old in enumerate(inputs)}, sum(each.gain or 0 for each in features)
+
+    def moved(node: Expr) -> Expr:
+        place = places[node.column] if node.op in COLUMN_OPS else 0
+        return node._replace(children=tuple(map(moved, node.children)), column=place)
+
+    return Model(
+        tuple(inputs.values()),
+        tuple(replace(f, expression=moved(f.expression), importance=(f.gain or 0) / total) for f in features),
+        np.ones((1, len(features))),
+        np.zeros(1),
+        Link.NONE,
+        (study.target,),
+        () if study.labels is None else tuple(study.labels.tolist()),
+        sum(each.expression.size for each in features),
+        loss,
+        1.0,
+        gain=gain,
+        first_number=first_free_number(study.table.names),
+    )
