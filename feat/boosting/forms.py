@@ -13,7 +13,7 @@ ALIKE = 0.998  # the rank correlation from which trees make the same splits of t
 
 
 def bare(feature: Expr, spans: Sequence[Span]) -> Expr:
-    """Simplified, and without outer functions that keep the rows' order."""
+    """Simplified, without outer functions that keep the rows' order, and with terms in the table's order."""
     feature = simplify(feature, spans)
     if feature.op in (Op.EXP, Op.TANH, Op.LOGIT, Op.CUBE) or (
         feature.op in (Op.LOG, Op.SQRT, Op.SQUARE) and not operand_ranges(feature, spans)[0].has_both_signs
@@ -21,7 +21,13 @@ def bare(feature: Expr, spans: Sequence[Span]) -> Expr:
         return bare(feature.children[0], spans)
     if feature.op == Op.DIV and feature.children[0].op in CONSTANT_OPS:
         return bare(feature.children[1], spans)
-    return feature
+    return summed(sorted(terms_of(feature), key=lambda term: max(term[1].columns, default=0)))
+
+
+def terms_of(node: Expr, weight: float = 1.0) -> list[tuple[float, Expr]]:
+    if node.op != Op.ADD:
+        return [(weight, node)]
+    return terms_of(node.children[0], weight * node.w0) + terms_of(node.children[1], weight * node.w1)
 
 
 def summed(terms: Iterable[tuple[float, Expr]]) -> Expr:

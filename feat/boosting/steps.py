@@ -64,7 +64,7 @@ class Lack:
         for weights, residuals, margins, cross, square in self._sums:
             w, r, m = (np.bincount(steps, each) for each in (weights, residuals, margins))
             w, r, m = w[w > 0], r[w > 0], m[w > 0]
-            within = max(square - m @ (m / w), 1e-9 * square + 1e-300)
+            within = max(float(square - m @ (m / w)), 1e-9 * square + 1e-300)
             total += r @ (r / w) - len(w) + min(float(cross - m @ (r / w)), 0) ** 2 / within
         return float(total)
 

@@ -130,9 +130,7 @@ maximum = _new(2, lambda builder, a, b: builder.select(builder.fcmp_ordered(">",
 minimum = _new(2, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
 where = _new(3, lambda builder, c, a, b: builder.select(builder.fcmp_ordered(">", c, c.type(0.0)), a, b))
 filled = _new(2, lambda builder, like, value: value)
-power_of_two = _new(
-    1, _power_of_two
-)  # of a whole number; the exponent's two ends give 0 and infinity
+power_of_two = _new(1, _power_of_two)  # of a whole number; the exponent's two ends give 0 and infinity
 binary_exponent = _new(1, _binary_exponent)  # k such that a positive x / 2**k lies in [√½, √2)
 
 
