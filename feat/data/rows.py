@@ -9,6 +9,7 @@ RARE_CLASS_ROWS = 200  # a sample keeps this many rows of each class that has th
 MAX_MEAN_REPEATS = 10
 MAX_REPEATED_ROWS = 20_000
 HELD_OUT_SHARE = 0.2
+LEAST_COPIED = 20  # fewer different rows are the cells of a table, which every sample repeats
 CHANCE_PAIRS = (
     0.6  # the equal rows that independent columns would give; just over what two continuous ones do
 )
@@ -54,7 +55,7 @@ def copies(columns: Sequence[np.ndarray]) -> np.ndarray | None:
     Rows of a few yes/no answers often coincide, and each is evidence. Rows of measurements do not.
     """
     _, first, kind = np.unique(_hashes(columns, len(columns[0])), return_index=True, return_inverse=True)
-    if len(first) in (len(kind), 1):
+    if len(first) == len(kind) or len(first) < LEAST_COPIED:
         return None
     pairs = len(first) ** 2 / 2
     for column in columns:

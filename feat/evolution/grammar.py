@@ -60,7 +60,12 @@ GRAMMAR = np.dtype(
 
 
 def allowed_functions(functions: Sequence[Op] | None) -> frozenset[Op]:
-    return ALWAYS_ALLOWED.union(DEFAULT_ODDS if functions is None else functions)
+    return ALWAYS_ALLOWED.union((*DEFAULT_ODDS, Op.EQ) if functions is None else functions)
+
+
+def bred_functions(functions: Sequence[Op] | None) -> frozenset[Op]:
+    """Only growth makes an effect; and likewise a test for one value, unless the user names that."""
+    return ALWAYS_ALLOWED.union(DEFAULT_ODDS if functions is None else functions) - {Op.EFFECT}
 
 
 def menu(odds: dict[int, float]) -> np.ndarray:

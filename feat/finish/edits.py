@@ -13,7 +13,7 @@ from feat.program.derive import free_weights
 from feat.program.expression import Expr
 from feat.program.numbers import SIMPLE, nearest_simple
 from feat.program.variants import rearranged, shortened
-from feat.scoring.problem import PRECISE, Problem
+from feat.scoring.problem import PRECISE, SAMPLE, Problem
 from feat.scoring.score import Candidate, chance_gain, intercept_price, judge
 from feat.scoring.tuning import bowl, may_lack_intercept, polish, renumbered, retuned
 
@@ -30,9 +30,12 @@ class Edit(NamedTuple):
 
 
 def tidied(problem: Problem, model: Candidate, in_time: Callable[[], bool]) -> Candidate:
+    trials = min(MOST_TRIALS, int(EFFORT / model.size * min(SAMPLE / problem.rows, 1) ** 0.5))
+    if not (trials and in_time()):
+        return model
     model, refused, cuts = polish(problem, model, 4, 1e-4), set[Hashable](), cache(partial(_cuts, problem))
     edits: list[Edit] | None = None
-    for _ in range(min(MOST_TRIALS, EFFORT // model.size)):
+    for _ in range(trials):
         if not in_time():
             break
         if edits is None:

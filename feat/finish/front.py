@@ -30,10 +30,15 @@ def finalists(
     others: Iterable[Sequence[Expr]],
     in_time: Callable[[], bool],
 ) -> Iterator[Candidate]:
-    """The best scores first. Once out of time, only the best and the smallest are finished."""
+    """The leader first. Once out of time, only the best and the smallest are finished."""
+
+    def finished(model: Candidate) -> Candidate:
+        return round_inside(problem, _without_near_copies(problem, model))
+
     leader, smallest = best(archive), archive[0]
     linear = leader.linear(problem)
     found = [tidied(problem, leader, in_time), *archive]
+    yield finished(found[0])
     pruned = Stepwise(problem, found[0]).shrinking() if in_time() else ()
     for features in (*_one_per_step(pruned), *_one_per_step(others)):
         found += filter(None, [judge(problem, features, linear)] if in_time() else [])
@@ -46,9 +51,11 @@ def finalists(
     ):
         if ranked[rank] is not found[0] and ranked[rank] is not leader:
             ranked[rank] = tidied(problem, ranked[rank], in_time)
-    for rank, model in enumerate(sorted(ranked, key=lambda model: model.score)):
-        if not rank or model.size <= smallest.size or in_time():
-            yield round_inside(problem, _without_near_copies(problem, model))
+    for model in sorted(ranked, key=lambda model: model.score):
+        if model is not found[0] and (
+            model.score < found[0].score or model.size <= smallest.size or in_time()
+        ):
+            yield finished(model)
 
 
 def _step(size: int) -> int:

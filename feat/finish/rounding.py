@@ -11,7 +11,7 @@ from feat.program.derive import free_weights
 from feat.program.evaluate import evaluate
 from feat.program.expression import Expr
 from feat.program.nodes import Op
-from feat.program.numbers import nearest_simple, shortest_between
+from feat.program.numbers import SIMPLE, nearest_simple, shortest_between
 from feat.scoring.linear_fit import Posterior
 from feat.scoring.problem import EXACT, Problem
 from feat.scoring.score import Candidate, judge
@@ -19,36 +19,51 @@ from feat.scoring.tuning import bowl, renumbered, replaced
 from feat.scoring.unscaled import own_coefficients, to_own_units
 
 TOLERANCE = 0.25  # of a number's standard error
+THRESHOLD_ROWS = 500  # a threshold is first rounded so as to split this many rows alike
 COARSEST = 0.03  # of a number's size, however little the data says of it: two digits stay
 
 
 def round_inside(problem: Problem, model: Candidate) -> Candidate:
     """The model with short numbers inside its features, if its score allows."""
-    linear, features = model.linear(problem), list(model.features)
-    weights = [weight for feature in features for weight in free_weights(feature)]
+    linear = model.linear(problem)
+    weights = [weight for feature in model.features for weight in free_weights(feature)]
     near = bowl(problem, model, linear, keep_simple=True) if weights else None
     reach = [
         abs(w.value) if w.shifts is None else min(problem.survey.spreads[w.shifts], abs(w.value))
         for w in weights
     ]
-    for care in (1, 0.1, 0.01):
 
-        def shorten(index: int, value: float, error: float, care: float = care) -> float:
+    def by_errors(care: float) -> list[Expr]:
+        def shorten(index: int, value: float, error: float) -> float:
             slack = care * min(TOLERANCE * error or np.inf, COARSEST * reach[index])
-            return (
-                value
-                if near and not error and _is_short(value)
-                else shortest_between(value - slack, value + slack)
-            )
+            return value if not error and _is_short(value) else shortest_between(value - slack, value + slack)
 
-        if near:
-            features = list(renumbered(model.features, _in_turn(near.present, near.covariance(), shorten)))
+        features = list(
+            renumbered(model.features, _in_turn(near.present, near.covariance(), shorten))
+            if near
+            else model.features
+        )
         for test in dict.fromkeys(part for each in features for part in each.walk() if part.op == Op.SPLIT):
-            features = [replaced(feature, test, _short_threshold(problem, test)) for feature in features]
-        if tuple(features) == model.features:
+            short = _short_threshold(problem.columns[:, : int(THRESHOLD_ROWS / care**2)], test)
+            features = [replaced(feature, test, short) for feature in features]
+        return features
+
+    def by_digits(digits: int) -> list[Expr]:
+        """For numbers that the data cannot tell apart, whose errors say nothing."""
+        return [_to_digits(feature, digits) for feature in model.features]
+
+    for attempt, how in (
+        (by_errors, 1),
+        (by_errors, 0.1),
+        (by_digits, 3),
+        (by_errors, 0.01),
+        (by_digits, 5),
+        (by_digits, 9),
+    ):
+        if tuple(features := attempt(how)) == model.features:
             return model
         trial = judge(problem, features, linear, model.intercept)
-        if trial and trial.score < model.score + 2 + len(weights) * TOLERANCE:
+        if trial and trial.score < model.score + 2 + (len(weights) + len(features)) * TOLERANCE:
             return trial
     return model
 
@@ -66,11 +81,11 @@ def rounded_coefficients(problem: Problem, model: Candidate, posterior: Posterio
             return shortest_between(value - TOLERANCE * error, value + TOLERANCE * error)
         if problem.outputs > 1 and abs(value) < error:  # a shared term that is nothing to this output
             return 0.0
-        simple, lost = nearest_simple(value, error**2)
+        simple, lost = nearest_simple(value, error * error)
         slack = min(TOLERANCE * error, COARSEST * abs(value))
         return (
             simple
-            if model.is_law and lost < np.log1p((value / error) ** 2)
+            if model.is_law and lost < np.log1p(np.square(value / error))
             else shortest_between(value - slack, value + slack)
         )
 
@@ -110,12 +125,12 @@ def _is_short(value: float) -> bool:
     return float(f"{value:.4g}") == value or nearest_simple(value, 1e-30)[0] == value
 
 
-def _short_threshold(problem: Problem, test: Expr) -> Expr:
+def _short_threshold(columns: np.ndarray, test: Expr) -> Expr:
     """The test with the fewest digits that splits the rows alike."""
-    holds = evaluate(test, problem.columns, problem.rows) > 0
+    holds = evaluate(test, columns, columns.shape[1]) > 0
     for digits in range(1, 17):
         operand = _to_digits(test, digits)
-        values = operand.w0 * evaluate(operand.children[0], problem.columns, problem.rows)
+        values = operand.w0 * evaluate(operand.children[0], columns, len(holds))
         below, above = values[holds].max(initial=-np.inf), values[~holds].min(initial=np.inf)
         if 0 < (margin := (above - below) / 50) < np.inf:
             return operand._replace(w1=shortest_between(below + margin, above - margin))
@@ -123,5 +138,5 @@ def _short_threshold(problem: Problem, test: Expr) -> Expr:
 
 
 def _to_digits(node: Expr, digits: int) -> Expr:
-    w0, w1 = (w if node.op == Op.SPLIT_C else float(f"{w:.{digits}g}") for w in (node.w0, node.w1))
+    w0, w1 = (w if w % 1 == 0 or abs(w) in SIMPLE else float(f"{w:.{digits}g}") for w in (node.w0, node.w1))
     return node._replace(children=tuple(_to_digits(each, digits) for each in node.children), w0=w0, w1=w1)

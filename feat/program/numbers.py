@@ -27,8 +27,8 @@ _VALUES, _NATS = np.array([(value, each.nats) for value, each in SIMPLE.items()]
 
 def nearest_simple(value: float, variance: float) -> tuple[float, float]:
     """The simple number that best stands for an estimate, and the deviance of its misfit and its nats."""
-    with np.errstate(over="ignore"):
-        costs = (_VALUES - abs(value)) ** 2 / variance + 2 * _NATS
+    with np.errstate(all="ignore"):
+        costs = np.nan_to_num((_VALUES - abs(value)) ** 2 / variance, nan=np.inf) + 2 * _NATS
     return math.copysign(_VALUES[costs.argmin()], value), float(costs.min())
 
 

@@ -20,9 +20,9 @@ from feat.search.state import SearchState
 
 EXACT = 1e-20  # the relative loss at which a fit is exact
 TO_SHORTEN = 40  # generations that an exact fit gets to become shorter
-FINISH_IN_ROUNDS = 3, 7  # closings of a round that the chosen model's finish takes, and the whole front's
+FINISH_IN_ROUNDS = 2, 6  # closings of a round that the chosen model's finish takes, and the whole front's
 FINISH_SHARE = 0.25
-LAST_SAMPLE_ROUNDS = 4  # closings that there must be time for on a larger sample, the finish included
+LAST_SAMPLE_ROUNDS = 2.5  # closings that there must be time for on a larger sample, the finish included
 FINISH_SECONDS = 0.08
 
 
@@ -32,7 +32,7 @@ class Search:
     def __init__(self, state: SearchState, context: Context, islands: Islands, clock: Clock) -> None:
         self.state, self._context, self._islands, self._clock = state, context, islands, clock
         self._brief: Brief | None = make_brief(state, context)
-        self._closing_seconds = 0.0
+        self._closing_seconds, self._timed_rows = 0.0, state.rows
         self._earlier_seconds = state.history[-1]["seconds"] if state.history else 0.0
 
     def run(self, watch: Callable[[SearchState, dict[str, Any]], str | None]) -> str:
@@ -73,9 +73,12 @@ class Search:
         if stop == state.round.end:
             began = self._clock.elapsed
             state = close_round(state, brief, context)
-            self._closing_seconds = max(self._clock.elapsed - began, 0.9 * self._closing_seconds)
-            closed, state = state, raced(state, context, self._affordable_rows(state))
-            self._closing_seconds *= state.rows / closed.rows
+            is_guess = state.rows != self._timed_rows
+            self._closing_seconds = max(
+                self._clock.elapsed - began, 0.9 * self._closing_seconds * (not is_guess)
+            )
+            self._timed_rows, state = state.rows, raced(state, context, self._affordable_rows(state))
+            self._closing_seconds *= state.rows / self._timed_rows
             state = replace(state, round=next_round(state, context.of(state), context.rules.first_rows))
             brief, rows[-1:] = make_brief(state, context), [self._row(state, stop)] if rows else []
         self.state, self._brief = replace(state, history=(*state.history, *rows)), brief
@@ -108,10 +111,9 @@ class Search:
         return state.rows * self._clock.left / (LAST_SAMPLE_ROUNDS * self._closing_seconds + 1e-9)
 
     def _finish_seconds(self) -> float:
-        """Enough for the chosen model; and for the whole front, if that takes no great share of the time."""
-        chosen, front = (rounds * self._closing_seconds for rounds in FINISH_IN_ROUNDS)
-        chosen /= appetite(
-            self._context.of(self.state)
-        )  # a closing that takes more terms is that much longer
-        more_rows = (self._context.rows / self.state.rows) ** 0.5
-        return FINISH_SECONDS + max(chosen, min(front * more_rows, FINISH_SHARE * self._clock.limit))
+        """For one more closing and the chosen model; and for the front, if that is no great share."""
+        closing, more_rows = self._closing_seconds, (self._context.rows / self.state.rows) ** 0.5
+        chosen, front = (rounds * closing for rounds in FINISH_IN_ROUNDS)
+        chosen /= appetite(self._context.of(self.state))  # a closing that takes more terms is longer
+        share = FINISH_SHARE * self._clock.limit - closing
+        return FINISH_SECONDS + closing + max(chosen, min(front * more_rows, share))

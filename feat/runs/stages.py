@@ -15,7 +15,7 @@ from feat.backends.threads import Threads
 from feat.data.prepare import subset, without_copies
 from feat.data.training import Training
 from feat.evolution.cycle import Breeder
-from feat.evolution.grammar import make_grammar
+from feat.evolution.grammar import bred_functions, make_grammar
 from feat.extras import require
 from feat.finish.assembly import assemble
 from feat.finish.front import finalists
@@ -23,7 +23,6 @@ from feat.finish.pick import pick
 from feat.model.fitted import Model, Result
 from feat.precompiled import adopt_precompiled
 from feat.program.expression import shape
-from feat.program.nodes import Op
 from feat.program.scaling import Scaling
 from feat.runs import interrupts
 from feat.runs.checkpoint import Keeper
@@ -125,7 +124,7 @@ def _make_context(
     )
     scaled, starts = scaling.scaled_columns(working.columns), checked_starts(settings, survey)
     survey.given = frozenset(map(shape, (*map(survey.written, starts), *settings.required_features)))
-    grammar = make_grammar(scaled, kinds, rules.functions - {Op.EFFECT}, rules.templates)
+    grammar = make_grammar(scaled, kinds, bred_functions(settings.functions), rules.templates)
     grammar["cross_rate"] = rules.cross_rate
 
     @lru_cache(2)

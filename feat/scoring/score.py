@@ -15,7 +15,7 @@ from feat.program.expression import Expr, model_size, shape
 from feat.program.nodes import Op
 from feat.scoring.design import Design
 from feat.scoring.linear_fit import Posterior, origin, solve
-from feat.scoring.problem import PRECISE, Problem
+from feat.scoring.problem import PRECISE, SAMPLE, Problem
 from feat.scoring.profiles import Profile
 from feat.scoring.structure import structure_nats
 
@@ -194,6 +194,8 @@ def widened(ratio: np.ndarray, rows: np.ndarray) -> np.ndarray:
 
 def _noisiness(problem: Problem, design: Design, posterior: Posterior, linear: np.ndarray) -> np.ndarray:
     """A feature that fits one wild row, or the noisiest ones, gains that much more by chance."""
+    if problem.rows >= SAMPLE:  # no few rows can sway so many
+        return np.ones(len(design.widths))
     slope, curvature = problem.loss.newton(linear)
     curvature = problem.weights * curvature.mean(axis=0)
     squares = problem.weights**2 * (slope**2 / posterior.dispersion[:, None]).mean(axis=0)

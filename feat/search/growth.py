@@ -54,13 +54,16 @@ def close_round(state: SearchState, brief: Brief | None, context: Context) -> Se
             else context.random(state.round.number, Purpose.SCAN)
         )
         base, evolved = best(found), [problem.written(each) for features in leaders for each in features]
-        found += grown(
-            problem,
-            base,
-            [*model.features, *evolved, *offers(problem, base, random, context)],
-            MOST_ADDED * appetite(problem),
-        )
-        found.append(retuned(problem, best(found), 1 if best(found) is model else 2))
+        waits_for_rows = work is Work.WHOLE and state.rows < context.rows
+        is_thorough = work is Work.GROWTH or (state.rows == context.rules.first_rows and not waits_for_rows)
+        offered = [
+            *model.features,
+            *evolved,
+            *(offers(problem, base, random, context) if is_thorough else ()),
+        ]
+        found += grown(problem, base, offered, MOST_ADDED * appetite(problem))
+        if is_thorough or best(found) is not model:
+            found.append(retuned(problem, best(found), 1 if best(found) is model else 2))
     leader = best(found)
     noticeable = model.score - leader.score > max(NOTICEABLE, NOTICEABLE_PER_ROW * min(problem.rows, SAMPLE))
     state = replace(

@@ -10,6 +10,7 @@ from feat.program.nodes import Op
 from feat.program.variants import shortened
 from feat.scoring.problem import SAMPLE, Linearised, Problem
 from feat.scoring.score import Candidate
+from feat.search.cells import MOST_VALUES, strongest_cells
 from feat.search.context import Context
 from feat.search.waves import strongest_waves
 
@@ -17,6 +18,7 @@ PARENTS = 20  # of the model's terms and their factors, which the scan multiplie
 OTHER_COLUMNS = 4
 LARGEST_PARENT = 20
 PRODUCTS = 50
+CELLS, FACTORS = 12, 3
 BENT_COLUMNS = 8  # those that get every kind of curve
 MOST_LEVELS = 400  # of the effects on offer at once
 MOST_PLAIN = 40
@@ -52,6 +54,19 @@ def offers(problem: Problem, model: Candidate, random: np.random.Generator, cont
         *parents,
         *_branches(problem, model, random, context.kinds),
     ]
+    if more > 1:
+        strongest = _strongest_first(problem, model)
+        smooth = [
+            each
+            for each in strongest
+            if len(each.columns) == 1
+            and problem.survey.spans[min(each.columns)].values > MOST_VALUES
+            and each.op != Op.EFFECT
+        ]
+        columns = list(
+            dict.fromkeys([*alone, *(index for each in strongest for index in sorted(each.columns))])
+        )
+        found += strongest_cells(problem, residual, local.weights, columns, smooth[:FACTORS], CELLS * more)
     awkward = [feature for feature in model.features if problem.profile(feature).cost.effort]
     found += [
         each
@@ -122,14 +137,18 @@ def _branches(
                 )
 
 
+def _strongest_first(problem: Problem, model: Candidate, luck: np.ndarray | float = 0.0) -> list[Expr]:
+    strengths = problem.design(model.features).by_term(model.coef**2).sum(axis=0)
+    return [model.features[index] for index in np.argsort(-(np.log(strengths + 1e-300) / 2 + luck))]
+
+
 def _parents(
     problem: Problem, model: Candidate, random: np.random.Generator, kinds: tuple[Kind, ...]
 ) -> list[Expr]:
     """Mostly the strong terms and their factors. A plain column is centred, so that its products add nothing
     that the columns have alone."""
-    strengths = problem.design(model.features).by_term(model.coef**2).sum(axis=0)
-    order = np.argsort(-(np.log(strengths + 1e-300) / 2 + random.gumbel(size=len(strengths))))
-    parts = dict.fromkeys(part for index in order for part in _factors(model.features[index]))
+    ranked = _strongest_first(problem, model, random.gumbel(size=len(model.features)))
+    parts = dict.fromkeys(part for feature in ranked for part in _factors(feature))
     chosen = [part for part in parts if part.size <= LARGEST_PARENT and part.op != Op.EFFECT][:PARENTS]
     chosen += [
         plain_feature(index, kinds[index])
@@ -137,7 +156,7 @@ def _parents(
     ]
     for each in model.features:
         if each.op == Op.EFFECT:  # the level of a random row, so mostly a common one
-            level = max(problem.profile(each).values[random.integers(problem.rows)], 0.0)
+            level = max(problem.columns[each.children[0].column, random.integers(problem.rows)], 0.0)
             chosen.append(apply(Op.B2F, apply(Op.SPLIT_C, *each.children, w1=float(level))))
     centres = problem.survey.centres
     return list(

@@ -2,14 +2,15 @@
 
 from dataclasses import replace
 
+from feat.program.genome import MAX_FEATURES
 from feat.search.context import Context
 from feat.search.growth import judged_again
-from feat.search.schedule import LENGTH, WARMED_UP
+from feat.search.schedule import WARMED_UP
 from feat.search.state import SearchState, Work
 
 STEP = 4  # each sample has this many times the rows of the last
 LEAST_STEP = 1.5
-LAW_PATIENCE = 240  # generations. More rows only slow the search for a law's form
+PATIENCE = 240  # generations. More rows only slow the search for the form of a law, or of a short model
 
 
 def raced(state: SearchState, context: Context, affordable: float) -> SearchState:
@@ -29,10 +30,10 @@ def raced(state: SearchState, context: Context, affordable: float) -> SearchStat
 def _is_spent(state: SearchState, context: Context) -> bool:
     stall = state.generation - state.improved_at
     if state.model.is_law:
-        return stall >= LAW_PATIENCE
+        return stall >= PATIENCE
     # A sample's own chance gains would go on for long, so each gets only a few rounds.
     if state.rows > context.rules.first_rows:
         return state.round.work is Work.GROWTH
     return state.round.number >= WARMED_UP and (
-        not state.growing or state.generation > 8 * LENGTH[Work.WHOLE]
+        not state.growing or state.generation > PATIENCE or len(state.model.features) > MAX_FEATURES
     )

@@ -8,7 +8,10 @@ from feat.program.nodes import Op
 from feat.scoring.problem import SAMPLE
 from feat.settings import Settings
 
-DEFAULT_LIMITS = Limits(features=150, depth=10, size=480)  # for SAMPLE rows. More raise them
+MOST_ROOM = 6
+DEFAULT_LIMITS = Limits(
+    features=150, depth=10, size=480
+)  # for SAMPLE rows. More raise them, up to MOST_ROOM times
 
 
 @dataclass(frozen=True)
@@ -34,7 +37,7 @@ def working_rows(rows: int, settings: Settings) -> int:
 
 
 def make_rules(settings: Settings, on_gpu: bool, outputs: int = 1, rows: int = SAMPLE) -> Rules:
-    room = max(rows / SAMPLE, 1) ** 0.5
+    room = min(max(rows / SAMPLE, 1) ** 0.75, MOST_ROOM)
     limits = Limits(
         settings.max_dim or int(room * DEFAULT_LIMITS.features),
         DEFAULT_LIMITS.depth if settings.max_depth is None else settings.max_depth,

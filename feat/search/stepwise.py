@@ -210,7 +210,7 @@ class Stepwise:
     def _check(self, index: int, replaced: int | None) -> None:
         """Prices a term's numbers, and the noise of the rows that it would lean on, from the rows."""
         design, local, column = self._design, self._local, 1 + index
-        if column >= design.dense_count or self._problem.rows > SAMPLE:  # no few rows can sway so many
+        if column >= design.dense_count or self._problem.rows >= SAMPLE:  # no few rows can sway so many
             return
         inside = np.r_[True, np.repeat(self._inside, design.widths)]
         coef = -self._matrix[np.r_[column, design.count : len(self._matrix)], : design.count] * inside
