@@ -57,6 +57,9 @@ class Matrix(Protocol):
     def combine(self, coef: np.ndarray) -> np.ndarray:
         """(combinations, rows), from a coefficient for each column."""
 
+    def ranges(self) -> np.ndarray:
+        """(2, lines): the least and the greatest finite value of each line; inf and -inf if it has none."""
+
     def spreads(
         self, inverse: np.ndarray, curvature: np.ndarray, squares: np.ndarray, most_leverage: float
     ) -> np.ndarray:

@@ -1,6 +1,6 @@
 """The values of inputs on the rows of a table."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
 
@@ -56,14 +56,6 @@ def filled(values: np.ndarray, fill: float) -> np.ndarray:
 
 def encode(table: Table, source: Input, lenient: Collection[str] = ()) -> np.ndarray:
     return filled(read(table.column(source.column), source, source.column in lenient), source.fill)
-
-
-def encode_all(table: Table, inputs: Sequence[Input], lenient: Collection[str] = ()) -> np.ndarray:
-    """(inputs, rows), filled one input at a time so as not to hold two copies."""
-    columns = np.empty((len(inputs), len(table)))
-    for values, source in zip(columns, inputs, strict=True):
-        values[:] = encode(table, source, lenient)
-    return columns
 
 
 def runs(

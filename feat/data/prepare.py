@@ -9,12 +9,13 @@ import numpy as np
 import pandas as pd
 
 from feat.data.choose import IDENTIFIER, Offer, choose_inputs
-from feat.data.encode import encode, encode_all
+from feat.data.compact import encode_all
+from feat.data.encode import encode
 from feat.data.inputs import Input, View
 from feat.data.rows import MAX_ROWS, are_repeats, content_order, copies, hold_out, sample
 from feat.data.schema import Schema
 from feat.data.screen import Arrays, Screen, best, input_limit
-from feat.data.table import Table
+from feat.data.table import SomeRows, Table
 from feat.data.targets import Target
 from feat.data.training import Training
 from feat.errors import InputError
@@ -43,7 +44,7 @@ class Prepared:
     rows: np.ndarray  # where it is in the user's table
     sample_weights: np.ndarray  # without the class weights
     groups: np.ndarray | None
-    held: np.ndarray | None = None  # whether it is held out from the search
+    held: np.ndarray | None = None  # whether it is held out from the search; those rows come last
 
 
 def prepare(
@@ -62,7 +63,7 @@ def prepare(
     y, labels, weights = _targets(examples, rows, sample_weights)
     table = examples.table
     if len(rows) != len(table) or (rows != np.arange(len(rows))).any():
-        table = table.take(rows)
+        table = table.take(rows) if table.is_sparse or len(rows) <= MAX_ROWS else SomeRows.of(table, rows)
     groups = None if examples.groups is None else pd.factorize(examples.groups.iloc[rows], sort=True)[0]
     marks, held = (
         [*np.atleast_2d(y.T), weights, *([] if groups is None else [groups])],
@@ -83,39 +84,52 @@ def prepare(
 
     inputs, schema, table = choose_all_inputs(table, screen, categorical, wanted)
 
-    columns = encode_all(table, inputs, schema.lenient)
-    for values, source in zip(columns, inputs, strict=True):
-        check_size(values, f"Column {source.column!r}")
+    columns, spans = encode_all(table, inputs, schema.lenient)
+    for span, source in zip(spans, inputs, strict=True):
+        check_size(np.array(span), f"Column {source.column!r}")
     for values, name in zip(np.atleast_2d(y.T), examples.target.names, strict=True):
         check_size(values, f"The target {name!r}")
     order = content_order([*columns, *marks], len(rows), seed)
-    for values in columns:  # one at a time, so as not to hold two copies
-        values[:] = values[order]
+    if holds_out:  # last, so that the search's rows need no copy
+        held[:] = held if held.any() else split(order)
+        order = order[np.argsort(held[order], kind="stable")]
+    for values in (*columns, y, weights, rows, sample_weights, held):  # one at a time, to hold no second copy
+        values[:] = values.take(order, axis=0)
 
-    spans = zip(columns.min(axis=1).tolist(), columns.max(axis=1).tolist(), strict=True)
     inputs = tuple(replace(source, span=span) for source, span in zip(inputs, spans, strict=True))
     classes = () if labels is None else tuple(labels.tolist())
     return Prepared(
-        Training(inputs, columns, y[order], _mean_one(weights[order]), examples.target.names, classes),
+        Training(inputs, columns, y, _mean_one(weights), examples.target.names, classes),
         replace(schema, notes=(*notes, *schema.notes)),
         labels,
-        rows[order],
-        sample_weights[order],
+        rows,
+        sample_weights,
         None if groups is None else groups[order],
-        (held if held.any() else split(order))[order] if holds_out else None,
+        held if holds_out else None,
     )
 
 
-def subset(training: Training, rows: np.ndarray) -> Training:
-    columns = np.ascontiguousarray(training.columns[:, rows])
-    offset = None if training.offset is None else training.offset[rows]
+def subset(training: Training, rows: np.ndarray | slice) -> Training:
+    """A slice shares the columns' memory."""
+    columns = training.columns[:, rows]
     return replace(
         training,
-        columns=columns,
+        columns=columns if isinstance(rows, slice) else np.ascontiguousarray(columns),
         y=training.y[rows],
         weights=_mean_one(training.weights[rows]),
-        offset=offset,
+        offset=None if training.offset is None else training.offset[rows],
     )
+
+
+def first_positions(training: Training, rows: int) -> np.ndarray:
+    """The first rows, and the first of any class that they lack."""
+    firsts = np.array([(training.y == each).argmax() for each in range(len(training.classes))], np.intp)
+    return np.r_[np.arange(min(rows, len(training))), np.sort(firsts[firsts >= rows])]
+
+
+def first_rows(training: Training, rows: int) -> Training:
+    positions = first_positions(training, rows)
+    return subset(training, positions if len(positions) > rows else slice(rows))
 
 
 def without_copies(training: Training) -> Training:
@@ -181,7 +195,10 @@ def choose_all_inputs(
     whole: Table, screen: Callable[[], Screen], categorical: Collection[str], wanted: Collection[str]
 ) -> tuple[tuple[Input, ...], Schema, Table]:
     """The inputs, the schema, and a table from which the inputs are quick to read."""
-    limit, names = input_limit(len(whole)), list(whole.names)
+    limit, names = (
+        input_limit(len(whole) if whole.is_sparse else min(len(whole), MAX_ROWS)),
+        list(whole.names),
+    )
     if len(names) > limit:
         names = _screen_columns(whole, screen(), limit, {*categorical, *wanted})
     table = whole.select(names) if whole.is_sparse else whole
@@ -226,8 +243,10 @@ def _placeholder(table: Table) -> Input:
 
 
 def _mean_one(weights: np.ndarray) -> np.ndarray:
-    scaled = np.maximum(weights / weights.max(), np.finfo(np.float64).tiny)
-    return scaled / scaled.mean()
+    scaled = weights / weights.max()
+    np.maximum(scaled, np.finfo(np.float64).tiny, out=scaled)
+    scaled /= scaled.mean()
+    return scaled
 
 
 def _column_notes(offers: Mapping[str, Offer]) -> list[str]:

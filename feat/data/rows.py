@@ -1,10 +1,11 @@
 """Which rows a fit learns from, in what order, and which it holds out."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 
-MAX_ROWS = 200_000
+MAX_ROWS = 200_000  # a table of up to this many is never sampled
+HASHED_ROWS = 16_000  # at a time, to stay in the cache
 RARE_CLASS_ROWS = 200  # a sample keeps this many rows of each class that has them
 MAX_MEAN_REPEATS = 10
 MAX_REPEATED_ROWS = 20_000
@@ -43,10 +44,12 @@ def are_repeats(weights: np.ndarray) -> bool:
     return bool(weights.max() <= most and weights.sum() <= most and not (weights % 1).any())
 
 
-def content_order(columns: Iterable[np.ndarray], rows: int, seed: int) -> np.ndarray:
+def content_order(columns: Sequence[np.ndarray], rows: int, seed: int) -> np.ndarray:
     """A shuffle that puts the same rows in the same order, however they came."""
     # Sorting alone would leave equal rows side by side, and a run of rows would not be a fair sample.
-    return np.argsort(_hashes(columns, rows))[np.random.default_rng([seed, 1]).permutation(rows)]
+    order = np.argsort(_hashes(columns, rows))
+    np.random.default_rng([seed, 1]).shuffle(order)
+    return order
 
 
 def copies(columns: Sequence[np.ndarray]) -> np.ndarray | None:
@@ -54,23 +57,32 @@ def copies(columns: Sequence[np.ndarray]) -> np.ndarray | None:
 
     Rows of a few yes/no answers often coincide, and each is evidence. Rows of measurements do not.
     """
+    ordered = _hashes(columns, len(columns[0]))
+    ordered.sort()
+    if (ordered[1:] != ordered[:-1]).all():
+        return None
+    del ordered
     _, first, kind = np.unique(_hashes(columns, len(columns[0])), return_index=True, return_inverse=True)
-    if len(first) == len(kind) or len(first) < LEAST_COPIED:
+    if len(first) < LEAST_COPIED:
         return None
     pairs = len(first) ** 2 / 2
     for column in columns:
         pairs *= np.square(np.unique(column[first], return_counts=True)[1] / len(first)).sum()
-    return first[kind] if pairs < CHANCE_PAIRS else None
+        if pairs < CHANCE_PAIRS:
+            return first[kind]
+    return None
 
 
-def _hashes(columns: Iterable[np.ndarray], rows: int) -> np.ndarray:
-    hashes = np.zeros(rows, dtype=np.uint64)
-    for column in columns:
-        hashes ^= np.add(column, 0.0, dtype=np.float64).view(np.uint64)  # adding 0 turns -0.0 into 0.0
-        hashes ^= hashes >> np.uint64(32)
-        hashes *= _ODD
-        hashes ^= hashes >> np.uint64(29)
-    return hashes
+def _hashes(columns: Sequence[np.ndarray], rows: int) -> np.ndarray:
+    every = np.zeros(rows, dtype=np.uint64)
+    for first in range(0, rows, HASHED_ROWS):
+        hashes = every[first : first + HASHED_ROWS]
+        for column in columns:  # adding 0 turns -0.0 into 0.0
+            hashes ^= np.add(column[first : first + HASHED_ROWS], 0.0, dtype=np.float64).view(np.uint64)
+            hashes ^= hashes >> np.uint64(32)
+            hashes *= _ODD
+            hashes ^= hashes >> np.uint64(29)
+    return every
 
 
 def hold_out(rows: int, groups: np.ndarray | None, classes: np.ndarray | None, seed: int) -> np.ndarray:

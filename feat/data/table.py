@@ -66,6 +66,27 @@ class Table:
         return Table(data.tocsc() if self.is_sparse else data, tuple(names), self.named)
 
 
+@dataclass(frozen=True, eq=False)
+class SomeRows(Table):
+    """For reading many of a table's rows a column at a time, where `take` would copy all the columns."""
+
+    whole: Table
+    rows: np.ndarray
+
+    @classmethod
+    def of(cls, table: Table, rows: np.ndarray) -> "SomeRows":
+        return cls(table.data[:0], table.names, table.named, table, rows)
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def column(self, name: str) -> Column:
+        return self.select([name]).column(name)
+
+    def select(self, names: Sequence[str]) -> Table:
+        return self.whole.select(names).take(self.rows)
+
+
 def as_table(X: Any) -> Table:
     data = _as_data(X)
     if data.ndim != 2:

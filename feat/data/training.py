@@ -12,7 +12,7 @@ class Training:
     """Rows are in a shuffled order, so any run of them is a fair sample."""
 
     inputs: tuple[Input, ...]
-    columns: np.ndarray  # (inputs, rows) float64, finite
+    columns: np.ndarray  # (inputs, rows), finite; float64, or float32 in a long table
     y: np.ndarray  # (rows, targets) float64; times and events; or (rows,) class numbers, every class present
     weights: np.ndarray  # (rows,) float64, positive, with mean 1; class weights included
     targets: tuple[str, ...]  # a name for each target; one for classes

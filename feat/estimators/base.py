@@ -12,6 +12,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import Tags
 
+from feat.data.compact import row_limit
 from feat.data.prepare import Examples, Prepared, prepare
 from feat.data.rows import MAX_ROWS
 from feat.data.table import Table, as_table
@@ -101,11 +102,14 @@ class FeatEstimator(Fitted):
 
         arrays = array_kernels(settings.device)
         started += time.perf_counter() - importing  # a one-off cost, like compilation
+        time_limit = None if settings.checkpoint else settings.max_time  # a resumed fit needs the same rows
         prepared = prepare(
             examples,
             arrays,
             seed=settings.seed,
-            max_rows=max(MAX_ROWS, settings.batch_size or 0),
+            max_rows=max(
+                MAX_ROWS if protected else row_limit(examples.table, time_limit), settings.batch_size or 0
+            ),
             categorical=categorical_columns(params["categorical_features"], examples.table),
             wanted={
                 *named,

@@ -28,7 +28,7 @@ PARAMETERS = """functions : list or str, default=None
     cross_rate : float, default=0.25
         The share of offspring made by crossover.
     batch_size : int, default=None
-        The rows that a generation is scored on. A table is sampled to 200,000 rows, or to this if larger.
+        The rows that a generation is scored on. A table is never sampled to fewer.
     ml : scikit-learn linear model, default=None
         The final model over the features. None is feat's own fit, which shrinks weak terms.
     scorer : str or callable, default=None

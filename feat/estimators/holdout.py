@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import get_scorer, get_scorer_names
 
-from feat.data.prepare import Prepared, subset
+from feat.data.prepare import Prepared, first_positions, subset
 from feat.data.table import Table
 from feat.data.training import Training
 from feat.errors import InputError, did_you_mean
@@ -18,7 +18,7 @@ from feat.model.fitted import Feature, Link, Model, Result
 from feat.program.expression import column
 from feat.settings import Settings
 
-MIN_HELD_ROWS = 2
+MIN_HELD_ROWS, MOST_HELD_ROWS = 2, 200_000
 SEARCH_SHARE = 0.9  # of max_time; the rest is for scoring and refitting the front
 
 Judge = Callable[[Result, np.ndarray], float]  # the chosen model's score on some training rows
@@ -49,15 +49,19 @@ def fit_with_holdout(
         _try_scorer(judge, training)
 
     search = replace(settings, max_time=settings.max_time and SEARCH_SHARE * settings.max_time)
-    found = fit_front(subset(training, ~held), search, spent=time.perf_counter() - started)
-    result, rows = found.result, np.flatnonzero(held)
+    searched = int((~held).sum())
+    found = fit_front(subset(training, slice(searched)), search, spent=time.perf_counter() - started)
+    result, rows = found.result, np.flatnonzero(held)[:MOST_HELD_ROWS]
     scores, measure = None if judge is None else _scores(judge, result, rows), "the scorer"
     if scores is None or np.isnan(scores).all():
         measure = "its loss" if judge is None else "its loss, as the scorer was undefined,"
         scores = -losses_on(subset(training, rows), result.front, settings)
-    front, chosen = pick(found.refitted(training), scores, near_tie(scores, settings.parsimony))
+    tolerance = near_tie(scores, settings.parsimony)
+    front, chosen = pick(result.front, scores, tolerance)
+    models, notes = found.refitted(training, result.front.index(front[chosen]))
+    front, chosen = pick(models, scores, tolerance)
     note = f"The model was picked by {measure} on {len(rows):,} held-out rows, then refitted on all rows."
-    return replace(result, front=front, chosen=chosen), (*found.notes, note)
+    return replace(result, front=front, chosen=chosen), (*found.notes, note, *notes)
 
 
 def score_rows(
@@ -84,7 +88,7 @@ def _try_scorer(judge: Judge, training: Training) -> None:
         training.inputs, (feature,), coef, intercept, link, training.targets, training.classes, 1, 0, 1
     )
     try:
-        judge(Result((model,), 0, (), "gens", "cpu"), np.arange(len(training)))
+        judge(Result((model,), 0, (), "gens", "cpu"), first_positions(training, MOST_HELD_ROWS))
     except (ValueError, TypeError, AttributeError) as error:
         raise InputError(f"The scorer cannot score this task: {error} Choose one that suits it.") from error
 

@@ -30,7 +30,7 @@ SEARCHED = 1.0  # the degrees of freedom that choosing one node of a formula use
 
 def with_errors(models: Sequence[Model], training: Training) -> list[Model]:
     rows = min(len(training), MOST_ROWS, max(MOST_CELLS // len(training.inputs), MOST_ROWS // 5))
-    columns, y = training.columns[:, :rows], training.y[:rows]
+    columns, y = np.asarray(training.columns[:, :rows], float), training.y[:rows]
     shapes = _Shapes(
         [
             (curve, columns[number])

@@ -28,7 +28,13 @@ def operands(expression: Expr, children: list[Any], columns: Columns) -> tuple[A
         return children[-2], children[-1]
     if children:
         return children[0], _ONE
-    return (columns[expression.column] if expression.op in COLUMN_OPS else _ONE), _ONE
+    return (_column(columns, expression.column) if expression.op in COLUMN_OPS else _ONE), _ONE
+
+
+def _column(columns: Columns, index: int) -> Any:
+    """A long table is kept in float32."""
+    values = columns[index]
+    return values.astype(float) if isinstance(values, np.ndarray) and values.itemsize == 4 else values
 
 
 def arguments(expression: Expr, children: list[Any], columns: Columns) -> tuple[Any, ...]:
@@ -40,7 +46,7 @@ def arguments(expression: Expr, children: list[Any], columns: Columns) -> tuple[
 
 def _value(expression: Expr, columns: Columns) -> Any:
     if expression.op == Op.COLUMN and expression.w1 == 0:
-        return columns[expression.column]
+        return _column(columns, expression.column)
     if expression.op == Op.EFFECT:  # level -1, a new one or a gap, finds the 0 at the end
         levels = columns[expression.children[0].column].astype(np.intp)
         return np.array([*expression.table, 0.0])[np.minimum(levels, len(expression.table))]

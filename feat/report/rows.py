@@ -58,7 +58,8 @@ def training_sample(prepared: Prepared) -> Rows:
     rows = Rows(
         training.columns, training.y, prepared.sample_weights, sum(training.offsets, np.zeros(len(training)))
     )
-    return rows.take(np.arange(min(len(rows), SAMPLE_ROWS)))
+    rows = rows.take(np.arange(min(len(rows), SAMPLE_ROWS)))
+    return replace(rows, columns=np.asarray(rows.columns, float))
 
 
 def encode_rows(

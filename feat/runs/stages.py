@@ -12,12 +12,13 @@ from feat.backends import array_kernels, choose_device, open_evaluator, open_sum
 from feat.backends.evaluator import ArrayKernels
 from feat.backends.sums import RowSums
 from feat.backends.threads import Threads
-from feat.data.prepare import subset, without_copies
+from feat.data.prepare import first_rows, without_copies
 from feat.data.training import Training
 from feat.evolution.cycle import Breeder
 from feat.evolution.grammar import bred_functions, make_grammar
 from feat.extras import require
 from feat.finish.assembly import assemble
+from feat.finish.every_row import FRONT_ROWS, EveryRow, front_rows, seconds_for
 from feat.finish.front import finalists
 from feat.finish.pick import pick
 from feat.model.fitted import Model, Result
@@ -47,7 +48,6 @@ from feat.shared_state import one_blas_thread
 
 GRACE = 0.03  # the share of `max_time` by which the finish may run over, rather than leave the front thin
 PATIENCE = 1.0  # seconds after an interrupt, from which the finish does only what a usable model needs
-MOST_CLASS_ROWS = 400_000  # rows times classes in the last fit, which is slow
 OLD_METHOD = (
     "The search went on from the formulas in a checkpoint of an older feat, which judged them differently."
 )
@@ -66,17 +66,21 @@ class Found:
 
     result: Result
     notes: tuple[str, ...]
-    refitted: Callable[[Training], list[Model]]  # the front's formulas, with coefficients from these rows
+    refitted: Callable[[Training, int], tuple[list[Model], list[str]]]  # the front from these rows, and notes
 
 
 def fit_front(training: Training, settings: Settings, spent: float = 0.0) -> Found:
     """`spent` is the part of `max_time` that is gone already."""
-    clock, device = Clock(settings.max_time, spent), choose_device(settings.device)
+    kept = seconds_for(len(training), settings.max_time) * (len(training) > FRONT_ROWS)
+    clock, device = (
+        Clock(settings.max_time and settings.max_time - kept, spent),
+        choose_device(settings.device),
+    )
     arrays = array_kernels(device)
     adopt_precompiled()
 
-    def in_time() -> bool:
-        return clock.left > -GRACE * clock.limit and interrupts.seconds_waiting() < PATIENCE
+    def in_time(more: float = 0.0) -> bool:
+        return clock.left + more > -GRACE * clock.limit and interrupts.seconds_waiting() < PATIENCE
 
     with (
         one_blas_thread(),
@@ -98,10 +102,15 @@ def fit_front(training: Training, settings: Settings, spent: float = 0.0) -> Fou
         ship = shipping(training)
         shipped = {ship(each): each for each in finalists(problem, state.archive, wholes, in_time)}
         front, chosen = pick(list(shipped), [-each.score for each in shipped.values()])
+        every = EveryRow(problem, state.noise, distinct, settings, arrays, partial(in_time, kept))
+        candidates = [shipped[model] for model in front]
+        models, more_notes = every.completed(front, candidates, chosen)
+        front, notes = tuple(models), notes + more_notes
 
-    def refitted(rows: Training) -> list[Model]:
+    def refitted(rows: Training, chosen: int) -> tuple[list[Model], list[str]]:
         with one_blas_thread():
-            return list(map(shipping(rows), (shipped[model] for model in front)))
+            again = every._replace(training=without_copies(rows), in_time=lambda: True)
+            return again.completed(list(map(shipping(rows), candidates)), candidates, chosen)
 
     reason = "interrupted" if interrupts.received() else reason
     notes += [RELATIVE] * (state.noise is not None and settings.noise == "auto" and state.model.loss > EXACT)
@@ -118,6 +127,7 @@ def _make_context(
     threads: Threads,
 ) -> Context:
     working, kinds = _first_rows(training, rules.first_rows), tuple(each.kind for each in training.inputs)
+    working = replace(working, columns=np.asarray(working.columns, float))
     survey, scaling = (
         Survey(working.columns, working.inputs, rules.functions, rules.limits, sums),
         Scaling.of(working.columns, kinds),
@@ -157,12 +167,10 @@ def _recalled_or_new(keeper: Keeper, context: Context, settings: Settings) -> tu
 def _shipping(
     searched: Problem, noise: Noise | None, settings: Settings, arrays: ArrayKernels, training: Training
 ) -> Callable[[Candidate], Model]:
-    """What makes a candidate's model, with coefficients from these rows."""
+    """What makes a candidate's model, with coefficients from these rows, or the first of many."""
+    if len(training) > (most := front_rows(searched)):
+        training = first_rows(training, most)
     rows, problem = training, searched
-    if training.classes and len(training) > (
-        most := max(MOST_CLASS_ROWS // len(training.classes), searched.rows)
-    ):
-        rows = subset(training, np.union1d(np.arange(most), np.unique(training.y, return_index=True)[1]))
     if len(rows) > searched.rows and len(rows := without_copies(rows)) > searched.rows:
         precisions = noise and noise.precisions(rows.columns)
         problem = make_problem(searched.survey.on(rows.columns), rows, settings, arrays, precisions)

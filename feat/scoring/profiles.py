@@ -20,6 +20,7 @@ from feat.program.nodes import Op
 from feat.program.numbers import SIMPLE, shortest_between
 from feat.program.ranges import Span, ranges
 from feat.program.simplify import simplify
+from feat.program.slopes import slope_formulas
 
 FLAT = 1e-9  # a feature that varies by less than this share of its size is a constant
 SAMPLE_ROWS = 32_768
@@ -162,6 +163,11 @@ class Profile:
         moved = standardise(slopes, weights)[1] * reach / scale
         along = slopes @ (weights * values) * (self.scale / scale / len(weights))
         return moved**2 * np.maximum(1 - along**2, 0), nats
+
+    @cached_property
+    def slopes(self) -> list[Line]:
+        """Of the standardised feature, by each number inside."""
+        return [Line.of(each, factor=1 / self.scale) for each in slope_formulas(self.feature)]
 
     def _nats(self, value: float, shifts: int | None) -> float:
         if shifts is not None and -value == self._survey.centres[shifts]:

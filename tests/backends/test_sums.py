@@ -120,6 +120,20 @@ def test_every_node_is_written_out_as_numpy_evaluates_it(sums, dtype, order):
         np.testing.assert_allclose(found, expected, rtol=1e-12, atol=1e-300, err_msg=str(feature))
 
 
+@pytest.mark.parametrize("rows", [1, 700])
+def test_ranges_pass_over_what_is_not_finite(sums, rows):
+    columns = np.random.default_rng(0).integers(-500, 500, (1, rows)).astype(float)
+    columns[0, rows // 2 :: 200] = 0
+    features = column(0), apply(Op.DIV, constant(1.0), column(0))
+    values = np.array([evaluate(each, columns, rows) for each in features])
+    expected = [
+        f(values, axis=1, where=np.isfinite(values), initial=end)
+        for f, end in ((np.min, np.inf), (np.max, -np.inf))
+    ]
+    found = sums.matrix(Terms([*map(Line.of, features)], [], columns, 2)).ranges()
+    np.testing.assert_array_equal(found, expected)
+
+
 @pytest.mark.parametrize("rows", [1, 1300])
 def test_histograms(sums, rows):
     (binned, parents), (residual, weights) = make_binned(rows), np.random.default_rng(0).random((2, rows))
@@ -167,7 +181,7 @@ def test_the_columns_go_up_once_and_leave_the_card_with_their_array():
         runtime = cupy.cuda.runtime
         sums.matrix(terms).gram(weights)
         held, runtime.copies = len(runtime.held), []
-        sums.matrix(terms._replace(lines=terms.lines[::-1])).gram(weights)
+        sums.matrix(terms._replace(lines=terms.lines[::-1], columns=terms.columns[:, :])).gram(weights)
         up = sum(size for kind, size in runtime.copies if kind == runtime.memcpyHostToDevice)
         assert weights.nbytes < up < 1.7 * weights.nbytes  # the steps too, for each of these tiny segments
         del terms

@@ -95,6 +95,25 @@ def test_a_long_table_is_sampled_without_being_copied(generator, form):
     assert peak < X.nbytes / 4
 
 
+@pytest.mark.parametrize("weighted", [False, True])
+def test_a_long_table_is_kept_once_in_float32(monkeypatch, generator, weighted):
+    monkeypatch.setattr("feat.data.compact.COMPACT_CELLS", 0)
+    X, weights = generator.random((210_000, 30)), np.arange(210_000) / 7 if weighted else None
+    given, peak = peak_bytes(lambda: prepared(X, X[:, 0], weights=weights, max_rows=len(X)))
+    assert len(given.training) == len(X) - weighted and peak < 0.9 * X.nbytes
+    assert (given.training.columns == X[given.rows].T.astype(np.float32)).all()
+    low, high = given.training.inputs[1].span
+    assert low <= X[given.rows, 1].min() and X[given.rows, 1].max() <= high
+
+
+@pytest.mark.parametrize(("scale", "shift"), [(1, 1e6), (1e40, 0), (1e-40, 0)])
+def test_a_column_that_float32_would_blur_keeps_the_table_in_float64(monkeypatch, generator, scale, shift):
+    monkeypatch.setattr("feat.data.compact.COMPACT_CELLS", 0)
+    X = generator.random((210_000, 2)) * [1, scale] + [0, shift]
+    given = prepared(X, X[:, 0], max_rows=len(X))
+    assert (given.training.columns == X[given.rows].T).all()
+
+
 @pytest.mark.parametrize("target", [number_target, class_target])
 def test_a_sparse_table_is_screened_without_being_made_dense(monkeypatch, generator, target):
     monkeypatch.setattr(screen, "MAX_INPUTS", 40)

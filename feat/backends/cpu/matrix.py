@@ -49,6 +49,13 @@ class Tile:
             _add_levels(np.ascontiguousarray(coef), self._places, total)
         return total
 
+    def ranges(self) -> np.ndarray:
+        ends = np.array([self._dense.min(axis=1), self._dense.max(axis=1)])
+        for line in np.flatnonzero(~np.isfinite(ends).all(axis=0)):
+            valid = self._dense[line][np.isfinite(self._dense[line])]
+            ends[:, line] = valid.min(initial=np.inf), valid.max(initial=-np.inf)
+        return ends
+
     def add_spreads(
         self, inverse: np.ndarray, curvature: np.ndarray, squares: np.ndarray, most: float, sums: np.ndarray
     ) -> None:
@@ -92,6 +99,11 @@ class CpuMatrix:
         total = np.empty((len(coef), self._terms.rows))
         self._sum((), lambda tile, _: np.copyto(total[:, tile.rows], tile.combine(coef)))
         return total
+
+    def ranges(self) -> np.ndarray:
+        found: list[np.ndarray] = []
+        self._sum((), lambda tile, _: found.append(tile.ranges()))
+        return np.array([np.min(found, axis=0)[0], np.max(found, axis=0)[1]])
 
     def spreads(
         self, inverse: np.ndarray, curvature: np.ndarray, squares: np.ndarray, most_leverage: float

@@ -46,6 +46,20 @@ class CudaMatrix:
                 )
         return total
 
+    def ranges(self) -> np.ndarray:
+        found = []
+        with self._segments(self._terms.rows) as segments:
+            for segment in segments:
+                terms, parts = self._table(segment), segment.parts((2, self._lines))
+                rows = segment.count, parts.chunk_rows, np.float64(np.inf)
+                segment.card.launch_warps(
+                    "extremes", parts.chunks * self._lines, terms, self._lines, *rows, parts.address
+                )
+                segment.card.download(parts.address, ends := np.empty((parts.chunks, *parts.shape)))
+                found.append(ends)
+        ends = np.concatenate(found)
+        return np.array([ends[:, 0].min(axis=0), ends[:, 1].max(axis=0)])
+
     def spreads(
         self, inverse: np.ndarray, curvature: np.ndarray, squares: np.ndarray, most_leverage: float
     ) -> np.ndarray:

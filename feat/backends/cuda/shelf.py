@@ -33,12 +33,11 @@ class Shelf:
             self._drop(key)
 
     def copy_of(self, array: np.ndarray, rows: slice) -> Address:
-        """`array[..., rows]`, which goes up only if it is not there already."""
-        key = id(array), rows.start
-        item = self._items.get(key)
+        """`array[..., rows]`, which goes up only if it is not there already, as a part of any view."""
+        piece, array = array[..., rows], array.base if isinstance(array.base, np.ndarray) else array
+        item = self._items.get(key := (piece.ctypes.data, piece.shape, piece.strides))
         if item is not None and item.source is not None and item.source() is array:
             return self._place(key, item.size, item.source)
-        piece: np.ndarray = np.ascontiguousarray(array[..., rows])
         address = self._place(key, piece.nbytes, None)
         self._card.upload(address, piece)
         self._items[key] = self._items[key]._replace(source=weakref.ref(array))
