@@ -9,12 +9,13 @@ from scipy.special import gammaln
 from feat.scoring.profiles import Profile
 
 ANY_TERM = 2.0  # for having terms at all, and the variance that they share
+CROWD = 1.3  # the power of their number by which terms make one more formula likelier; 1 for a mere set
 NOVELTY = 8.0  # a formula's leaf reads a new column as readily as one that this many leaves read already
 
 
 def structure_nats(profiles: Sequence[Profile], inputs: int) -> float:
-    """Plain inputs are a subset of the table's: the more are in, the less the next one costs. Formulas are a
-    set, and their leaves come from an urn that favours the columns drawn before."""
+    """Plain inputs are a subset of the table's: the more are in, the less the next one costs. A formula is
+    likelier among many terms than alone, and its leaves come from an urn that favours earlier columns."""
     formulas = [each.cost for each in profiles if not each.is_plain]
     plain = min(len(profiles) - len(formulas), inputs)
     subset = math.lgamma(inputs + 1) - math.lgamma(plain + 1) - math.lgamma(inputs - plain + 1)
@@ -24,7 +25,9 @@ def structure_nats(profiles: Sequence[Profile], inputs: int) -> float:
         - gammaln(each * inputs)
         - (gammaln(each + uses) - gammaln(each)).sum()
     )
-    functions = sum(cost.nats for cost in formulas) - math.lgamma(len(formulas) + 1)
+    functions = sum(cost.nats for cost in formulas) - CROWD * (
+        math.lgamma(len(profiles) + 1) - math.lgamma(len(profiles) - len(formulas) + 1)
+    )
     return ANY_TERM * bool(profiles) + subset + max(float(urn) + functions, 0)
 
 
@@ -44,7 +47,7 @@ class Margins:
 
     def given(self, inside: np.ndarray) -> np.ndarray:
         inputs, own, each = self._inputs, self._uses[self._term, self._column], _in_urn(self._inputs)
-        plain, formulas = (inside & self._plain).sum() - inside, (inside & ~self._plain).sum() - inside
+        plain = (inside & self._plain).sum() - inside
         subset = np.log(np.maximum(inputs - plain, 1) / np.maximum(plain + 1, 1))
         uses, leaves = inside @ self._uses, np.bincount(self._term, own, len(inside))
         before, total = (
@@ -56,7 +59,12 @@ class Margins:
             - gammaln(total)
             - np.bincount(self._term, gammaln(before + own) - gammaln(before), len(inside))
         )
-        return np.where(self._plain, subset, self._nats + urn - np.log(np.maximum(formulas + 1, 1)))
+        crowd = np.log(inside.sum() - inside + 1)
+        return np.where(
+            self._plain,
+            subset + CROWD * (np.log(np.maximum(plain + 1, 1)) - crowd),
+            self._nats + urn - CROWD * crowd,
+        )
 
 
 def _in_urn(inputs: int) -> float:
