@@ -69,8 +69,14 @@ def _one_per_step(family: Iterable[Sequence[Expr]]) -> Iterable[Sequence[Expr]]:
 def _without_near_copies(problem: Problem, model: Candidate) -> Candidate:
     """Two features that are nearly the same become one: their sum, if their difference matters."""
     formulas = [each for each in model.features if each.op != Op.EFFECT]
-    values = np.array([problem.profile(each).values for each in formulas]).reshape(-1, problem.rows)
-    pairs = np.argwhere(np.triu(abs((values * problem.weights) @ values.T), 1) > NEAR_COPY * problem.rows)
+    gram = (
+        problem.design(formulas)
+        .on(problem.survey.sample)
+        .gram(problem.weights[: problem.survey.sample.shape[1]])
+    )
+    gram = gram[1:, 1:] - np.outer(gram[0, 1:], gram[0, 1:]) / gram[0, 0]
+    sizes = np.sqrt(np.where(gram.diagonal() > 1e-6 * len(problem.survey.sample.T), gram.diagonal(), np.inf))
+    pairs = np.argwhere(np.triu(abs(gram), 1) > NEAR_COPY * np.outer(sizes, sizes))
     if not len(pairs):
         return model
     i, j = pairs[0]

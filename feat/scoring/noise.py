@@ -9,8 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from feat.program.evaluate import evaluate
+from feat.backends.cpu.sums import CpuSums
+from feat.backends.sums import RowSums
 from feat.program.expression import Expr
+from feat.scoring.design import raw_sum
 from feat.scoring.problem import PRECISE, Problem
 from feat.scoring.score import Candidate
 from feat.scoring.unscaled import Unscaled
@@ -24,11 +26,10 @@ class Noise(NamedTuple):
     coef: tuple[float, ...]  # the intercept first
     floor: float
 
-    def values(self, columns: np.ndarray) -> np.ndarray:
-        total = np.full(columns.shape[1], self.coef[0])
-        with np.errstate(all="ignore"):
-            for coef, feature in zip(self.coef[1:], self.features, strict=True):
-                total += coef * evaluate(feature, columns, len(total))
+    def values(self, columns: np.ndarray, sums: RowSums | None = None) -> np.ndarray:
+        total = (
+            self.coef[0] + raw_sum(self.features, np.array([self.coef[1:]]), columns, sums or CpuSums())[0]
+        )
         return np.nan_to_num(total, nan=np.inf)
 
     def precisions(self, columns: np.ndarray) -> np.ndarray:
@@ -48,7 +49,7 @@ def likeliest_noise(
     options: list[tuple[float, Noise | None]] = []
     for features, coef, intercept in models:
         noise = Noise(features, (*intercept.tolist(), *coef[0].tolist()), np.inf)
-        values = noise.values(problem.columns)
+        values = noise.values(problem.columns, problem.survey.sums)
         size = abs(y).max() or 1.0
         squares = shown * (((y - values) / size) ** 2 + (PRECISE**2 * y / size) ** 2) + 1e-300
 

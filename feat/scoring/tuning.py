@@ -5,17 +5,20 @@ from typing import NamedTuple
 
 import numpy as np
 
+from feat.backends.lines import ONES
+from feat.backends.sums import Terms
 from feat.program.derive import derivatives, free_weights, with_weights
 from feat.program.evaluate import evaluate
 from feat.program.expression import Expr
 from feat.program.nodes import Op
 from feat.program.numbers import SIMPLE
 from feat.scoring.linear_fit import JITTER, SETTLED
-from feat.scoring.problem import PRECISE, Problem
+from feat.scoring.problem import PRECISE, SAMPLE, Linearised, Problem
 from feat.scoring.profiles import standardise
 from feat.scoring.score import Candidate, best, judge, judge_as_written
 
 STEPS_TO_EXACT = 12
+NEAR = 1 / 24  # of many rows, the share on each side of a threshold among which it may move
 
 
 class Bowl(NamedTuple):
@@ -40,29 +43,48 @@ def renumbered(features: Iterable[Expr], numbers: np.ndarray) -> tuple[Expr, ...
 def bowl(problem: Problem, model: Candidate, linear: np.ndarray, keep_simple: bool = False) -> Bowl:
     local, design = problem.linearise(linear, model.fitted), problem.design(model.features, model.intercept)
     present = np.array([weight.value for feature in model.features for weight in free_weights(feature)])
-    slopes, owners = np.empty((len(present), problem.rows)), list[int]()
+    sample = problem.survey.sample  # it tells the curvature well enough. The slope is that of all the rows
+    weights, more = local.weights[: sample.shape[1]], problem.rows / sample.shape[1]
+    weights = weights if more == 1 else weights / weights.mean()
+    slopes, owners = np.empty((len(present), len(weights))), list[int]()
     for index, feature in enumerate(model.features):
-        for slope in derivatives(feature, problem.columns) if free_weights(feature) else ():
+        for slope in derivatives(feature, sample) if free_weights(feature) else ():
             slopes[len(owners)] = slope / problem.profile(feature).scale
             owners.append(1 + index)
-    mean, size = standardise(slopes, local.weights)
+    mean, size = standardise(slopes, weights)
     if not model.intercept:
         slopes += (mean / np.where(size > 0, size, np.inf))[:, None]
-    crossed, terms = design.products(slopes, local.weights), design.gram(local.weights)
+    if more == 1:
+        first, toward = design, (slopes * weights) @ local.residual.T
+    else:
+        first, pulls = design.on(sample), _pulls(problem, model, local)
+        toward = (pulls[1:] - model.intercept * mean[:, None] * pulls[0]) / size[:, None].clip(1e-300)
+        size[~np.isfinite(toward).all(axis=1)] = 0
+        toward[size == 0] = 0
+    crossed, terms = first.products(slopes, weights), first.gram(weights)
     explained = np.linalg.solve(terms + JITTER * terms.trace() * np.eye(len(terms)), crossed.T)
-    toward = (slopes * local.weights) @ local.residual.T - explained.T @ design.products(
-        local.residual, local.weights
-    ).T
-    slopes *= np.sqrt(local.weights)
-    gram, root = slopes @ slopes.T, np.sqrt(local.precision)[:, None]
+    toward -= explained.T @ design.products(local.residual, local.weights).T
+    slopes *= np.sqrt(weights)
+    gram, root = more * (slopes @ slopes.T), np.sqrt(local.precision)[:, None]
     coef = model.coef[:, owners] * size * root
-    hessian = (gram - crossed @ explained) * (coef.T @ coef)
+    hessian = (gram - more * crossed @ explained) * (coef.T @ coef)
     moves = hessian.diagonal() > 1e-10 * gram.diagonal() * (coef**2).sum(axis=0)
     moves &= [not (keep_simple and abs(value) in SIMPLE) for value in present]
     scale = np.sqrt(np.where(moves, hessian.diagonal(), np.inf))
     return Bowl(
         present, scale, hessian / scale / scale[:, None], (toward * (coef * root).T).sum(axis=1) / scale
     )
+
+
+def _pulls(problem: Problem, model: Candidate, local: Linearised) -> np.ndarray:
+    """(1 + numbers, outputs): the residual's product with 1, and with the derivative by each number."""
+    lines = [
+        ONES,
+        *(line for each in model.features if free_weights(each) for line in problem.profile(each).slopes),
+    ]
+    with np.errstate(all="ignore"):
+        matrix = problem.survey.sums.matrix(Terms(lines, [], problem.columns, len(lines)))
+        return matrix.products(local.residual, local.weights).T
 
 
 def polish(
@@ -103,16 +125,15 @@ def move_thresholds(problem: Problem, model: Candidate) -> Candidate:
     linear, features = model.linear(problem), list(model.features)
     local, scales = problem.linearise(linear), [problem.profile(feature).scale for feature in features]
     for test in tests:
-        operand, jump = (
-            test.w0 * evaluate(test.children[0], problem.columns, problem.rows),
-            np.zeros_like(linear),
-        )
+        operand = test.w0 * evaluate(test.children[0], problem.columns, problem.rows)
+        rows = _around(operand, test.w1)
+        operand, residual = operand[rows], local.residual[:, rows]
+        read = {index for feature in features if test in feature.walk() for index in feature.columns}
+        columns, jump = {index: problem.columns[index, rows] for index in read}, np.zeros_like(residual)
         for index, feature in enumerate(features):
             if test in feature.walk():
                 on, off = (
-                    evaluate(
-                        replaced(feature, test, Expr(Op.BOOL_CONSTANT, w1=w)), problem.columns, problem.rows
-                    )
+                    evaluate(replaced(feature, test, Expr(Op.BOOL_CONSTANT, w1=w)), columns, len(operand))
                     for w in (1.0, 0.0)
                 )
                 jump += (
@@ -122,14 +143,24 @@ def move_thresholds(problem: Problem, model: Candidate) -> Candidate:
                 )
         holds, order = operand < test.w1, np.argsort(operand, kind="stable")
         with np.errstate(all="ignore"):  # what each row's loss rises by if the test holds there
-            rise = local.precision @ (jump * (jump - 2 * (local.residual + holds * jump))) * local.weights
+            rise = local.precision @ (jump * (jump - 2 * (residual + holds * jump))) * local.weights[rows]
             total, ordered = np.cumsum(rise[order])[:-1], operand[order]
-        place = np.where(ordered[1:] > ordered[:-1], total, np.inf).argmin()
+        place = (total := np.where(ordered[1:] > ordered[:-1], total, np.inf)).argmin()
         if total[place] < rise @ holds - 3 * SETTLED:
             moved = test._replace(w1=float(ordered[place] + ordered[place + 1]) / 2)
             features = [replaced(feature, test, moved) for feature in features]
     trial = judge(problem, features, linear, model.intercept) if tuple(features) != model.features else None
     return trial if trial and trial.score < model.score else model
+
+
+def _around(values: np.ndarray, threshold: float) -> np.ndarray | slice:
+    """The rows that a threshold may move across."""
+    if len(values) <= SAMPLE:
+        return slice(None)
+    ordered, reach = np.sort(values[:SAMPLE]), int(SAMPLE * max(NEAR, SAMPLE / len(values) / 2))
+    at = int(np.searchsorted(ordered, threshold))
+    low, high = ordered[max(at - reach, 0)], ordered[min(at + reach, SAMPLE - 1)]
+    return np.flatnonzero((min(low, threshold) <= values) & (values <= max(high, threshold)))
 
 
 def retuned(problem: Problem, model: Candidate, steps: int) -> Candidate:

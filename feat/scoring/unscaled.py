@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from feat.program.evaluate import evaluate
 from feat.program.expression import Expr, effect
+from feat.scoring.design import raw_sum
 from feat.scoring.problem import Problem
 from feat.scoring.score import Candidate
 
@@ -54,5 +54,5 @@ def predicted(problem: Problem, model: Candidate, other: Problem) -> np.ndarray:
     if other is problem:
         return model.linear(problem)
     features, coef, intercept = unscaled(problem, model)
-    values = np.reshape([evaluate(each, other.columns, other.rows) for each in features], (-1, other.rows))
-    return (intercept[:, None] + coef @ values - other.loss.centre) / other.loss.scale
+    total = raw_sum(features, coef, other.columns, other.survey.sums)
+    return (intercept[:, None] + total - other.loss.centre) / other.loss.scale

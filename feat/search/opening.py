@@ -35,9 +35,8 @@ def make_brief(state: SearchState, context: Context) -> Brief | None:
     if state.round.work is Work.BLOCK:
         opened = reopened(state, context)
         features = tuple(model.features[index] for index in opened)
-        explained = model.coef[:, 1:][:, opened] @ np.reshape(
-            [problem.profile(f).values for f in features], (-1, problem.rows)
-        )
+        design = problem.design(features).on(problem.columns[:, : rules.first_rows])
+        explained = design.combine(np.pad(model.coef[:, 1:][:, opened], ((0, 0), (1, 0))))
         features = context.scaled(features)
         seeds = [features, *((feature,) for feature in features)] if features else _plain_columns(context)
         limits = limits._replace(features=max(limits.features - len(model.features), 1) + len(opened))

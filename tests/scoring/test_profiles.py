@@ -8,7 +8,7 @@ import pytest
 from feat.data.inputs import Input
 from feat.program.evaluate import evaluate
 from feat.program.parse import parse
-from feat.scoring import profiles
+from feat.scoring import profiles, tuning
 from tests.problems import judged, make_problem, uniform_columns
 
 ROWS = 20_000
@@ -41,6 +41,19 @@ def test_the_scale_allows_for_late_rows(problem, text):
 def test_a_model_uses_every_row(problem):
     model = judged(problem, "sin(3*x0)", "relu(x2 - 10)")
     assert model.reported_loss == pytest.approx(0.01, rel=0.05)
+
+
+def test_numbers_and_thresholds_are_tuned_to_all_the_rows(monkeypatch):
+    columns = uniform_columns(ROWS, 2)
+    y = np.sin(2.5 * columns[0]) + (columns[1] < 1) + np.random.default_rng(0).normal(0, 0.5, ROWS)
+    found = []
+    for sample in (ROWS, 1000):
+        monkeypatch.setattr(profiles, "SAMPLE_ROWS", sample)
+        monkeypatch.setattr(tuning, "SAMPLE", sample)
+        problem = make_problem(columns, y)
+        model = tuning.retuned(problem, judged(problem, "sin(2.4*x0)", "x1 < 1.15"), 6)
+        found.append([model.features[0].w0, model.features[1].children[0].w1])
+    assert found[1] == pytest.approx(found[0], abs=5e-4) and found[0] == pytest.approx([2.5, 1], abs=0.01)
 
 
 def test_profiles_keep_no_rows(problem):
