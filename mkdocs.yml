@@ -11,6 +11,7 @@ nav:
   - Home: index.md
   - Tutorial: tutorial.md
   - Guides:
+      - A law from measurements: laws.md
       - Data: data.md
       - Formulas: formulas.md
       - Tuning: tuning.md

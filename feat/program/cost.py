@@ -18,7 +18,7 @@ from feat.program.ranges import Span, admissible, operand_ranges
 RARE = 5.5
 _NATS = {
     Op.B2F: 0.0, Op.SPLIT_C: 0.5, Op.CONSTANT: 0.5, Op.NOT: 0.5, Op.MUL: 1.5, Op.IF: 1.5, Op.RELU: 2.0,
-    Op.LOG: 2.0, Op.DIV: 2.2, Op.ADD: 2.2, Op.SUB: 2.2, Op.AND: 2.2, Op.SQRT: 2.5, Op.SQUARE: 2.5, Op.OR: 3.0,
+    Op.LOG: 2.0, Op.DIV: 2.2, Op.ADD: 2.2, Op.SUB: 2.2, Op.AND: 2.2, Op.SQRT: 2.5, Op.SQUARE: 2.0, Op.OR: 3.0,
     Op.EXP: 3.0, Op.CUBE: 3.5, Op.SIN: 4.0, Op.COS: 4.0,
     Op.POW: 3.0, Op.SPLIT: 3.5,  # with its threshold, which has no gradient to price it by
     Op.EFFECT: 0.0, Op.COLUMN: 0.0, Op.BOOL_COLUMN: 0.0, Op.CATEGORY_COLUMN: 0.0,

@@ -1,5 +1,6 @@
 """The shrunk coefficients of a design under any loss, by Newton's method, and the evidence for them."""
 
+from collections import deque
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +14,6 @@ from feat.scoring.shrinkage import Prior
 JITTER = 1e-13
 STEPS = 15
 SETTLED = 0.1  # steps end when one saves less deviance than this
-MOST_COUPLED = 320  # coefficients for which the classes are solved together; beyond, each steps alone
 
 
 class Posterior(NamedTuple):
@@ -39,11 +39,11 @@ def solve(problem: Problem, design: Design, near: np.ndarray | None = None) -> t
     linear = origin(problem, design.centred) + np.zeros_like(loss.y)
     about = linear if near is None or loss.quadratic else near
     prior, losses, saved = Prior.vague(loss, len(design.widths)), problem.mean_losses(linear), np.inf
+    trail = deque[tuple[np.ndarray, np.ndarray]](maxlen=3)
     for step in range(STEPS):
         slope, curvature = loss.newton(about)
         if step == 0 or (not loss.quadratic and saved > 0.01 * problem.rows):
             hessian = np.array([design.gram(weights * each) for each in curvature])
-            coupled = _coupled(problem, design, slope)
         # From `near`, the first step lands on the fit to its working response.
         downhill = design.products(
             slope if about is linear else slope + curvature * (about - linear), weights
@@ -51,11 +51,6 @@ def solve(problem: Problem, design: Design, near: np.ndarray | None = None) -> t
         at = losses if about is linear else problem.mean_losses(about)
         posterior = _posterior(problem, design, hessian, downhill, coef, prior, at)
         prior, change = posterior.prior, posterior.coef - coef
-        if coupled is not None and about is linear:
-            precision = np.tile(_precision(design, prior)[0], len(coef))
-            change = (
-                _inverse(coupled, precision)[0] @ (downhill.ravel() - precision * coef.ravel())
-            ).reshape(coef.shape)
         moved, least, saved = (
             design.combine(change),
             problem.deviance(losses) + posterior.penalty(design, coef),
@@ -68,6 +63,17 @@ def solve(problem: Problem, design: Design, near: np.ndarray | None = None) -> t
             ) > 0 or loss.quadratic:
                 coef, linear, losses, saved = trial, shifted, reached, gain
                 break
+        # The classes step each alone, and so zigzag. Going on as the last two steps went cuts across that.
+        trail.append((coef, linear))
+        while len(trail) > 2:
+            trial, shifted = 2 * coef - trail[0][0], 2 * linear - trail[0][1]
+            reached = problem.mean_losses(shifted)
+            if not (gain := least - problem.deviance(reached) - posterior.penalty(design, trial)) > max(
+                saved, SETTLED
+            ):
+                break
+            coef, linear, losses, saved = trial, shifted, reached, gain
+            trail[-1] = coef, linear
         is_rough = problem.relative(losses).min() > 1e-8  # or the fit is refined until only rounding is left
         if (step and saved < SETTLED) or (loss.quadratic and is_rough):
             break
@@ -139,17 +145,3 @@ def _inverse(hessian: np.ndarray, ridge: np.ndarray) -> tuple[np.ndarray, float]
     volume = np.log(factor.diagonal()[held] ** 2 / ridge[held]).sum()
     root = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
     return root.T @ root, float(volume)
-
-
-def _coupled(problem: Problem, design: Design, slope: np.ndarray) -> np.ndarray | None:
-    """The softmax's whole Hessian, where that is affordable."""
-    classes, count = len(slope), design.count
-    if problem.loss.link is not Link.SOFTMAX or classes * count > MOST_COUPLED or classes**2 > MOST_COUPLED:
-        return None
-    p, hessian = np.maximum(problem.loss.y - slope, 0), np.zeros((classes, count, classes, count))
-    for one, other in zip(*np.triu_indices(classes, 1), strict=True):
-        block = design.gram(problem.weights * (p[one] * p[other] + 1e-4))
-        hessian[one, :, other] = hessian[other, :, one] = -block
-        hessian[one, :, one] += block
-        hessian[other, :, other] += block
-    return hessian.reshape(classes * count, -1)

@@ -22,6 +22,7 @@ from feat.program.ranges import Span, ranges
 from feat.program.simplify import simplify
 from feat.program.slopes import slope_formulas
 
+ANY_NUMBER = 8  # even a number that changes nothing costs the log of this, for being there
 FLAT = 1e-9  # a feature that varies by less than this share of its size is a constant
 SAMPLE_ROWS = 32_768
 TAME = 30  # standard deviations
@@ -178,7 +179,9 @@ class Profile:
         """The deviance that its numbers cost, where the whole feature is worth `strength`: each is paid
         to the digits at which the data can still tell it."""
         sharpness, nats = self.numbers
-        return float(np.minimum(np.log1p(strength * sharpness), 2 * nats).sum()) if len(nats) else 0.0
+        return (
+            float(np.minimum(np.log(ANY_NUMBER + strength * sharpness), 2 * nats).sum()) if len(nats) else 0.0
+        )
 
 
 def _sample(columns: np.ndarray) -> np.ndarray:

@@ -18,6 +18,7 @@ from feat.scoring.losses import SquaredError
 from feat.scoring.problem import Problem
 from feat.scoring.profiles import standardise
 from feat.scoring.score import judge
+from feat.scoring.tuning import polish
 from feat.scoring.unscaled import Unscaled, unscaled
 from feat.search.stepwise import Stepwise
 
@@ -119,9 +120,11 @@ def linear_laws(problem: Problem, kinds: Sequence[Kind], functions: frozenset[Op
     z, weights = warped(LOGARITHM, problem)
     floats = [index for index, kind in enumerate(kinds) if kind == Kind.FLOAT]
     positive = [column(index) for index in positive_columns(problem)]
+    spans = problem.survey.spans  # a scale such as Celsius has its true zero below its values
+    shifted = [column(i, shift=spans[i].high - 2 * spans[i].low) for i in floats if spans[i].low <= 0]
     logs, others = (
         [apply(Op.LOG, each) for each in positive],
-        [*map(column, floats), *map(_inverse, positive)],
+        [*map(column, floats), *map(_inverse, [*positive, *shifted])],
     )
     table = Training(tuple(problem.survey.inputs), problem.columns, z[:, None], weights, ("",))
     logged = Problem(problem.survey, SquaredError(table), weights, 1.0)
@@ -130,7 +133,7 @@ def linear_laws(problem: Problem, kinds: Sequence[Kind], functions: frozenset[Op
         model = judge(logged, ())
         path = list(Stepwise(logged, model, pool).moves(min(MOST_FACTORS, rows // 3))) if model else []
         if path and (model := judge(logged, path[-1])) and model.features and model.loss < 1 - EXPLAINED:
-            features, coef, _ = unscaled(logged, model)
+            features, coef, _ = unscaled(logged, polish(logged, model, 10, 1e-3))
             law = problem.written(apply(Op.EXP, _total(features, coef[0]), w0=float(coef[0, 0])))
             with np.errstate(all="ignore"):
                 factor = np.median((y / evaluate(law, problem.columns, rows))[weights > 0])
