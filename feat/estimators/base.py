@@ -70,8 +70,9 @@ class FeatEstimator(Fitted):
         X : DataFrame, array-like or sparse matrix of shape (n_samples, n_columns)
             As it comes: gaps, text, categories, dates and series need no preparation.
         y : array-like of shape (n_samples,), or (n_samples, n_targets) for a regressor
+            For survival, a DataFrame with `time` and `event`, or scikit-survival's structured array.
         sample_weight : array-like of shape (n_samples,), default=None
-            A row of weight 0 has no effect at all.
+            A row of weight 0 has no effect at all. For error bars, give 1/sigma**2.
         groups : array-like of shape (n_samples,), default=None
             Rows that belong together, such as one patient's visits. With groups, the model is picked
             from the archive on whole groups that the search has not seen.

@@ -21,7 +21,7 @@ from feat.program.evaluate import Columns
 class FeatClassifier(ClassifierMixin, FeatEstimator):
     """Evolve a few short formulas, and predict classes with a logistic regression over them.
 
-    It is also a transformer, whose output is the formulas' values. The search minimises log loss.
+    It is also a transformer, whose output is the formulas' values. The search goes by log loss.
 
     Parameters
     ----------

@@ -5,16 +5,17 @@ from typing import TypeVar
 
 PARAMETERS = """functions : list or str, default=None
         The nodes that formulas may use: names, a comma-separated string of them, or `feat.Function`s.
+        None is a broad default set. Bools and categories can be used whatever it names.
     max_dim : int, default=None
-        The most features in a model. None is 150.
+        The most features in a model. None is 150, and more on a large table.
     max_depth : int, default=None
         The most nested functions in one feature. None is 10.
     max_size : int, default=None
-        The most nodes in a model. None is 480.
+        The most nodes in a model, and at least 4. None is 480, and more on a large table.
     parsimony : float, default=1.0
         Scales the price of a formula, in the search and in the pick. Higher gives smaller models.
     pop_size : int, default=None
-        Individuals in a generation. None is 256 on the CPU and 4,096 on a GPU.
+        Individuals in each island. None is 256 on the CPU and 4,096 on a GPU.
     gens : int, default=None
         The most generations in all. With no `gens`, `max_stall` or `max_time`, a search stops after 1,000
         generations, or 300 without a gain.
@@ -30,7 +31,8 @@ PARAMETERS = """functions : list or str, default=None
     batch_size : int, default=None
         The rows that a generation is scored on. A table is never sampled to fewer.
     ml : scikit-learn linear model, default=None
-        The final model over the features. None is feat's own fit, which shrinks weak terms.
+        The final model over the features. None is feat's own fit, which shrinks weak terms and rounds the
+        coefficients to the digits that the data supports.
     scorer : str or callable, default=None
         A scikit-learn scorer or its name. It picks the final model on a fifth of the rows, which the search
         does not see. The archive is then refitted on all rows.
@@ -45,17 +47,20 @@ PARAMETERS = """functions : list or str, default=None
         Formulas that every model in the archive holds, their numbers tuned. With `gens=0` it has no others.
     offset : str, default=None
         A formula that is added to the linear predictor as it is, such as "log(exposure)". It is read from `X`
-        at predict too, and is the last of the features. Its columns are not offered to the search.
+        at predict too, and is the last of the features. The search gets its columns only if a starting or
+        required feature names them. Not with a linear model of your own, or more than two classes.
     monotonic_cst : dict or array-like, default=None
-        1 for a column that the model must never fall with, -1 for never rise, as in {"age": 1}. It is proved
-        from the formula, for any row and every model of the archive.
+        1 for a column that the model must never fall with, -1 for never rise: {"age": 1}, or an entry for
+        each column. It is proved from the formula, for any row and every model of the archive. Not for
+        categories, or more than two classes.
     protected_groups : list of str, int or bool, default=None
         Up to 4 columns, as names, positions or a mask, between whose groups and intersections the errors
         should be even. The archive gains fairer models, and the fairest that costs little loss is picked.
     warm_start : bool, default=False
         Go on from the last `fit`, up to `gens` in all. On other data or settings, start from its features.
     checkpoint : str or path-like, default=None
-        A folder for the search's state. A fit on the same data and settings resumes from it exactly.
+        A folder for the search's state. A fit on the same data and settings resumes from it exactly; or,
+        if an older feat wrote it, from its formulas.
     callback : callable, default=None
         Called each generation with that row of the history. A true result stops the search.
     device : str, default="auto"
@@ -67,8 +72,8 @@ PARAMETERS = """functions : list or str, default=None
     cluster : str, default=None
         Where the islands run: in this process, on "local" workers (one per GPU, else per core), or on the
         Dask scheduler at this address. For the same `islands`, the result is the same.
-    random_state : int, RandomState or None, default=None
-        With an int, the same data gives the same model, unless `max_time` ends the search.
+    random_state : int, RandomState or Generator, default=None
+        With an int, the same data gives the same model on the same device, unless `max_time` is set.
     verbosity : int, default=0
         0 is silent, and 1 shows live progress on standard error."""
 
@@ -80,7 +85,8 @@ ATTRIBUTES = """features_ : DataFrame
         The accuracy/size front, smallest first: `nodes`, `loss`, `formula` and `chosen`. See `select`.
         With `protected_groups` it also has `unfairness`, a third objective, and the `gap` between groups.
     history_ : DataFrame
-        A row for each generation: `generation`, `seconds`, `loss` and `nodes`; on a cluster, `worker` too.
+        A row for each generation: `generation`, `seconds`, and the `loss` and `nodes` of the closest fit so
+        far, which need not be the model that is picked. On a cluster, `worker` too.
     stop_reason_ : str
         "gens", "max_stall", "max_time", "exact", "callback" or "interrupted".
     device_ : str

@@ -39,7 +39,8 @@ class FeatRegressor(RegressorMixin, FeatEstimator):
         Under `loss="tweedie"`, the variance grows with this power of the mean, from 1 to 2.
     noise : {"auto", "even", "relative"}, default="auto"
         Under squared error with one target: whether errors are alike on all rows, or grow in proportion to
-        the value. "auto" goes by the data, and a note says when it finds them relative.
+        the value. "auto" goes by the data, and a note says when it finds them relative. With an offset they
+        are taken as even.
     {parameters}
 
     Attributes

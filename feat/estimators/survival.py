@@ -23,7 +23,7 @@ from feat.model.fitted import Model, Result
 class FeatSurvival(FeatEstimator):
     """Evolve a few short formulas, and predict the time to an event with a Cox model over them.
 
-    The search maximises the partial likelihood, with Efron's ties. `y` is a DataFrame with the columns `time`
+    The search goes by the partial likelihood, with Efron's ties. `y` is a DataFrame with the columns `time`
     and `event`, or scikit-survival's structured array. It is also a transformer.
 
     Parameters
