@@ -75,5 +75,6 @@ def _sentence(rival: str, measure: str, lead: Lead | None, seen: bool) -> str:
 
 def _better(by: float, low: float, high: float, word: str = "better") -> str:
     places = 1 - int(np.floor(np.log10(high - low or 1)))  # two digits of the interval's width
-    middle, first, last = (readable(round(value, places), 6) for value in (by, low, high))
+    first, last = (readable(round(value, places), 6) for value in (low, high))
+    middle = readable(round(by, places), 6) if round(by, places) else readable(by, 1)
     return f"{word} by {middle} ({CONFIDENCE:.0%} interval {first} to {last})"
