@@ -14,7 +14,7 @@ import pytest
 import feat
 from feat.cli import main
 from feat.estimators import base, improving
-from feat.program.nodes import FUNCTIONS, NODES
+from feat.program.nodes import NODES
 from feat.search.rules import make_rules
 from feat.settings import Settings
 
@@ -107,9 +107,9 @@ def test_the_reference_has_the_engines_defaults(on_gpu):
     rows = limits, (rules.gens, rules.max_stall), (rules.pop_size,), (rules.whole_batch, rules.block_batch)
     shown = [line.split("|")[2 + on_gpu].strip() for line in table.strip().splitlines()[2:]]
     assert shown == [", ".join(f"{number:,}" for number in row) for row in rows]
-    assert {
-        FUNCTIONS[name] for name in re.findall(r"`(\w+)`", functions.partition(".")[0])
-    } == rules.functions
+    assert set(re.findall(r"`(\w+)`", functions.partition(".")[0])) == {
+        NODES[op].name for op in rules.functions
+    }
 
 
 def test_the_notation_has_every_node():

@@ -62,8 +62,8 @@ def test_a_guard_is_printed_where_it_is_computed():
     model = regress(X, np.log(abs(X.x0) + 0.1), functions="add,log,sqrt")
     assert np.isfinite(model.predict(X[:3].assign(x0=[0, -2, 1e-12]))).all()
     text = " ".join(model.features_.formula)
-    assert text.count("abs(") == text.count("log(") + text.count("sqrt(") > 0
-    assert_formula_is_model(model, X)
+    assert "abs(x0" in text and "abs(sqrt" not in text
+    assert_formula_is_model(model, X)  # SymPy's logarithm and root would give NaN where an abs is missing
 
 
 def test_one_bad_row_does_not_spoil_its_batch():
@@ -217,5 +217,9 @@ def test_concurrent_fits_do_not_disturb_each_other():
 
 def test_a_product_of_switches_is_not_clipped():
     both = (X.x0 > 0) & (X.x1 > 0)
-    model = regress(X > 0, 3 * both + 0.1 * noise(), starting_features=["x0*x1"], functions=["mul"])
-    assert len(model.features_) == 1 and "Clipped" not in model.get_model()
+    model = regress(
+        X > 0, 3 * both + 0.1 * noise(), starting_features=["x0*x1"], functions=["mul"], clip=True
+    )
+    assert len(model.features_) == 1 and "Clipped" not in model.get_model(guards=True)
+    numbers = regress(X, X.x0 * X.x1, functions=["mul"], clip=True)
+    assert "Clipped" in numbers.get_model(guards=True)

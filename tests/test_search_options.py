@@ -7,6 +7,7 @@ import pytest
 import feat
 from feat.errors import InputError
 from feat.program.nodes import FUNCTIONS, Op
+from feat.runs.checkpoint_file import load
 from tests.fits import (
     assert_formula_is_model,
     assert_front,
@@ -95,6 +96,14 @@ def test_each_way_to_search_finds_the_law(params):
     assert_front(model)
 
 
+def test_each_way_to_search_is_another_search():
+    """The law above is found whether or not a setting is heeded."""
+    ways = [{}, {"sel": "lexicase"}, {"cross_rate": 0}, {"batch_size": 64}, {"islands": 3}, {"pop_size": 32}]
+    states = [load(regress(X, NOISY, gens=3, **way)._memory.state, "").state for way in ways]
+    losses = {np.concatenate([each.scores.loss for each in state.wholes]).tobytes() for state in states}
+    assert len(losses) == len(ways)
+
+
 @pytest.mark.parametrize(
     "params", [{"cross_rate": 1}, {"pop_size": 2}, {"pop_size": 2, "sel": "lexicase"}, {"gens": 0}], ids=str
 )
@@ -136,12 +145,17 @@ def test_a_composed_function_is_searched():
     assert_formula_is_model(model, X)
 
 
-@pytest.mark.parametrize(
-    "formula", ["a*a*a*a*a*a*b", "where(a < 1, b, c + 2)", "a < b", "2*a", "-a", "a + 1", "sin(2*a + 1)/3"]
-)
+SHAPES = {
+    "a*a*a*a*a*a*b": a**6 * b, "where(a < 1, b, c + 2)": np.where(a < 1, b, X.x2 + 2), "a < b": 1.0 * (a < b),
+    "2*a": a, "-a": a, "a + 1": a, "sin(2*a + 1)/3": np.sin(2 * a + 1),
+}  # fmt: skip
+
+
+@pytest.mark.parametrize("formula", SHAPES)
 def test_a_composed_function_of_any_shape_gives_a_true_formula(formula):
-    model = regress(X, NOISY, functions=[feat.Function("mine", formula)])
-    assert model.score(X, NOISY) > 0.15
+    y = SHAPES[formula] / SHAPES[formula].std() + 0.1 * noise()
+    model = regress(X, y, functions=[feat.Function("mine", formula)], gens=14)
+    assert model.score(X, y) > 0.95
     assert_formula_is_model(model, X)
 
 

@@ -73,6 +73,16 @@ def test_many_targets_on_different_scales(loss):
     assert_front(model)
 
 
+def test_seven_targets_of_wildly_different_scales_and_levels():
+    parts = np.column_stack([X.x0 * X.x1, X.x2, X.x3**2, np.sin(X.x0), X.x1 - X.x2, X.x3, X.x2 * X.x3])
+    scales, levels = np.logspace(-30, 30, 7), np.array([0, 1e6, 0, -50, 0, 1e3, 0])
+    noisy = parts + 0.05 * np.random.default_rng(0).normal(size=parts.shape)
+    model = regress(X, (noisy + levels) * scales, gens=100, pop_size=32)
+    found = model.predict(X) / scales - levels
+    assert (metrics.r2_score(parts, found, multioutput="raw_values") > 0.995).all()
+    assert_front(model)
+
+
 @pytest.mark.parametrize("loss", ["squared_error", "huber", "poisson", "quantile"])
 def test_relative_weights_hold_in_the_search_and_the_fit(loss):
     weights = np.where(np.arange(500) % 2, 1.0, 1e-6)

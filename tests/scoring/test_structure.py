@@ -28,7 +28,7 @@ def test_a_term_is_dearer_in_a_wider_table(text):
 
 def test_the_more_columns_are_in_the_less_the_next_one_costs():
     steps = np.diff([nats(*(f"x{index}" for index in range(count))) for count in range(41)])
-    assert (np.diff(steps[:20]) < 0).all() and (steps >= 0).all()
+    assert steps[0] > 0 and (np.diff(steps) < 0).all()
 
 
 def test_a_formula_is_cheaper_on_columns_that_other_formulas_read():
