@@ -7,6 +7,7 @@ import numpy as np
 from feat.data.inputs import Input, Kind, View
 from feat.inference.effects import Effect, as_written
 from feat.model.fitted import Link, Model
+from feat.program.nodes import Op
 from feat.program.text import level_name
 from feat.report.numbers import distinct, readable
 
@@ -101,12 +102,29 @@ def _course(model: Model, effect: Effect, change: np.ndarray, plural: bool) -> s
         low, high = _places(item, effect.values[[change.argmin(), change.argmax()]])
         verb, gap = "go" if plural else "goes", _compared(model, np.ptp(change))
         return f"{verb} up and down with {effect.name}: {gap} at {high} than at {low}"
-    first, second, *rest = _places(item, effect.values[marks])
-    stretches = [f"as {effect.name} goes from {first} to {second}", *(f"up to {place}" for place in rest)]
+    ends, thresholds = effect.values[marks], _thresholds(model, effect.input)
+    for k in np.flatnonzero(np.diff(change[marks])):  # the curve's points only bracket a jump
+        inside = thresholds[
+            (effect.values[marks[k]] <= thresholds) & (thresholds <= effect.values[marks[k + 1]])
+        ]
+        if marks[k + 1] == marks[k] + 1 and len(inside) == 1 and 0 < k < len(marks) - 2:
+            ends[k : k + 2] = inside[0]
+    first, second, *rest = _places(item, ends)
+    stretches = [f"as {effect.name} goes from {first} to {second}"]
+    stretches += [
+        f"{'up to' if moves else 'at'} {place}" for place, moves in zip(rest, np.diff(ends[1:]), strict=True)
+    ]
     return ", then ".join(
         _VERBS[int(np.sign(step))][plural] + f" by {_size(model, step)}" * bool(step) + f" {stretch}"
         for step, stretch in zip(np.diff(change[marks]), stretches, strict=True)
     )
+
+
+def _thresholds(model: Model, number: int) -> np.ndarray:
+    """Those that the model compares this input itself with."""
+    tests = (part for feature in model.features for part in feature.expression.walk() if part.op == Op.SPLIT)
+    own = (test for test in tests if test.children[0].op == Op.COLUMN and test.columns == {number})
+    return np.unique([test.w1 / test.w0 - test.children[0].w1 for test in own])
 
 
 def _turning_points(change: np.ndarray) -> list[int]:
@@ -128,4 +146,5 @@ def _turning_points(change: np.ndarray) -> list[int]:
 def _places(item: Input, values: np.ndarray) -> list[str]:
     if item.view is View.DAYS:
         return [as_written(item, value).isoformat()[:10] for value in values]
-    return distinct(values.tolist())
+    unique, positions = np.unique(values, return_inverse=True)
+    return np.array(distinct(unique.tolist()))[positions].tolist()

@@ -14,7 +14,7 @@ TIMES = 200  # at which the curves are drawn
 def survival_plot(model: Model, rows: Rows, linear: np.ndarray) -> Plot:
     assert model.hazard is not None
     groups = equal_bins(linear, rows.weights, max(GROUPS))
-    axes = new_axes("time", f"share without {model.targets[0]}", size=(5.4, 3.4))
+    axes = new_axes("time", "share with no event", size=(5.4, 3.4))
     for number, name in enumerate(GROUPS[groups.max() + 1]):
         own = rows.take(np.flatnonzero(groups == number))
         times = np.linspace(0, own.y[:, 0].max(), TIMES)

@@ -60,6 +60,11 @@ def test_an_effect_is_averaged_over_the_rows():
             "falls by a factor of 2.46 as age goes from 20 to 50, then rises",
         ),
         ({"age > 30": 1, "age > 60": 1}, Link.IDENTITY, "then rises by 2 up to 62, then is flat up to 80."),
+        (
+            {"age > 36.5": 4},
+            Link.IDENTITY,
+            "from 20 to 36.5, then rises by 4 at 36.5, then is flat up to 80.",
+        ),
         ({"sin(0.3*age)": 1}, Link.IDENTITY, "goes up and down"),
         ({"smoker": -0.2}, Link.LOGIT, "The odds of y = yes are 18% lower where smoker is true."),
         ({'town == "Bath"': 1}, Link.HAZARD, 'The hazard is 2.72 times higher for "Bath" than for "Ayr" and'),
