@@ -9,8 +9,7 @@ import numba
 import numpy as np
 import pytest
 
-from feat.finish.front import Finish
-from feat.runs import interrupts
+from feat.runs import interrupts, stages
 from feat.runs.checkpoint_file import load
 from feat.runs.islands import _interruptible_compiler
 from tests.long_runs import X, at, fit, outcome, y
@@ -45,9 +44,9 @@ def test_ctrl_c_leaves_a_marked_model_that_can_go_on(action):
 
 @pytest.mark.parametrize("params", [{}, {"scorer": "r2"}])
 def test_ctrl_c_in_the_finish_cuts_it_short(monkeypatch, params):
-    whole, front = fit(gens=12, **params), Finish.front
+    whole, finalists = fit(gens=12, **params), stages.finalists
     monkeypatch.setattr("feat.runs.stages.PATIENCE", 1e-9)
-    monkeypatch.setattr(Finish, "front", lambda *arguments: ctrl_c() or front(*arguments))
+    monkeypatch.setattr(stages, "finalists", lambda *arguments: ctrl_c() or finalists(*arguments))
     with pytest.warns(UserWarning, match="interrupted"):
         model = fit(gens=12, **params)
     assert model.stop_reason_ == "interrupted" and len(model.archive_) <= 2 < len(whole.archive_)
