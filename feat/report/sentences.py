@@ -7,6 +7,7 @@ import numpy as np
 from feat.data.inputs import Input, Kind, View
 from feat.inference.effects import Effect, as_written
 from feat.model.fitted import Link, Model
+from feat.program.expression import constant
 from feat.program.nodes import Op
 from feat.program.text import level_name
 from feat.report.numbers import distinct, readable
@@ -122,9 +123,13 @@ def _course(model: Model, effect: Effect, change: np.ndarray, plural: bool) -> s
 
 def _thresholds(model: Model, number: int) -> np.ndarray:
     """Those that the model compares this input itself with."""
-    tests = (part for feature in model.features for part in feature.expression.walk() if part.op == Op.SPLIT)
-    own = (test for test in tests if test.children[0].op == Op.COLUMN and test.columns == {number})
-    return np.unique([test.w1 / test.w0 - test.children[0].w1 for test in own])
+    found = []
+    for test in (part for feature in model.features for part in feature.expression.walk()):
+        if test.op in (Op.SPLIT, Op.LT, Op.LE, Op.GT, Op.GE) and test.w0:
+            left, right = (*test.children, constant(1.0))[:2]
+            if (left.op, left.column, right.op) == (Op.COLUMN, number, Op.CONSTANT):
+                found.append(test.w1 * right.w1 / test.w0 - left.w1)
+    return np.unique(found)
 
 
 def _turning_points(change: np.ndarray) -> list[int]:
