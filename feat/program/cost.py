@@ -45,15 +45,13 @@ class Cost(NamedTuple):
 def cost_of(feature: Expr, spans: Sequence[Span]) -> Cost:
     parts = list(feature.walk())
     leaves = tuple(part.column for part in parts if part.op in COLUMN_OPS)
-    nested = sum(BENDS[part.op] and any(BENDS[each.op] for each in list(part.walk())[:-1]) for part in parts)
+    bends = [part for part in parts if BENDS[part.op]]
+    nested = sum(any(BENDS[each.op] for each in list(part.walk())[:-1]) for part in bends[1:])
     levels = sum(math.log(spans[part.children[0].column].values) for part in parts if part.op == Op.SPLIT_C)
-    effort = sum(WAVE if _repeats(part, spans) else EFFORTS[part.op] for part in parts)
-    effort += (
-        nested
-        + max(len(leaves) - PLAIN_COLUMNS, 0) ** 2
-        + sum(ODD_POWER * _is_odd_power(part) for part in parts)
-    )
-    nats = sum(NATS[part.op] + RARE * _is_odd_power(part) for part in parts) + NESTED * nested + levels
+    ops, odd = [int(part.op) for part in parts], sum(map(_is_odd_power, bends))
+    effort = EFFORTS[ops].sum() - sum(EFFORTS[part.op] - WAVE for part in bends if _repeats(part, spans))
+    effort += nested + max(len(leaves) - PLAIN_COLUMNS, 0) ** 2 + ODD_POWER * odd
+    nats = NATS[ops].sum() + RARE * odd + NESTED * nested + levels
     return Cost(
         float(nats),
         float(EFFORT * effort + INADMISSIBLE * (not admissible(feature, spans))),

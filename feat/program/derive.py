@@ -5,6 +5,7 @@ Weights are listed in postfix order, W0 before W1.
 """
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,9 +35,18 @@ def _scales_second(node: Expr) -> bool:
 
 
 def free_weights(node: Expr) -> list[Weight]:
+    return list(_remembered(node))
+
+
+@lru_cache(1024)  # the score, the tuning and the tidying each ask for them, over and over
+def _remembered(node: Expr) -> list[Weight]:
+    return _weights(node)
+
+
+def _weights(node: Expr) -> list[Weight]:
     if NODES[node.op].slopes is None:
         return []
-    weights = [weight for child in node.children for weight in free_weights(child)]
+    weights = [weight for child in node.children for weight in _weights(child)]
     first, second = _free(node)
     if first:
         weights.append(Weight(node.w0, 1.0 if node.w0 > 0 else -1.0))

@@ -40,6 +40,8 @@ class Stepwise:
             [[design.gram(local.weights), toward.T], [toward, (target * local.weights) @ target.T]]
         )
 
+        # Each column's term. The intercept's is never used.
+        self._owners = np.r_[0, np.repeat(np.arange(len(profiles)), design.widths)]
         self._margins, self._inside = Margins(profiles, len(problem.columns)), np.zeros(len(profiles), bool)
         self._copies = np.array([limits.copies(feature) for feature in self.pool])
         self._sizes = self._copies * [feature.size + NUMBER_SIZE for feature in self.pool]
@@ -143,7 +145,7 @@ class Stepwise:
         design, precision, prior = self._design, self._precisions()[:, None], self._prior
         information, pull = precision * left, precision * toward
         for _ in range(3):
-            variances = np.repeat(np.pad(prior.variances, ((0, 0), (1, 0))), np.r_[1, design.widths], axis=1)
+            variances = prior.variances[:, self._owners]
             posterior = variances / (1 + information * variances)
             squares, fitted = design.by_term((pull * posterior) ** 2), design.by_term(information * posterior)
             if len(prior.scale) == 1:
