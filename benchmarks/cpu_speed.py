@@ -18,19 +18,26 @@ from typing import Any
 from unittest import mock
 
 import numpy as np
+from joblib import cpu_count
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 from benchmarks import tools
+from benchmarks.many_rows import weak_terms
 from benchmarks.protocol import cases
 from feat import FeatRegressor
-from feat.backends import open_evaluator
+from feat.backends import open_evaluator, open_sums
 from feat.backends.cpu.evaluator import CpuEvaluator
 from feat.backends.evaluator import Batch, padded_length
+from feat.backends.lines import Line
+from feat.backends.sums import Terms
 from feat.backends.threads import Threads
+from feat.data.inputs import Input
 from feat.evolution import cycle
 from feat.program.expression import apply, column
 from feat.program.genome import Genomes, encode
 from feat.program.nodes import Op
+from feat.program.parse import parse
+from feat.shared_state import one_blas_thread
 
 POPULATION = 512
 LADDER = (0.25, 0.5, 1, 2, 3, 6, 12)  # seconds that feat is given in the race
@@ -75,17 +82,12 @@ def tuning_seconds(X: np.ndarray, y: np.ndarray, count: int) -> float:
 
 
 def individuals(options: argparse.Namespace) -> None:
-    """Tuned individuals a second, over a whole fit; then the same fit on two threads."""
+    """Tuned individuals a second, over a whole fit."""
     for rows, gens in ((750, 400), (10_000, 150)):
         X, y = table(rows)
-        seconds = []
-        for threads in (1, 2):
-            model = FeatRegressor(
-                pop_size=POPULATION, gens=gens, n_jobs=threads, device="cpu", random_state=0
-            )
-            seconds.append(min(timed(partial(model.fit, X, y)) for _ in range(2)))
-        rate, gain = POPULATION * gens / seconds[0], seconds[0] / seconds[1]
-        print(f"{rows} rows: {rate:,.0f} individuals a second on one core; {gain:.2f} times that on two")
+        model = FeatRegressor(pop_size=POPULATION, gens=gens, n_jobs=1, device="cpu", random_state=0)
+        rate = POPULATION * gens / min(timed(partial(model.fit, X, y)) for _ in range(2))
+        print(f"{rows} rows: {rate:,.0f} individuals a second on one core")
         one, two = (tuning_seconds(X, y, threads) for threads in (1, 2))
         print(f"{rows} rows: tuning alone is {one / two:.2f} times as fast on two")
     if options.spike:
@@ -99,6 +101,31 @@ def individuals(options: argparse.Namespace) -> None:
         for seconds_given in (0.1, 5):
             _, run = search(X, y / y.std(), seconds=seconds_given, size=POPULATION, tuner=cpu_tuner)
         print(f"750 rows: the spike tunes {run['individuals'] / run['seconds']:,.0f} a second on one core")
+
+
+def threads(options: argparse.Namespace) -> None:
+    """A whole fit at the defaults, with the same work and the same model on one thread and on two."""
+    for rows, gens in ((750, 400), (10_000, 150), (300_000, 60)):
+        X, y = weak_terms(rows)[::2] if rows > 100_000 else table(rows)
+        models = [FeatRegressor(gens=gens, n_jobs=count, device="cpu", random_state=0) for count in (1, 2)]
+        one, two = (timed(partial(model.fit, X, y)) for model in models)
+        assert models[0].get_model() == models[1].get_model()
+        print(f"two threads against one, a whole fit on {rows:,} rows: {one / two:.2f} ({one:.1f} s on one)")
+
+
+def sums(options: argparse.Namespace) -> None:
+    """A design's passes over 1,000,000 rows, on every core."""
+    columns, weights = np.random.default_rng(0).uniform(0.2, 3, (20, 1_000_000)), np.ones(1_000_000)
+    texts = [(f"x{i % 20}*x{i % 7}", f"relu(x{i % 20} - 1)", f"log(x{i % 20})")[i % 3] for i in range(300)]
+    lines = [Line.of(parse(text, [Input(f"x{index}") for index in range(20)])) for text in texts]
+    with one_blas_thread(), closing(Threads(cpu_count())) as pool:
+        few, many = (open_sums("cpu", pool).matrix(Terms(lines[:n], [], columns, n)) for n in (100, 300))
+        for name, work in {
+            "products of 100": partial(few.products, weights[None], weights),
+            "a combination of 100": partial(few.combine, np.ones((1, 100))),
+            "the Gram matrix of 300": partial(many.gram, weights),
+        }.items():
+            print(f"{name} features on 1,000,000 rows: {min(timed(work) for _ in range(2)):.2f} s")
 
 
 def host(options: argparse.Namespace) -> None:
@@ -128,7 +155,8 @@ def host(options: argparse.Namespace) -> None:
             FeatRegressor(pop_size=count, gens=60, n_jobs=1, device="cpu", random_state=0).fit(*table(300))
         shared, rest = 1e3 * np.median(generations, axis=0)
         print(
-            f"a generation of {count:,}: {shared:.2f} ms for the threads to share, and {rest:.2f} ms on one"
+            f"host time for a generation of {count:,}: {rest + shared / 2:.2f} ms on two threads, from "
+            f"{shared:.2f} ms that they share and {rest:.2f} ms that they do not"
         )
 
 
@@ -144,7 +172,7 @@ def start(options: argparse.Namespace) -> None:
 
 
 def large(options: argparse.Namespace) -> None:
-    for rows, limit in ((1_000_000, 10), (3_000_000, 3), (3_000_000, 10), (10_000_000, None)):
+    for rows, limit in ((1_000_000, 10), (3_000_000, 3), (3_000_000, 10), (10_000_000, 60)):
         X, y = table(rows, 20)
         model = FeatRegressor(max_time=limit, random_state=0)
         seconds = timed(partial(model.fit, X, y))
@@ -181,7 +209,7 @@ def race(options: argparse.Namespace) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (individuals, host, start, large, predict, race)}
+    parts = {part.__name__: part for part in (individuals, threads, sums, host, start, large, predict, race)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", help=", ".join(parts))
     parser.add_argument("--spike", type=Path, help="a folder with the prototype's search.py and tune_cpu.py")

@@ -119,11 +119,17 @@ def _offer(name: str, views: Iterable[tuple[View, np.ndarray]], gaps: np.ndarray
     for view, values in views:
         known = np.asarray(values, dtype=np.float64)[np.isfinite(values)]
         if len(known) and known.min() < known.max():
-            median = float(np.median(known, overwrite_input=True))
+            median = _median(known)
             inputs.append(Input(name, view, float(median > 0.5) if view is View.BOOL else median))
     if gaps is not None and gaps.any() and not gaps.all():
         inputs.append(Input(name, View.MISSING))
     return Offer(tuple(inputs)) if inputs else CONSTANT
+
+
+def _median(values: np.ndarray) -> float:
+    """Reorders them. NumPy's own asks for several ranks at once, which is far slower than one."""
+    values.partition(half := len(values) // 2)
+    return float(values[half] if len(values) % 2 else np.mean([values[:half].max(), values[half]]))
 
 
 def _bools(column: Column, name: str, spelling: Spelling) -> Offer:

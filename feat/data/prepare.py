@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from feat.data.choose import IDENTIFIER, Offer, choose_inputs
-from feat.data.compact import encode_all
+from feat.data.compact import by_column, encode_all
 from feat.data.encode import encode
 from feat.data.inputs import Input, View
 from feat.data.rows import MAX_ROWS, are_repeats, content_order, copies, hold_out, sample
@@ -56,6 +56,7 @@ def prepare(
     categorical: Collection[str] = (),
     wanted: Collection[str] = (),
     holds_out: bool = False,
+    threads: int = 1,
 ) -> Prepared:
     """Screening spares the `wanted` columns. It never sees rows that are held out."""
     # Small whole weights become repeated rows, unless the copies would fall on both sides of a split.
@@ -82,9 +83,9 @@ def prepare(
         held[:] = holds_out and split(content_order(marks, len(rows), seed))
         return Screen(y, weights * ~held, arrays)
 
-    inputs, schema, table = choose_all_inputs(table, screen, categorical, wanted)
+    inputs, schema, table = choose_all_inputs(table, screen, categorical, wanted, threads)
 
-    columns, spans = encode_all(table, inputs, schema.lenient)
+    columns, spans = encode_all(table, inputs, schema.lenient, threads)
     for span, source in zip(spans, inputs, strict=True):
         check_size(np.array(span), f"Column {source.column!r}")
     for values, name in zip(np.atleast_2d(y.T), examples.target.names, strict=True):
@@ -93,8 +94,8 @@ def prepare(
     if holds_out:  # last, so that the search's rows need no copy
         held[:] = held if held.any() else split(order)
         order = order[np.argsort(held[order], kind="stable")]
-    for values in (*columns, y, weights, rows, sample_weights, held):  # one at a time, to hold no second copy
-        values[:] = values.take(order, axis=0)
+    arrays_of_rows = *columns, y, weights, rows, sample_weights, held  # each in turn, to hold no second copy
+    by_column(lambda values: np.copyto(values, values.take(order, axis=0)), arrays_of_rows, table, threads)
 
     inputs = tuple(replace(source, span=span) for source, span in zip(inputs, spans, strict=True))
     classes = () if labels is None else tuple(labels.tolist())
@@ -192,7 +193,11 @@ def _targets(
 
 
 def choose_all_inputs(
-    whole: Table, screen: Callable[[], Screen], categorical: Collection[str], wanted: Collection[str]
+    whole: Table,
+    screen: Callable[[], Screen],
+    categorical: Collection[str],
+    wanted: Collection[str],
+    threads: int = 1,
 ) -> tuple[tuple[Input, ...], Schema, Table]:
     """The inputs, the schema, and a table from which the inputs are quick to read."""
     limit, names = (
@@ -202,7 +207,10 @@ def choose_all_inputs(
     if len(names) > limit:
         names = _screen_columns(whole, screen(), limit, {*categorical, *wanted})
     table = whole.select(names) if whole.is_sparse else whole
-    offers = {name: choose_inputs(table.column(name), name, name in categorical) for name in names}
+    found = by_column(
+        lambda name: choose_inputs(table.column(name), name, name in categorical), names, table, threads
+    )
+    offers = dict(zip(names, found, strict=True))
     lenient = tuple(name for name, offer in offers.items() if offer.lenient)
     inputs = [source for offer in offers.values() for source in offer.inputs] or [_placeholder(table)]
     notes = _column_notes(offers)

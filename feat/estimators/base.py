@@ -109,7 +109,8 @@ class FeatEstimator(Fitted):
             arrays,
             seed=settings.seed,
             max_rows=max(
-                MAX_ROWS if protected else row_limit(examples.table, time_limit), settings.batch_size or 0
+                MAX_ROWS if protected else row_limit(examples.table, time_limit, settings.threads),
+                settings.batch_size or 0,
             ),
             categorical=categorical_columns(params["categorical_features"], examples.table),
             wanted={
@@ -119,6 +120,7 @@ class FeatEstimator(Fitted):
                 *(name for name in examples.table.names if name in (params["offset"] or "")),
             },
             holds_out=holds_out,
+            threads=settings.threads,
         )
         prepared, offset = set_aside(
             params["offset"], examples, self._for_search(prepared), {*named, *protected}

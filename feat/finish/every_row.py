@@ -139,8 +139,9 @@ class EveryRow(NamedTuple):
 
     def _slabs(self, rows: int) -> Sequence[slice]:
         total = len(self.training)
-        count = -(-total * self.searched.outputs // SLAB_CELLS)
-        return [slice(*ends) for ends in pairwise(total * np.arange(count + 1) // count) if ends[0] < rows]
+        step = max(SLAB_CELLS // self.searched.outputs, 1)
+        ends = [0, *range(step, total - step // 2, step), total]  # whole steps are what a card holds already
+        return [slice(*pair) for pair in pairwise(ends) if pair[0] < rows]
 
     def _weights(self, rows: slice) -> np.ndarray:
         """With any uneven noise, and a mean of 1."""

@@ -99,7 +99,7 @@ def test_a_long_table_is_sampled_without_being_copied(generator, form):
 def test_a_long_table_is_kept_once_in_float32(monkeypatch, generator, weighted):
     monkeypatch.setattr("feat.data.compact.COMPACT_CELLS", 0)
     X, weights = generator.random((210_000, 30)), np.arange(210_000) / 7 if weighted else None
-    given, peak = peak_bytes(lambda: prepared(X, X[:, 0], weights=weights, max_rows=len(X)))
+    given, peak = peak_bytes(lambda: prepared(X, X[:, 0], weights=weights, max_rows=len(X), threads=2))
     assert len(given.training) == len(X) - weighted and peak < 0.9 * X.nbytes
     assert (given.training.columns == X[given.rows].T.astype(np.float32)).all()
     low, high = given.training.inputs[1].span

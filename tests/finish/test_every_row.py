@@ -69,6 +69,7 @@ def test_classes(classes):
 
 def test_a_note_says_when_time_ends_before_the_rows(monkeypatch):
     monkeypatch.setattr(compact, "CELLS_A_SECOND", 1e20)
+    monkeypatch.setattr(every_row, "SECONDS_A_ROW", 0)
     rng, X, _, truth = table()
     notes = FeatRegressor(**GIVEN, max_time=1e-6).fit(X, rng.normal(truth))._schema.notes
-    assert "The coefficients are from a random 10,000 of the 30,000 rows." in notes
+    assert "The coefficients are from a random 12,000 of the 30,000 rows." in notes

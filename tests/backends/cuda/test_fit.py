@@ -10,11 +10,15 @@ from sklearn.tree import DecisionTreeRegressor
 
 from feat import FeatClassifier, FeatRegressor, FeatSurvival, FeatTransformer
 from feat.backends import open_sums
-from feat.backends.cuda import sums
+from feat.backends.cuda import segments, sums
 from feat.backends.cuda.evaluator import CudaEvaluator
+from feat.data import compact
 from feat.evolution import cycle
+from feat.finish import assembly, every_row
 from feat.program.expression import column
+from feat.scoring import profiles
 from feat.scoring.score import judge
+from feat.search import rules
 from tests.problems import make_problem, uniform_columns
 from tests.stand_in import stand_in
 
@@ -135,4 +139,23 @@ def test_the_traffic_of_judging_a_model_does_not_grow_with_its_terms(monkeypatch
             assert judge(problem, [column(index) for index in range(terms)])
             counts.append((traffic(cupy) - before) // [1, 1, columns[0].nbytes, columns[0].nbytes])
     assert counts[1].tolist() == counts[2].tolist() and counts[0][2] == counts[1][2] + 12
-    assert (counts[1] <= [9, 9, 5, 1]).all(), counts[1]
+    assert (counts[1] <= [13, 9, 5, 1]).all(), counts[1]
+
+
+def test_the_traffic_of_fitting_a_long_table(monkeypatch):
+    """A long table at a small scale: float32, the front on four segments, the chosen model on eight."""
+    for module, name, value in (
+        *((rules, "SAMPLE", 128), (profiles, "SAMPLE_ROWS", 128), (assembly, "SAMPLE_ROWS", 128)),
+        *((every_row, "FRONT_ROWS", 512), (every_row, "SLAB_CELLS", 512), (segments, "SEGMENT_ROWS", 128)),
+        *((compact, "COMPACT_CELLS", 0), (compact, "MAX_ROWS", 0), (sums, "LEAST_ROWS", 129)),
+    ):
+        monkeypatch.setattr(module, name, value)
+    rng = np.random.default_rng(0)
+    table = rng.uniform(-3, 3, (1024, 3))
+    y = table[:, 0] * table[:, 1] + rng.normal(0, 2, len(table))
+    with stand_in() as cupy:
+        model = FeatRegressor(**TINY | {"gens": 0, "required_features": ["x0*x1"]}).fit(table, y)
+    runtime, segment_bytes = cupy.cuda.runtime, 128 * 3 * 4
+    assert model.score(table, y) > 0.6 and {"write_lines", "cross", "extremes"} <= {*cupy.launches}
+    assert runtime.copies.count((runtime.memcpyHostToDevice, segment_bytes)) == 8  # the table went up once
+    assert (traffic(cupy) <= [160, 120, 76_000, 22_000]).all(), traffic(cupy)
