@@ -7,7 +7,7 @@ from feat import FeatRegressor
 
 _random = np.random.default_rng(0)
 X = pd.DataFrame(_random.uniform(-3, 3, (200, 4)), columns=list("abcd"))
-y = X.a * X.b + np.sin(X.c) + abs(X.d) * (X.a > 1) + _random.normal(0, 0.3, 200)
+y = X.a * X.b + np.sin(X.c) + abs(X.d) * (X.a > 1) + _random.normal(0, 0.5, 200)
 SMALL = {"pop_size": 32, "n_jobs": 1, "random_state": 0, "device": "cpu"}
 
 

@@ -50,7 +50,8 @@ def test_two_columns_among_five_hundred(seed):
 
 @pytest.mark.parametrize(("rows", "columns"), [(50, 500), (12, 3), (30, 10), (2000, 4)])
 def test_noise_gives_a_constant(rows, columns):
-    assert formulas(regress(normal(rows, columns, 0), noise(rows, 7), **LONGER)) == []
+    for seed in range(1, 4):
+        assert formulas(regress(normal(rows, columns, seed), noise(rows, 7), **LONGER)) == []
 
 
 def test_a_constant_is_always_in_the_archive():

@@ -104,7 +104,10 @@ def test_the_reference_has_the_engines_defaults(on_gpu):
     rules = make_rules(Settings(), on_gpu)
     table, _, functions = API.partition("| Left at `None`")[2].partition("The default functions are")
     limits = rules.limits.features, rules.limits.depth, rules.limits.size
-    rows = limits, (rules.gens, rules.max_stall), (rules.pop_size,), (rules.whole_batch, rules.block_batch)
+    rows = (
+        *zip([*limits, rules.gens, rules.max_stall, rules.pop_size]),
+        (rules.whole_batch, rules.block_batch),
+    )
     shown = [line.split("|")[2 + on_gpu].strip() for line in table.strip().splitlines()[2:]]
     assert shown == [", ".join(f"{number:,}" for number in row) for row in rows]
     assert set(re.findall(r"`(\w+)`", functions.partition(".")[0])) == {

@@ -99,7 +99,7 @@ def test_each_way_to_search_finds_the_law(params):
 def test_each_way_to_search_is_another_search():
     """The law above is found whether or not a setting is heeded."""
     ways = [{}, {"sel": "lexicase"}, {"cross_rate": 0}, {"batch_size": 64}, {"islands": 3}, {"pop_size": 32}]
-    states = [load(regress(X, NOISY, gens=3, **way)._memory.state, "").state for way in ways]
+    states = [load(regress(X, Y + noise(), gens=3, **way)._memory.state, "").state for way in ways]
     losses = {np.concatenate([each.scores.loss for each in state.wholes]).tobytes() for state in states}
     assert len(losses) == len(ways)
 
@@ -113,7 +113,7 @@ def test_the_weakest_search_is_no_worse_than_the_linear_model(params):
 
 
 def test_parsimony_orders_the_sizes():
-    models = [regress(X, NOISY, parsimony=each, gens=14) for each in (0, 1, 100, 1e6)]
+    models = [regress(X, Y + noise(), parsimony=each, gens=14) for each in (0, 1, 100, 1e6)]
     sizes = [model.archive_.query("chosen").nodes.item() for model in models]
     assert sizes[0] > sizes[1] > sizes[2] >= sizes[3] == 1
     assert classify(X[:80], Y[:80] > 0, parsimony=0).score(X[:80], Y[:80] > 0) > 0.9

@@ -11,6 +11,7 @@ import numpy as np
 
 from feat.program.derive import free_weights
 from feat.program.expression import Expr
+from feat.program.nodes import Op
 from feat.program.numbers import SIMPLE, nearest_simple
 from feat.program.variants import rearranged, shortened
 from feat.scoring.problem import PRECISE, SAMPLE, Problem
@@ -93,6 +94,9 @@ def _cutting(
             if stake * lost < (PROMISING if rest else 1) * saved:
                 features = [*model.features[:index], *filter(None, [rest]), *model.features[index + 1 :]]
                 yield Edit(stake * lost / saved / PROMISING, (feature, rest), features, model.intercept)
+        if feature.op == Op.ADD:  # each part of a sum can have a coefficient
+            features = [*model.features[:index], *feature.children, *model.features[index + 1 :]]
+            yield Edit(1 / PROMISING, feature, features, model.intercept)
     if model.intercept and model.features and may_lack_intercept(problem):
         yield Edit(1 / intercept_price(problem, losses), len(model.features), model.features, False)
 

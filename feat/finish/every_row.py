@@ -129,7 +129,7 @@ class EveryRow(NamedTuple):
                 loss.scale / own.scale,
             )
             slope, curvature = loss.newton(linear)
-            losses = loss.judged(linear) @ weights * unit[:, 0] ** loss.power
+            losses = loss.rows(loss.forgiven(linear)) @ weights * unit[:, 0] ** loss.power
             hessian = np.array([part.gram(weights * each) for each in curvature])
             parts.append(_Sums(len(training), losses, part.products(slope * unit, weights), hessian))
             parts[:] = [_Sums._make(map(sum, zip(*parts, strict=True)))]

@@ -52,9 +52,9 @@ class Loss(ABC):
     def rows(self, linear: np.ndarray) -> np.ndarray:
         """The loss of each output on each row."""
 
-    def judged(self, linear: np.ndarray) -> np.ndarray:
-        """`rows`, as the search compares models by it."""
-        return self.rows(linear)
+    def forgiven(self, linear: np.ndarray) -> np.ndarray:
+        """The linear predictor that the search compares models by."""
+        return linear
 
     @abstractmethod
     def newton(self, linear: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -94,15 +94,11 @@ class Robust(Loss):
         reach = far[:, :-1].min(axis=1, where=before_gap, initial=np.inf, keepdims=True)
         return np.clip(y, median - 2 * reach, median + 2 * reach)
 
-    def _error(self, linear: np.ndarray) -> np.ndarray:
-        error = self.y - linear
+    def forgiven(self, linear: np.ndarray) -> np.ndarray:
         if not self._has_outliers:
-            return error
-        forgiven = np.clip(abs(error) - abs(self._edge), 0, abs(self.y - self._edge))
-        return error - np.sign(error) * forgiven
-
-    def judged(self, linear: np.ndarray) -> np.ndarray:
-        return self.rows(self.y - self._error(linear) if self._has_outliers else linear)
+            return linear
+        error = self.y - linear
+        return linear + np.sign(error) * np.clip(abs(error) - abs(self._edge), 0, abs(self.y - self._edge))
 
 
 class Huber(Robust):
@@ -117,7 +113,7 @@ class Huber(Robust):
         return inside * (error - inside / 2)
 
     def newton(self, linear: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        error = self._error(linear)
+        error = self.y - linear
         curvature = self.width / np.maximum(abs(error), self.width)
         return curvature * error, curvature
 
@@ -133,7 +129,7 @@ class Quantile(Robust):
         return (self.y - linear) * (self.quantile - (self.y < linear))
 
     def newton(self, linear: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        error = self._error(linear)
+        error = self.y - linear
         rounded_corner = 0.1 * np.median(abs(error), axis=1, keepdims=True) + 1e-12
         curvature = 0.5 / np.maximum(abs(error), rounded_corner)
         return self.quantile - 0.5 + curvature * error, curvature

@@ -66,7 +66,7 @@ class Problem:
 
     def mean_losses(self, linear: np.ndarray) -> np.ndarray:
         """The weighted mean loss of each output."""
-        return self.loss.judged(linear) @ self.weights / self.rows
+        return self.loss.rows(self.loss.forgiven(linear)) @ self.weights / self.rows
 
     def relative(self, losses: np.ndarray) -> np.ndarray:
         """As a squared error, over that of a constant."""
@@ -106,7 +106,7 @@ class Problem:
 
     def linearise(self, linear: np.ndarray, fitted: float = 1.0) -> Linearised:
         """Takes the curvature as a factor for each row times a factor for each output."""
-        slope, curvature = self.loss.newton(linear)
+        slope, curvature = self.loss.newton(self.loss.forgiven(linear))
         by_output = (curvature @ self.weights / self.rows)[:, None]
         by_row, losses = (curvature / by_output).mean(axis=0), self.mean_losses(linear)
         stiffness = np.broadcast_to(by_output[:, 0], self.outputs)

@@ -45,6 +45,6 @@ class Prior(NamedTuple):
     def price(self, fitted: np.ndarray) -> np.ndarray:
         """The deviance that each term's variance costs, by how far it is from the shared one."""
         if not self.tails:
-            return 2 * np.minimum(fitted, 1)
+            return 2 * np.clip(fitted, 1 / len(fitted), 1)  # a term that no target uses is not free
         ratio = self.scale / self.variances
         return self.tails * (ratio - 1 - np.log(ratio))

@@ -9,13 +9,13 @@ from scipy.special import gammaln
 from feat.scoring.profiles import Profile
 
 ANY_TERM = 2.0  # for having terms at all, and the variance that they share
-CROWD = 1.3  # the power of their number by which terms make one more formula likelier; 1 for a mere set
+CROWD = 1.3  # the power of their number by which formulas make one more likelier; 1 for a mere set
 NOVELTY = 8.0  # a formula's leaf reads a new column as readily as one that this many leaves read already
 
 
 def structure_nats(profiles: Sequence[Profile], inputs: int) -> float:
     """Plain inputs are a subset of the table's: the more are in, the less the next one costs. A formula is
-    likelier among many terms than alone, and its leaves come from an urn that favours earlier columns."""
+    likelier among many others than alone, and its leaves come from an urn that favours earlier columns."""
     formulas = [each.cost for each in profiles if not each.is_plain]
     plain = min(len(profiles) - len(formulas), inputs)
     subset = math.lgamma(inputs + 1) - math.lgamma(plain + 1) - math.lgamma(inputs - plain + 1)
@@ -25,9 +25,7 @@ def structure_nats(profiles: Sequence[Profile], inputs: int) -> float:
         - gammaln(each * inputs)
         - (gammaln(each + uses) - gammaln(each)).sum()
     )
-    functions = sum(cost.nats for cost in formulas) - CROWD * (
-        math.lgamma(len(profiles) + 1) - math.lgamma(len(profiles) - len(formulas) + 1)
-    )
+    functions = sum(cost.nats for cost in formulas) - CROWD * math.lgamma(len(formulas) + 1)
     return ANY_TERM * bool(profiles) + subset + max(float(urn) + functions, 0)
 
 
@@ -59,12 +57,8 @@ class Margins:
             - gammaln(total)
             - np.bincount(self._term, gammaln(before + own) - gammaln(before), len(inside))
         )
-        crowd = np.log(inside.sum() - inside + 1)
-        return np.where(
-            self._plain,
-            subset + CROWD * (np.log(np.maximum(plain + 1, 1)) - crowd),
-            self._nats + urn - CROWD * crowd,
-        )
+        crowd = np.log(np.maximum((inside & ~self._plain).sum() - inside + 1, 1))
+        return np.where(self._plain, subset, self._nats + urn - CROWD * crowd)
 
 
 def _in_urn(inputs: int) -> float:

@@ -35,7 +35,7 @@ def first_state(context: Context, known: Sequence[Sequence[Expr]] = ()) -> Searc
         plain, rivals = _first_models(context.problem(rows, noise), context, known, laws)
     # A product of all the columns is a poor start for growth, unless it is the answer.
     model = leader if (leader := best([*plain, *rivals])).is_law else best(plain)
-    archive, lineage = archived((), *plain, *rivals), Lineage(np.inf, 0, 0)
+    archive, lineage = archived((), *plain, *rivals), Lineage(np.inf, 0.0, 0)
     return SearchState(0, Round(0, 0, 0, Work.GROWTH), model, 0, archive, lineage, (), (), (), rows, noise)
 
 

@@ -14,7 +14,7 @@ from feat.scoring.score import Candidate, best, judge
 from feat.scoring.tuning import retuned
 from feat.scoring.unscaled import predicted, unscaled
 from feat.search.context import Context, Purpose
-from feat.search.offers import appetite, offers
+from feat.search.offers import appetite, branches, offers
 from feat.search.opening import reopened, round_warp
 from feat.search.powers import sums_of_products
 from feat.search.state import SearchState, Work, archived
@@ -64,6 +64,10 @@ def close_round(state: SearchState, brief: Brief | None, context: Context) -> Se
         found += grown(problem, base, offered, MOST_ADDED * appetite(problem))
         if is_thorough or best(found) is not model:
             found.append(retuned(problem, best(found), 1 if best(found) is model else 2))
+    elif work is Work.FRESH and (base := best(found)).loss > ROUNDING:
+        parts = branches(problem, base, context.random(state.round.number, Purpose.SCAN), context.kinds)
+        evolved = [problem.written(each) for features in leaders for each in features]
+        found += _exchanged(problem, base, [*evolved, *filter(problem.survey.allows, parts)])
     leader = best(found)
     noticeable = model.score - leader.score > max(NOTICEABLE, NOTICEABLE_PER_ROW * min(problem.rows, SAMPLE))
     state = replace(
@@ -88,6 +92,18 @@ def grown(problem: Problem, base: Candidate, offered: Iterable[Expr], most: int)
         found += filter(None, [judge(problem, path[-1], linear)])
         path = path[: len(path) // 2]
     return found
+
+
+def _exchanged(problem: Problem, base: Candidate, offered: list[Expr]) -> list[Candidate]:
+    """Shorter models only, as a law's approximation needs no more patches. Stepwise moves cannot get from
+    several patches to the one term that they stand for, so each term is also tried for all on its columns."""
+    linear, swaps = base.linear(problem), []
+    for new in dict.fromkeys(offered):
+        rest = [each for each in base.features if not each.columns <= new.columns]
+        if 0 < len(rest) < len(base.features) - 1:
+            swaps += filter(None, [judge(problem, [*rest, new], linear)])
+    found = [*grown(problem, base, offered, MOST_ADDED), *sorted(swaps, key=lambda each: each.score)[:1]]
+    return [retuned(problem, each, 3) for each in found if each.size < base.size]
 
 
 def _under_likeliest_noise(state: SearchState, context: Context) -> SearchState:

@@ -1,6 +1,7 @@
 """The terms that a step of growth chooses among: what a statistician would try next."""
 
 from collections.abc import Iterator
+from itertools import islice, permutations
 
 import numpy as np
 
@@ -52,7 +53,7 @@ def offers(problem: Problem, model: Candidate, random: np.random.Generator, cont
         *strongest_waves(problem, residual, local.weights, context.kinds, parents),
         *scan.candidates([None, *parents], residual, local.weights, PRODUCTS * min(more, 2), context.threads),
         *parents,
-        *_branches(problem, model, random, context.kinds),
+        *branches(problem, model, random, context.kinds),
     ]
     if more > 1:
         strongest = _strongest_first(problem, model)
@@ -73,7 +74,20 @@ def offers(problem: Problem, model: Candidate, random: np.random.Generator, cont
         for index in random.permutation(len(awkward))[:3]
         for each in shortened(awkward[index], problem.columns)
     ]
-    return [feature for feature in found if problem.survey.allows(feature)]
+    floats = [index for index in bent if context.kinds[index] == Kind.FLOAT]
+    own = (
+        problem.written(_called(template, columns))
+        for template in context.rules.templates
+        for columns in islice(permutations(floats, max(template.columns) + 1), BENT_COLUMNS)
+    )
+    return [*filter(problem.survey.allows, found), *own]
+
+
+def _called(template: Expr, columns: tuple[int, ...]) -> Expr:
+    """A user's function of raw columns. The populations see scaled ones, which its numbers do not suit."""
+    if template.op == Op.COLUMN:
+        return template._replace(column=columns[template.column])
+    return template._replace(children=tuple(_called(child, columns) for child in template.children))
 
 
 def appetite(problem: Problem) -> int:
@@ -122,10 +136,15 @@ def curves(problem: Problem, index: int) -> Iterator[Expr]:
         )
 
 
-def _branches(
+def branches(
     problem: Problem, model: Candidate, random: np.random.Generator, kinds: tuple[Kind, ...]
 ) -> Iterator[Expr]:
-    """Where the model has a condition, any of its smooth parts may hold on one side of it only."""
+    """Where the model has a condition, any of its smooth parts may hold on one side of it only. Or the jump
+    stands for a smooth step."""
+    for test, factor in (each.children for each in model.features if each.op == Op.IF):
+        if test.op == Op.SPLIT and (leaf := test.children[0]).op == Op.COLUMN:
+            gap, spread = leaf._replace(w1=leaf.w1 - test.w1 / test.w0), problem.survey.spreads[leaf.column]
+            yield apply(Op.MUL, factor, apply(Op.TANH, gap, w0=2 / spread))
     parts = dict.fromkeys(part for feature in model.features for part in _factors(feature))
     tests = [part.children[0] for part in parts if part.op == Op.B2F and part.children[0].op == Op.SPLIT]
     read = sorted({index for part in parts for index in part.columns if kinds[index] == Kind.FLOAT})

@@ -91,7 +91,7 @@ def test_sigterm_ends_a_script_once_its_checkpoint_is_written(tmp_path):
     """The script has no main guard, which a local cluster must not need."""
     script = tmp_path / "script.py"
     script.write_text(
-        f"import signal, sys; sys.path.insert(0, {str(Path(__file__).parents[1])!r})\n"
+        f"import signal, sys; sys.path.insert(0, {str(Path(__file__).parents[2])!r})\n"
         "from tests.long_runs import at, fit\n"
         "stop = at(4, lambda: signal.raise_signal(signal.SIGTERM))\n"
         "fit(gens=50, cluster='local', islands=2, checkpoint='state', callback=stop)\n"
