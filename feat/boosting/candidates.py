@@ -1,9 +1,8 @@
 """Formulas that might help, tidied, priced and ranked by the cheap judge."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
-from itertools import combinations
+from collections.abc import Iterable, Sequence
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,24 +11,23 @@ from feat.boosting import forms
 from feat.boosting.steps import Lack, binned
 from feat.data.inputs import Input, Kind, View
 from feat.program.evaluate import evaluate
-from feat.program.expression import Expr, Limits, apply, column, shape
+from feat.program.expression import Expr, Limits, column, shape
 from feat.program.nodes import COLUMN_OPS, Op
 from feat.program.ranges import admissible, spans_of
 from feat.program.variants import shortened
 
-PAIRED = 16  # every pair of this many columns is tried, beside what evolves
 COMPARED_ROWS = 2048  # enough to tell whether two columns have the same order
-NUMBER = 2.0  # the deviance that a tuned number gains by chance, with a margin
-TIDIED = 8
-EFFORT = 0.02  # the share of its gain that each node of a formula costs its reader
+NUMBER = 2.0  # the deviance that a number seems to save on the rows that it was tuned on
+TIDIED = 5  # of each source's formulas
+EFFORT = 0.015  # the share of its gain that each node of a formula costs its reader
 SLACK = 0.05  # the share of its promise that a formula may lose by being made shorter
 
 
 class Candidate(NamedTuple):
     expression: Expr
-    promise: float  # the judge's gain beyond that of its columns alone, less its price
+    price: float  # the deviance that it would seem to save on noise
     ranks: np.ndarray
-    origin: str = ""
+    beside: tuple[Expr, ...] = ()  # what it leaves to the trees, and is judged next to
 
 
 class Pool:
@@ -45,14 +43,13 @@ class Pool:
     ) -> None:
         self.inputs, self.columns, self.allowed = inputs, columns, allowed
         self.limits, self.parsimony, self.spans = limits, parsimony, spans_of(inputs)
+        self.own = sum(item.view is not View.GROUP for item in inputs)  # group statistics come last
+        self.choice = math.log(len(inputs) + 1)  # the nats in choosing a column
         self._steps: dict[Expr, np.ndarray] = {}
 
     @cached_property
     def _own_ranks(self) -> np.ndarray:
-        own = (
-            row for item, row in zip(self.inputs, self.columns, strict=True) if item.view is not View.GROUP
-        )
-        return np.array([forms.ranks(values[:COMPARED_ROWS]) for values in own])
+        return np.array([forms.ranks(values[:COMPARED_ROWS]) for values in self.columns[: self.own]])
 
     def values(self, feature: Expr) -> np.ndarray:
         return evaluate(feature, self.columns, self.columns.shape[1])
@@ -62,58 +59,53 @@ class Pool:
             self._steps[feature] = binned(self.values(feature))
         return self._steps[feature]
 
-    def price(self, feature: Expr) -> float:
-        """The deviance that choosing its columns and its numbers would gain on noise."""
+    def beside(self, lack: Lack, known: tuple[Expr, ...]) -> Lack:
+        if known and (key := ("beside", known)) not in lack.memory:
+            lack.memory[key] = lack.less([self.steps(each) for each in known])
+        return lack.memory[key] if known else lack
+
+    def promise(self, candidate: Candidate, lack: Lack) -> float:
+        return self._promise(candidate.expression, candidate.price, self.beside(lack, candidate.beside))
+
+    def _promise(self, feature: Expr, price: float, lack: Lack) -> float:
+        """The judge's gain beyond what any of its columns has alone, less its costs."""
+        if feature.size > self.limits.size or feature.depth > self.limits.depth:
+            return -math.inf
+        if not admissible(feature, self.spans):
+            return -math.inf
+        alone = [self._gain(column(number), lack) for number in feature.columns if number < self.own]
+        return (self._gain(feature, lack) - max([0, *alone])) * (1 - EFFORT) ** feature.size - price
+
+    def _gain(self, feature: Expr, lack: Lack) -> float:
+        if feature not in lack.memory:
+            lack.memory[feature] = lack.gain(self.steps(feature))
+        return lack.memory[feature]
+
+    def _price(self, feature: Expr, by_chance: bool) -> float:
         parts = list(feature.walk())
         leaves = sum(part.op in COLUMN_OPS for part in parts)
         numbers = sum(abs(w) not in (0, 1) for part in parts for w in (part.w0, part.w1))
-        others = len(parts) - 2 * leaves + 1
-        return self.parsimony * (leaves * math.log(len(self.inputs) + 1) + NUMBER * (numbers + others))
+        functions = len(parts) - 2 * leaves + 1
+        return self.parsimony * (
+            NUMBER * numbers + by_chance * (leaves * self.choice + NUMBER * (numbers + functions))
+        )
 
-    def pairs(self, whole: Lack) -> Iterator[Expr]:
-        """Group statistics, and sums, differences, products and ratios of the columns that matter most."""
-        floats = [column(number) for number, item in enumerate(self.inputs) if item.kind is Kind.FLOAT]
-        own = [leaf for leaf in floats if self.inputs[leaf.column].view is not View.GROUP]
-        named = {self._name(leaf.column): leaf for leaf in own}
-        for leaf in floats[len(own) :]:
-            yield leaf
-            if averaged := named.get(self.inputs[leaf.column].mean_of):
-                yield from self._joined(averaged, leaf)
-        own.sort(key=lambda leaf: -whole.gain(self.steps(leaf)))
-        for a, b in combinations(own[:PAIRED], 2):
-            yield from self._joined(a, b)
+    def shortlist(
+        self, features: Iterable[Expr], lack: Lack, beside: tuple[Expr, ...] = (), by_chance: bool = True
+    ) -> list[Candidate]:
+        """The most promising, in their shortest forms.
 
-    def _name(self, number: int) -> str:
-        from feat.program.text import input_name
-
-        return input_name(self.inputs[number])
-
-    def _joined(self, a: Expr, b: Expr) -> Iterator[Expr]:
-        if self.allowed & {Op.ADD, Op.SUB}:
-            yield from (apply(Op.ADD, a, b, w1=sign) for sign in (1.0, -1.0))
-        if Op.MUL in self.allowed:
-            yield apply(Op.MUL, a, b)
-        if Op.DIV in self.allowed:
-            yield apply(Op.DIV, *((b, a) if self.spans[b.column].holds_zero else (a, b)))
-
-    def ranked(self, features: Iterable[Expr], lack: Lack, origin: str = "") -> list[Candidate]:
-        """The most promising, in their shortest forms."""
-        alone: dict[int, float] = {}
+        Without `by_chance`, each of their parts has already shown an effect that luck would not give.
+        """
+        price = partial(self._price, by_chance=by_chance)
 
         def promise(feature: Expr) -> float:
-            fits = feature.size <= self.limits.size and feature.depth <= self.limits.depth
-            if not fits or not admissible(feature, self.spans):
-                return -math.inf
-            for number in feature.columns - alone.keys():
-                is_own = self.inputs[number].view is not View.GROUP
-                alone[number] = max(lack.gain(binned(self.columns[number])), 0) if is_own else 0
-            gain = lack.gain(self.steps(feature)) - max([0, *(alone[number] for number in feature.columns)])
-            return gain * (1 - EFFORT) ** feature.size - self.price(feature)
+            return self._promise(feature, price(feature), self.beside(lack, beside))
 
         scores = {feature: promise(feature) for feature in features}
         found: dict[object, Candidate] = {}
         for feature in sorted(scores, key=scores.__getitem__, reverse=True):
-            if len(found) == TIDIED or scores[feature] == -math.inf:
+            if len(found) == TIDIED or scores[feature] < -2 * self.choice:  # what tidying could make up
                 break
             if not self._is_useful(feature):
                 continue
@@ -122,20 +114,19 @@ class Pool:
             while (shorter := self._shorter(feature)) and promise(best := max(shorter, key=promise)) >= least:
                 feature = best
             feature = next((each for each in forms.roundings(feature) if promise(each) >= least - 1), feature)
-            if (score := promise(feature)) > -math.inf and (made := self.candidate(feature, score)):
-                found.setdefault(shape(feature), made._replace(origin=origin))
-        return sorted(found.values(), key=lambda each: -each.promise)
+            if made := self.candidate(feature, price(feature)):
+                found.setdefault(shape(feature), made._replace(beside=beside))
+        return list(found.values())
 
-    def candidate(self, feature: Expr, promise: float) -> Candidate | None:
+    def candidate(self, feature: Expr, price: float) -> Candidate | None:
         if not self._is_useful(feature):
             return None
-        return Candidate(feature, promise, forms.ranks(self.values(feature)[:COMPARED_ROWS]))
+        return Candidate(feature, price, forms.ranks(self.values(feature)[:COMPARED_ROWS]))
 
     def _shorter(self, feature: Expr) -> list[Expr]:
         variants = [*shortened(feature, self.columns), *forms.unshifted(feature)]
-        return [
-            each for each in (forms.bare(one, self.spans) for one in variants) if each.size < feature.size
-        ]
+        bare = (forms.bare(each, self.spans) for each in variants)
+        return [each for each in bare if each.size < feature.size]
 
     def _is_useful(self, feature: Expr) -> bool:
         """Trees already have each column's order, and any set of a category's levels."""
@@ -146,5 +137,5 @@ class Pool:
         likeness = abs(self._own_ranks @ forms.ranks(values[:COMPARED_ROWS]))
         if not np.isfinite(values).all() or not np.ptp(values) or likeness.max() > forms.ALIKE:
             return False
-        suspects = {int(likeness.argmax()), *(number for number in feature.columns if number < len(likeness))}
+        suspects = {int(likeness.argmax()), *(number for number in feature.columns if number < self.own)}
         return not any(forms.is_monotone_in(values, self.columns[number]) for number in suspects)

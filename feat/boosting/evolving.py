@@ -22,7 +22,6 @@ from feat.runs.islands import LocalIslands
 from feat.search.rules import Rules
 
 LEADERS = 8  # individuals whose features are harvested, beside those of the front
-MOST_TERMS = 7
 
 
 class Evolution:
@@ -66,7 +65,7 @@ class Evolution:
         starts = [(each,) for each in (*plain, *(self.scaling.to_scaled(seed)[0] for seed in seeds))]
         usable = tuple(each for each in starts if fits(each) and limits.allow(each))
         spread, worth = np.sqrt(np.average(target**2, weights=weights)) or 1.0, batch.stop - batch.start
-        prices = tariff(len(self.kinds), worth), self.pool.parsimony / worth / 2
+        prices = tariff(len(self.kinds), worth), self.pool.parsimony / worth
         return Brief(
             (target / spread)[:, None],
             weights / weights.mean(),

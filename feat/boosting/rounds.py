@@ -1,12 +1,13 @@
 """The search: evolve against what the base model lacks, try the most promising formulas on it, and repeat."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
+from feat.boosting import scan
 from feat.boosting.candidates import Candidate, Pool
-from feat.boosting.evolving import MOST_TERMS, Evolution
+from feat.boosting.evolving import Evolution
 from feat.boosting.steps import Lack
 from feat.boosting.trials import Trials
 from feat.model.fitted import Feature
@@ -16,7 +17,6 @@ from feat.runs.clock import Clock
 from feat.settings import Settings
 
 GENERATIONS = 40  # on each aim, in each round
-PATIENCE = 3  # trials in a row that may fail before a round ends
 ALIKE = 0.98  # the rank correlation with a formula that was tried, from which another is not worth a trial
 
 
@@ -47,7 +47,7 @@ class Rounds:
         try:
             for start in settings.starting_features:
                 if given := self.pool.candidate(start, 0.0):
-                    self._try(given, price=0.0)
+                    self._try(given)
             while self._round(number) or is_bounded:
                 number += 1
                 if self._room() == 0:
@@ -66,22 +66,41 @@ class Rounds:
 
     def _round(self, number: int) -> bool:
         """Whether it found a feature."""
-        lack, pool, before = self.lack(), self.pool, len(self.trials.kept)
-        whole = lack.whole([pool.steps(each.expression) for each in self.trials.kept])
-        candidates, room = pool.ranked(pool.pairs(whole), lack), self._room()
-        seeds = [each.expression for each in candidates]
-        for aim, terms, count in (whole, MOST_TERMS, room - room // 2), (lack, 2, room // 2):
-            candidates += pool.ranked(self._evolved(aim, number, seeds, terms, count), lack)
-        failures = 0
-        while failures < PATIENCE and (candidates := list(filter(self._is_new, candidates))):
-            best = max(candidates, key=lambda each: each.promise)
-            if best.promise <= 0:
-                break
-            if self._try(best, pool.price(best.expression)):
-                failures, candidates = 0, pool.ranked([each.expression for each in candidates], self.lack())
+        lack, before = self.lack(), len(self.trials.kept)
+        sources = list(self._sources(lack, number))
+        # The cheap judge can be wrong about a whole kind of formula, so a failure ends only its source's turn.
+        while offers := [
+            (promise, place, candidate)
+            for place, source in enumerate(sources)
+            for candidate in filter(self._is_new, source)
+            if (promise := self.pool.promise(candidate, lack)) > 0
+        ]:
+            _, place, candidate = max(offers, key=lambda offer: offer[0])
+            if self._try(candidate):
+                lack = self.lack()
             else:
-                failures += 1
+                del sources[place]
         return len(self.trials.kept) > before
+
+    def _sources(self, lack: Lack, turn: int) -> Iterator[list[Candidate]]:
+        pool, room = self.pool, self._room()
+        kept = tuple(each.expression for each in self.trials.kept)
+        whole = pool.beside(lack, kept).whole()
+        leaves = scan.leading_columns(pool, whole)
+        yield (grouped := pool.shortlist(scan.statistics(pool), lack))
+        yield (paired := pool.shortlist(scan.pairs(pool, leaves), lack))
+        seeds = [each.expression for each in (*paired, *grouped)]
+        yield pool.shortlist(scan.extended(pool, seeds[:2], leaves), lack)
+        for strong in scan.strongest_columns(pool, lack, kept):
+            rest = pool.beside(lack, (*kept, *strong)).whole()
+            sums = [
+                each
+                for k in range(len(rest.weights))
+                for each in scan.scores(pool, *rest.direction(k), seeds[:1], strong)
+            ]
+            yield pool.shortlist(sums, lack, beside=(*kept, *strong), by_chance=False)
+        yield pool.shortlist(self._evolved(whole, turn, seeds, scan.MOST_TERMS, room - room // 2), lack, kept)
+        yield pool.shortlist(self._evolved(lack, turn, seeds, 2, room // 2), lack)
 
     def _evolved(self, aim: Lack, turn: int, seeds: list[Expr], terms: int, count: int) -> Iterable[Expr]:
         first, last = len(self.history), None
@@ -104,15 +123,16 @@ class Rounds:
     def _is_new(self, candidate: Candidate) -> bool:
         return all(abs(candidate.ranks @ each.ranks) < ALIKE for each in self.tried)
 
-    def _try(self, candidate: Candidate, price: float) -> bool:
+    def _try(self, candidate: Candidate) -> bool:
         self._check_time()
         self.tried.append(candidate)
         study = self.trials.study
         values = evaluate(candidate.expression, study.columns, len(study.y))
         values = values[np.isfinite(values)]
         low, middle, high = np.quantile(values, [0, 0.5, 1]).tolist()
-        ok = self.trials.confirms(Feature(candidate.expression, middle, low, high, None, 0.0), price)
-        if not ok:
+        if not self.trials.confirms(
+            Feature(candidate.expression, middle, low, high, None, 0.0), candidate.price
+        ):
             return False
         self.improved_at = len(self.history)
         if len(self.trials.kept) == self.settings.max_dim:

@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from feat.backends import choose_device
 from feat.backends.threads import Threads
 from feat.boosting.base_model import open_base
-from feat.boosting.candidates import Pool
+from feat.boosting.candidates import NUMBER, Pool
 from feat.boosting.evolving import Evolution
 from feat.boosting.groups import Statistic
 from feat.boosting.rounds import Rounds
@@ -103,16 +103,18 @@ def _boosting_threads(study: Study, settings: Settings) -> Any:
 
 
 def _best_statistics(study: Study, lack: Lack, rows: np.ndarray) -> list[Statistic]:
-    """By the cheap judge, each alone or as a row's distance from it."""
+    """Those that the cheap judge finds better than luck, alone or as a row's distance from its group."""
 
     def promise(statistic: Statistic) -> float:
         usual = statistic.learned(slice(None))[statistic.levels[rows]]
-        forms = [usual]
-        if statistic.values is not None:
-            forms.append(np.nan_to_num(statistic.values[rows] - usual))
-        return max(lack.gain(binned(each)) for each in forms)
+        if statistic.values is None:
+            return lack.gain(binned(usual))
+        own = np.where(np.isfinite(own := statistic.values[rows]), own, usual)
+        return max(lack.gain(binned(each)) for each in (usual, own - usual)) - max(lack.gain(binned(own)), 0)
 
-    return sorted(study.possible_statistics(), key=promise, reverse=True)[:MOST_STATISTICS]
+    promises = {each: promise(each) for each in study.possible_statistics()}
+    best = sorted(promises, key=promises.__getitem__, reverse=True)[:MOST_STATISTICS]
+    return [each for each in best if promises[each] > 2 * np.log(len(promises) + 1) + NUMBER]
 
 
 def _model(study: Study, features: Sequence[Feature], gain: float, loss: float) -> Model:

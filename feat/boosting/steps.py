@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -43,6 +44,11 @@ class Lack:
         return cls(np.log(shares / (1 - shares)), residuals, worth * variances * weights)
 
     @cached_property
+    def memory(self) -> dict[object, Any]:
+        """For what callers work out from it."""
+        return {}
+
+    @cached_property
     def _sums(self) -> list[tuple[np.ndarray, np.ndarray, np.ndarray, float, float]]:
         each = zip(self.weights, self.residuals, self.margins, strict=True)
         return [(w, w * r, w * m, w @ (m * r), w @ (m * m)) for w, r, m in each]
@@ -68,13 +74,17 @@ class Lack:
             total += r @ (r / w) - len(w) + min(float(cross - m @ (r / w)), 0) ** 2 / within
         return float(total)
 
-    def whole(self, known: Sequence[np.ndarray]) -> "Lack":
-        """With the whole response as the residuals, less what the steps of `known` features explain."""
-        rest = self.margins + self.residuals
-        for steps in known:
-            for values, w in zip(rest, self.weights, strict=True):
+    def less(self, known: Sequence[np.ndarray]) -> "Lack":
+        """Without the part of the predictions that the steps of `known` features explain."""
+        margins = self.margins.copy()
+        for steps in [*known] * 2:
+            for values, w in zip(margins, self.weights, strict=True):
                 values -= (np.bincount(steps, w * values) / np.maximum(np.bincount(steps, w), 1e-300))[steps]
-        return replace(self, margins=np.zeros_like(rest), residuals=rest)
+        return replace(self, margins=margins)
+
+    def whole(self) -> "Lack":
+        """With the predictions counted among the residuals, which makes those the target."""
+        return replace(self, margins=np.zeros_like(self.margins), residuals=self.margins + self.residuals)
 
     def direction(self, turn: int) -> tuple[np.ndarray, np.ndarray]:
         """One output's residuals, centred, and its weights."""

@@ -11,7 +11,7 @@ from feat.boosting.study import Study
 from feat.model.fitted import Feature
 from feat.runs import interrupts
 
-SURE = 1.5  # standard errors of the paired difference
+SURE = 1.25  # standard errors of the paired difference
 LEAST_GAIN = 0.002  # a smaller share of the loss is not worth a column
 
 

@@ -43,7 +43,7 @@ def test_a_whole_fit_of_several_classes(card):
 
 def test_features_for_another_model_evolve_on_the_card(card):
     table = np.random.default_rng(0).normal(size=(256, 3))
-    model = FeatTransformer(DecisionTreeRegressor(max_depth=3), 1, **TINY).fit(table, table @ [1, 3, -2])
+    model = FeatTransformer(DecisionTreeRegressor(max_depth=3), 1, **TINY).fit(table, table @ [1, 1.3, -1.2])
     assert model.device_ == card and model.gain_ > 0.5
     assert all(name in model.features_.formula.item() for name in ("x0", "x1", "x2"))  # no pair is this
 
