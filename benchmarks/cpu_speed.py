@@ -1,6 +1,6 @@
 """The CPU's speed figures. Run it on a quiet machine.
 
-python -m benchmarks.cpu_speed [PART ...] [--spike FOLDER] [--data FOLDER]
+python -m benchmarks.cpu_speed [PART ...] [--data FOLDER]
 """
 
 import argparse
@@ -40,8 +40,7 @@ from feat.program.parse import parse
 from feat.shared_state import one_blas_thread
 
 POPULATION = 512
-LADDER = (0.25, 0.5, 1, 2, 3, 6, 12)  # seconds that feat is given in the race
-OPERON_SECONDS = 60
+FEAT_SECONDS, OPERON_SECONDS = 1, 60
 FIRST_GENERATION = """
 import time
 began = time.perf_counter()
@@ -90,17 +89,6 @@ def individuals(options: argparse.Namespace) -> None:
         print(f"{rows} rows: {rate:,.0f} individuals a second on one core")
         one, two = (tuning_seconds(X, y, threads) for threads in (1, 2))
         print(f"{rows} rows: tuning alone is {one / two:.2f} times as fast on two")
-    if options.spike:
-        sys.path.insert(0, str(options.spike))
-        import numba
-        from search import search
-        from tune_cpu import cpu_tuner
-
-        numba.set_num_threads(1)
-        X, y = table(750)
-        for seconds_given in (0.1, 5):
-            _, run = search(X, y / y.std(), seconds=seconds_given, size=POPULATION, tuner=cpu_tuner)
-        print(f"750 rows: the spike tunes {run['individuals'] / run['seconds']:,.0f} a second on one core")
 
 
 def threads(options: argparse.Namespace) -> None:
@@ -189,30 +177,23 @@ def predict(options: argparse.Namespace) -> None:
 
 
 def race(options: argparse.Namespace) -> None:
-    """The least time on the ladder in which feat reaches the test R² that Operon has after a minute."""
-    needed = []
+    """One fit of a second against Operon's of a minute, by test R²."""
+    won, budgets = [], {tools.feat: FEAT_SECONDS, tools.operon: OPERON_SECONDS}
     for group in ("friedman", "large") if options.data else ():
         for case in cases(options.data, group, 1, options.every):
-            goal = case.score(tools.operon(case, tools.Budget(OPERON_SECONDS, 2)).predict(case.X_test))
-            needed.append(np.inf)
-            for seconds in LADDER:
-                began = time.perf_counter()
-                fitted = tools.feat(case, tools.Budget(seconds, 2))
-                taken, score = time.perf_counter() - began, case.score(fitted.predict(case.X_test))
-                if score >= goal:
-                    needed[-1] = taken
-                    break
-            print(
-                f"{case.name}: Operon {goal:.4f}; feat {score:.4f}, reached in {needed[-1]:.2f} s", flush=True
+            ours, theirs = (
+                case.score(tool(case, tools.Budget(seconds, 2)).predict(case.X_test))
+                for tool, seconds in budgets.items()
             )
-    print(f"median: {np.median(needed):.2f} s" if needed else "The race needs --data.")
+            won.append(ours >= theirs)
+            print(f"{case.name}: feat {ours:.4f}, Operon {theirs:.4f}", flush=True)
+    print(f"feat is ahead on {sum(won)} of {len(won)}" if won else "The race needs --data.")
 
 
 def main() -> None:
     parts = {part.__name__: part for part in (individuals, threads, sums, host, start, large, predict, race)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", help=", ".join(parts))
-    parser.add_argument("--spike", type=Path, help="a folder with the prototype's search.py and tune_cpu.py")
     parser.add_argument("--data", type=Path)
     parser.add_argument("--every", type=int, default=1, help="race on every Nth set")
     options = parser.parse_args()

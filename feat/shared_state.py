@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache
 
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 _blas_lock, _warnings_lock = threading.Lock(), threading.RLock()
 _blas_limit, _blas_users = ExitStack(), 0
@@ -19,7 +19,9 @@ def one_blas_thread() -> Iterator[None]:
     global _blas_users
     with _blas_lock:
         if not _blas_users:
-            _blas_limit.enter_context(_pools().limit(limits=1, user_api="blas"))
+            _blas_limit.callback(OpenBLASController.clear_controlling_thread)
+            _blas_limit.callback(_pools().limit(limits=1, user_api="blas").restore_original_limits)
+            OpenBLASController.clear_controlling_thread()  # or no other thread could lift the limit
         _blas_users += 1
     try:
         yield

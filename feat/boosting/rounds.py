@@ -68,7 +68,7 @@ class Rounds:
         """Whether it found a feature."""
         lack, before = self.lack(), len(self.trials.kept)
         sources = list(self._sources(lack, number))
-        # The cheap judge can be wrong about a whole kind of formula, so a failure ends only its source's turn.
+        # The cheap judge can be wrong about a whole kind of formula, so a failure ends one source's turn.
         while offers := [
             (promise, place, candidate)
             for place, source in enumerate(sources)

@@ -71,8 +71,8 @@ class Lack:
             w, r, m = (np.bincount(steps, each) for each in (weights, residuals, margins))
             w, r, m = w[w > 0], r[w > 0], m[w > 0]
             within = max(float(square - m @ (m / w)), 1e-9 * square + 1e-300)
-            total += r @ (r / w) - len(w) + min(float(cross - m @ (r / w)), 0) ** 2 / within
-        return float(total)
+            total += float(r @ (r / w)) - len(w) + min(float(cross - m @ (r / w)), 0) ** 2 / within
+        return total
 
     def less(self, known: Sequence[np.ndarray]) -> "Lack":
         """Without the part of the predictions that the steps of `known` features explain."""

@@ -48,9 +48,9 @@ def round_inside(problem: Problem, model: Candidate) -> Candidate:
             features = [replaced(feature, test, short) for feature in features]
         return features
 
-    def by_digits(digits: int) -> list[Expr]:
+    def by_digits(digits: float) -> list[Expr]:
         """For numbers that the data cannot tell apart, whose errors say nothing."""
-        return [_to_digits(feature, digits) for feature in model.features]
+        return [_to_digits(feature, int(digits)) for feature in model.features]
 
     for attempt, how in (
         (by_errors, 1),

@@ -60,6 +60,10 @@ class Loss(ABC):
     def newton(self, linear: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The downhill slope, (outputs, rows), and the curvature, (outputs or 1, rows)."""
 
+    def at_stake(self, losses: np.ndarray) -> np.ndarray:
+        """The part of these mean losses that a better model could save."""
+        return losses
+
     def in_target_units(self, means: np.ndarray) -> float:
         """The loss that users see, from each output's mean loss."""
         with np.errstate(over="ignore"):
@@ -197,7 +201,7 @@ class LogLoss(Loss):
 
 class Cox(Loss):
     """Given the baseline hazard that suits a linear predictor best, each row is a Poisson count of 0 or 1.
-    The rows' losses add up to minus the log partial likelihood, up to a constant."""
+    The rows' losses add up to minus the log partial likelihood."""
 
     link = Link.HAZARD
     known_dispersion = True
@@ -208,13 +212,17 @@ class Cox(Loss):
             _offset(training),
         )
         self.y, self.centre, self.scale = self._sets.event[None], np.zeros((1, 1)), np.ones((1, 1))
-        # With this, a row's loss under a constant is half its squared deviance residual.
-        null = self._sets.hazards(np.zeros(len(training)) + self._offset)
-        self._base = self._sets.surprise(null) + self.y * (1 + np.log(np.where(self.y, null.expected, 1)))
+        null = self._sets.hazards(np.zeros(len(training)) + self._offset).expected
+        halved_squares = null - self.y * (1 + np.log(np.where(self.y, null, 1)))  # of the deviance residuals
+        self._at_stake = np.average(halved_squares, axis=1, weights=training.weights)
 
     def rows(self, linear: np.ndarray) -> np.ndarray:
         hazards = self._sets.hazards(linear[0] + self._offset)
-        return self._sets.surprise(hazards) + hazards.expected - self._base
+        return self._sets.surprise(hazards) + hazards.expected - self.y
+
+    def at_stake(self, losses: np.ndarray) -> np.ndarray:
+        """The partial likelihood is mostly the logarithms of the risk sets' sizes, which no model saves."""
+        return self._at_stake
 
     def newton(self, linear: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         expected = self._sets.hazards(linear[0] + self._offset).expected[None]

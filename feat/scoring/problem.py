@@ -101,7 +101,7 @@ class Problem:
         sample wants the weak effects too."""
         rows = min(self.rows, SAMPLE)
         if self.loss.known_dispersion:
-            return self.deviance(losses) * rows / self.rows
+            return self.deviance(self.loss.at_stake(losses)) * rows / self.rows
         return rows * float(self.counted_share(losses).mean())
 
     def linearise(self, linear: np.ndarray, fitted: float = 1.0) -> Linearised:

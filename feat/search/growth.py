@@ -97,7 +97,7 @@ def grown(problem: Problem, base: Candidate, offered: Iterable[Expr], most: int)
 def _exchanged(problem: Problem, base: Candidate, offered: list[Expr]) -> list[Candidate]:
     """Shorter models only, as a law's approximation needs no more patches. Stepwise moves cannot get from
     several patches to the one term that they stand for, so each term is also tried for all on its columns."""
-    linear, swaps = base.linear(problem), []
+    linear, swaps = base.linear(problem), list[Candidate]()
     for new in dict.fromkeys(offered):
         rest = [each for each in base.features if not each.columns <= new.columns]
         if 0 < len(rest) < len(base.features) - 1:

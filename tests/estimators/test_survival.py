@@ -40,6 +40,17 @@ def test_given_terms_and_ties_it_is_lifelines_model():
     np.testing.assert_allclose(given.summary(X, Y).coefficient, cox.params_, 1e-4)
 
 
+def test_a_strong_risk_is_found_and_the_loss_is_the_partial_likelihood():
+    rows, random = table(150), np.random.default_rng(1)
+    times = random.exponential(np.exp(-2 * rows.x2 - rows.x0 * rows.x1))
+    y = pd.DataFrame({"time": times, "event": True})
+    strong = survive(y, rows)
+    assert sorted(strong.features_.formula) == ["x0*x1", "x2"]
+    cox = CoxPHFitter().fit(pd.DataFrame(strong.transform(rows), columns=["a", "b"]).join(y), "time", "event")
+    loss = strong.archive_.query("chosen").loss.item()
+    assert loss == pytest.approx(-cox.log_likelihood_ / len(y), rel=0.01)
+
+
 def test_survival_probabilities_are_the_true_ones(model):
     times = np.array([0, 1, 5, 20])
     chances = model.predict_survival(X, times)
