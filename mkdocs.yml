@@ -9,27 +9,29 @@ validation:
 
 nav:
   - Home: index.md
-  - Tutorial: tutorial.md
-  - Guides:
-      - A law from measurements: laws.md
+  - A formula for a table:
+      - Tutorial: tutorial.md
       - Data: data.md
       - Formulas: formulas.md
       - Tuning: tuning.md
-      - Fairness: fairness.md
-      - Reviewing a model: review.md
+      - Exports: exports.md
+  - A law: laws.md
+  - A rating or risk model:
       - Claims with exposure: claims.md
       - A survival study: survival.md
-      - Features for another model: features.md
+      - Reviewing a model: review.md
       - The report: report.md
-      - Exports: exports.md
+      - Fairness: fairness.md
+  - Features for boosting: features.md
+  - A GPU or a cluster:
       - The GPU: gpu.md
       - Long runs and clusters: clusters.md
-      - Moving from FEAT or gplearn: moving.md
   - Reference:
       - Python API: api.md
       - Command line and config: cli.md
       - Table files: files.md
       - The model file: model-file.md
+      - Moving from FEAT or gplearn: moving.md
   - The project:
       - Architecture: architecture.md
       - Benchmarks: benchmarks.md

@@ -11,7 +11,7 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -27,6 +27,9 @@ from benchmarks.protocol import cases
 from feat import FeatRegressor
 from feat.backends import open_evaluator, open_sums
 from feat.backends.cpu.evaluator import CpuEvaluator
+from feat.backends.cpu.matrix import CpuMatrix
+from feat.backends.cpu.sums import CpuSums
+from feat.backends.cuda.sums import LEAST_ROWS
 from feat.backends.evaluator import Batch, padded_length
 from feat.backends.lines import Line
 from feat.backends.sums import Terms
@@ -148,6 +151,37 @@ def host(options: argparse.Namespace) -> None:
         )
 
 
+def share(options: argparse.Namespace) -> None:
+    """The part of a fit on one core that a card would take over. The rest bounds what any card can gain."""
+    spent = Counter[str]()
+
+    def counted(owner: Any, name: str, is_for_card: Callable[..., bool]) -> Any:
+        function = getattr(owner, name)
+
+        def wrapper(*arguments: Any) -> Any:
+            began, result = time.perf_counter(), function(*arguments)
+            spent.update({owner.__name__: is_for_card(*arguments) * (time.perf_counter() - began)})
+            return result
+
+        return mock.patch.object(owner, name, wrapper)
+
+    with ExitStack() as patches:
+        patches.enter_context(counted(CpuEvaluator, "begin", lambda *_: True))
+        patches.enter_context(counted(CpuSums, "histograms", lambda *given: len(given[-1]) >= LEAST_ROWS))
+        for name in ("gram", "products", "combine", "ranges", "spreads"):
+            patches.enter_context(counted(CpuMatrix, name, lambda self, *_: self._terms.rows >= LEAST_ROWS))
+        for rows in (1000, 10_000, 100_000, 1_000_000):
+            for pop_size in (256, 4096):
+                spent.clear()
+                model = FeatRegressor(pop_size=pop_size, gens=60, n_jobs=1, device="cpu", random_state=0)
+                seconds = timed(partial(model.fit, *weak_terms(rows)[::2]))
+                print(
+                    f"{rows:,} rows, pop_size={pop_size}: {seconds:.1f} s, of which a card would take over "
+                    f"{spent.total() / seconds:.0%}, for at most {seconds / (seconds - spent.total()):.1f} times",
+                    flush=True,
+                )
+
+
 def start(options: argparse.Namespace) -> None:
     with tempfile.TemporaryDirectory() as empty:
         for state in ("an empty cache", "a full cache"):
@@ -190,8 +224,11 @@ def race(options: argparse.Namespace) -> None:
     print(f"feat is ahead on {sum(won)} of {len(won)}" if won else "The race needs --data.")
 
 
+PARTS = individuals, threads, sums, host, share, start, large, predict, race
+
+
 def main() -> None:
-    parts = {part.__name__: part for part in (individuals, threads, sums, host, start, large, predict, race)}
+    parts = {part.__name__: part for part in PARTS}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", help=", ".join(parts))
     parser.add_argument("--data", type=Path)
