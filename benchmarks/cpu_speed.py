@@ -175,11 +175,8 @@ def share(options: argparse.Namespace) -> None:
                 spent.clear()
                 model = FeatRegressor(pop_size=pop_size, gens=60, n_jobs=1, device="cpu", random_state=0)
                 seconds = timed(partial(model.fit, *weak_terms(rows)[::2]))
-                print(
-                    f"{rows:,} rows, pop_size={pop_size}: {seconds:.1f} s, of which a card would take over "
-                    f"{spent.total() / seconds:.0%}, for at most {seconds / (seconds - spent.total()):.1f} times",
-                    flush=True,
-                )
+                part = spent.total() / seconds
+                print(f"{rows:,} rows, {pop_size=}: {part:.1%} of {seconds:.1f} s is for a card", flush=True)
 
 
 def start(options: argparse.Namespace) -> None:
