@@ -11,6 +11,7 @@ from feat.program.expression import Expr
 from feat.program.nodes import CONSTANT_OPS, NODES, Op
 
 SATURATED = 10.0  # tanh or a sigmoid that runs this far to both sides is a condition in disguise
+STRAIGHT = 0.2  # exp over no more than this is a line in disguise
 POINTS_PER_WAVE = 4  # with fewer values in a period, a sine is only a table of numbers
 
 
@@ -90,11 +91,11 @@ def needs_abs(node: Expr, spans: Sequence[Span]) -> bool:
 
 def admissible(feature: Expr, spans: Sequence[Span]) -> bool:
     """False for a pole or a kink of `abs` inside the data, a sine that never turns or that only labels a few
-    values, and a smooth step that is really a condition."""
+    values, an exponential that hardly bends, and a smooth step that is really a condition."""
     return not any(_is_flawed(node, spans) for node in feature.walk() if node.op in _WATCHED)
 
 
-_WATCHED = frozenset({Op.DIV, Op.LOG, Op.SQRT, Op.POW, Op.SIN, Op.COS, Op.TANH, Op.LOGIT})
+_WATCHED = frozenset({Op.DIV, Op.LOG, Op.SQRT, Op.POW, Op.EXP, Op.SIN, Op.COS, Op.TANH, Op.LOGIT})
 
 
 def _is_flawed(node: Expr, spans: Sequence[Span]) -> bool:
@@ -106,6 +107,8 @@ def _is_flawed(node: Expr, spans: Sequence[Span]) -> bool:
             return a.holds_zero
         case Op.SQRT | Op.POW:
             return (a.has_both_signs and needs_abs(node, spans)) or (a.holds_zero and b.low < 0)
+        case Op.EXP:
+            return a.high - a.low < STRAIGHT
         case Op.SIN | Op.COS:
             return not _turns(node.op, a) or POINTS_PER_WAVE * (a.high - a.low) > math.tau * a.values
     return min(-a.low, a.high) > SATURATED

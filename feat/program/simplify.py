@@ -11,12 +11,14 @@ from feat.data.inputs import Kind
 from feat.program import terms
 from feat.program.expression import Expr, constant
 from feat.program.nodes import Op
+from feat.program.numbers import shortest_between
 from feat.program.ranges import Span, operand_ranges, ranges
 from feat.program.scaling import FARTHEST, convert
 from feat.program.terms import Term
 from feat.program.text import weighted_children
 
 FAR_SHIFT = 30.0  # a larger constant stays inside exp or sin: it is what keeps `year - 2010` small
+REMOTE = math.log(1e4)  # an exponential that is never nearer to 1 asks for an absurd coefficient
 _ONE = constant(1.0)
 _POWERS = {Op.SQUARE: 2.0, Op.CUBE: 3.0, Op.SQRT: 0.5}
 
@@ -29,7 +31,7 @@ def simplify(feature: Expr, spans: Sequence[Span]) -> Expr:
         with np.errstate(all="ignore"):
             parts = _sum_of(_Simplifier(spans).term(feature))
             parts.pop(_ONE, None)
-            return _upright(_moved_out(_add_up(parts), spans), spans)
+            return _anchored(_upright(_moved_out(_add_up(parts), spans), spans), spans)
     except (ArithmeticError, ValueError):  # a part of it is never finite
         return feature
 
@@ -197,6 +199,19 @@ def _upright(node: Expr, spans: Sequence[Span]) -> Expr:
     node = node._replace(children=tuple(_upright(child, spans) for child in node.children))
     is_negative = node.op in (Op.LOG, Op.SQRT, Op.POW) and operand_ranges(node, spans)[0].high <= 0
     return node._replace(w0=-node.w0) if is_negative else node
+
+
+def _anchored(node: Expr, spans: Sequence[Span]) -> Expr:
+    """A factor `exp(k*x)` of a column far from zero is counted from the end at which it is largest."""
+    if node.op in (Op.MUL, Op.IF, Op.DIV):
+        return node._replace(children=tuple(_anchored(child, spans) for child in node.children))
+    if node.op != Op.EXP or (leaf := node.children[0]).op != Op.COLUMN:
+        return node
+    span = spans[leaf.column]
+    if span.times(node.w0).size.low < REMOTE or not math.isfinite(slack := (span.high - span.low) / 20):
+        return node
+    end = span.high if node.w0 > 0 else span.low
+    return node._replace(children=(leaf._replace(w1=-shortest_between(end - slack, end + slack)),))
 
 
 def _parts(term: Term) -> Iterator[Term]:

@@ -39,7 +39,18 @@ def test_sound_formulas_are_admissible(text):
 
 
 @pytest.mark.parametrize(
-    "text", ["1/(p - 2)", "log(z)", "z**-0.5", "sqrt(s)", "abs(s)", "sin(0.1*z)", "tanh(50*s)", "p*exp(1/s)"]
+    "text",
+    [
+        "1/(p - 2)",
+        "log(z)",
+        "z**-0.5",
+        "sqrt(s)",
+        "abs(s)",
+        "sin(0.1*z)",
+        "tanh(50*s)",
+        "p*exp(1/s)",
+        "exp(0.001*z)",
+    ],
 )
 def test_poles_kinks_and_disguises_are_not(text):
     assert not admissible(parse(text, INPUTS), spans_of(INPUTS))

@@ -64,6 +64,8 @@ def test_a_simplified_feature_is_the_same_up_to_a_factor_and_a_constant(ops, see
         ("exp(a)*exp(s)", "exp(a + s)"),
         ("abs(exp(-5/b))**16", "exp(-80/b)"),
         ("sin(s + 1.5707963267948966)", "cos(s)"),
+        ("exp(-12*a)", "exp(-12*(a - 1))"),
+        ("s*exp(5*b)", "s*exp(5*(b - 9))"),
         ("max(0, a)", "a"),
         ("(a > 0)*s", "s"),
         ("max(0, s*a)", "a*max(0, s)"),
@@ -74,7 +76,16 @@ def test_what_a_reader_would_strike_out_is_gone(text, expected):
 
 
 @pytest.mark.parametrize(
-    "text", ["log(abs(s))", "sqrt(abs(s))", "max(0, s)", "exp(0.5*(a - 200))", "1/(a - a)"]
+    "text",
+    [
+        "log(abs(s))",
+        "sqrt(abs(s))",
+        "max(0, s)",
+        "exp(0.5*(a - 200))",
+        "exp(-12*(a - 1))",
+        "exp(9*u)",
+        "1/(a - a)",
+    ],
 )
 def test_what_matters_stays(text):
     assert formula(simplify(parse(text, NAMED), spans_of(NAMED)), NAMED) == text
