@@ -23,6 +23,7 @@ from feat.search.warps import unwarped, usable_warps
 
 LEADERS = 6  # individuals whose features are offered to the model
 MOST_ADDED = 10
+EXCHANGE_CELLS = 10_000_000  # rows times terms, over all the whole models that one exchange may judge
 ROUNDING = 1e-15  # a relative loss that is left by numbers not quite tuned, and by no term
 NOTICEABLE = 2.0  # the deviance from which an improvement counts against `max_stall`
 NOTICEABLE_PER_ROW = 1e-3
@@ -97,11 +98,10 @@ def grown(problem: Problem, base: Candidate, offered: Iterable[Expr], most: int)
 def _exchanged(problem: Problem, base: Candidate, offered: list[Expr]) -> list[Candidate]:
     """Shorter models only, as a law's approximation needs no more patches. Stepwise moves cannot get from
     several patches to the one term that they stand for, so each term is also tried for all on its columns."""
-    linear, swaps = base.linear(problem), list[Candidate]()
-    for new in dict.fromkeys(offered):
-        rest = [each for each in base.features if not each.columns <= new.columns]
-        if 0 < len(rest) < len(base.features) - 1:
-            swaps += filter(None, [judge(problem, [*rest, new], linear)])
+    rests = {new: [each for each in base.features if not each.columns <= new.columns] for new in offered}
+    trials = [[*rest, new] for new, rest in rests.items() if 0 < len(rest) < len(base.features) - 1]
+    linear, most = base.linear(problem), EXCHANGE_CELLS // (problem.rows * max(len(base.features), 1))
+    swaps = filter(None, (judge(problem, features, linear) for features in trials[:most]))
     found = [*grown(problem, base, offered, MOST_ADDED), *sorted(swaps, key=lambda each: each.score)[:1]]
     return [retuned(problem, each, 3) for each in found if each.size < base.size]
 
