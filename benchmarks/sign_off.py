@@ -183,8 +183,9 @@ def survival(
     risks = {name: model.predict(test) for name, model in models.items()}
     for name, splines in [("Cox", False), ("splines", True)] * peers:
         before, after = designs(table, train, test, splines)
+        careful = {"step_size": 0.3}  # its full steps diverge on columns with long tails
         cox = CoxPHFitter(penalizer=1 / len(train)).fit(
-            before.join(y.reset_index(drop=True)), "time", "event"
+            before.join(y.reset_index(drop=True)), "time", "event", fit_options=careful
         )
         risks[name] = cox.predict_log_partial_hazard(after)
     scores = {name: concordance_index(y_test.time, -risk, y_test.event) for name, risk in risks.items()}

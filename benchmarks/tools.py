@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import sympy
+from sklearn import config_context
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.pipeline import make_pipeline
@@ -58,7 +59,9 @@ def operon(case: Case, budget: Budget) -> Fitted:
         max_time=math.ceil(budget.seconds),
         n_threads=budget.threads,
         random_state=0,
-    ).fit(np.asfortranarray(case.X, float), case.y.astype(float))
+    )
+    with config_context(assume_finite=True):  # it works in float32, and its own statistics can overflow
+        model.fit(np.asfortranarray(case.X, float), case.y.astype(float))
 
     def formula() -> Any:
         return sympy.sympify(model.get_model_string(model.model_, 12).replace("^", "**"))
