@@ -21,26 +21,19 @@ import numpy as np
 from joblib import cpu_count
 from sklearn.ensemble import HistGradientBoostingRegressor
 
-from benchmarks import tools
+from benchmarks import real, tools
 from benchmarks.many_rows import weak_terms
 from benchmarks.protocol import cases
-from feat import FeatRegressor
-from feat.backends import open_evaluator, open_sums
+from feat import FeatClassifier, FeatRegressor
+from feat.backends.cpu.device import CpuDevice
 from feat.backends.cpu.evaluator import CpuEvaluator
-from feat.backends.cpu.matrix import CpuMatrix
-from feat.backends.cpu.sums import CpuSums
-from feat.backends.cuda.sums import LEAST_ROWS
-from feat.backends.evaluator import Batch, padded_length
-from feat.backends.lines import Line
-from feat.backends.sums import Terms
-from feat.backends.threads import Threads
+from feat.backends.rows import DeviceRows
+from feat.backends.values import ONE, formula
 from feat.data.inputs import Input
 from feat.evolution import cycle
-from feat.program.expression import apply, column
-from feat.program.genome import Genomes, encode
-from feat.program.nodes import Op
 from feat.program.parse import parse
 from feat.shared_state import one_blas_thread
+from feat.threads import Threads
 
 POPULATION = 512
 FEAT_SECONDS, OPERON_SECONDS = 1, 60
@@ -70,19 +63,6 @@ def timed(work: Callable[[], Any]) -> float:
     return time.perf_counter() - began
 
 
-def tuning_seconds(X: np.ndarray, y: np.ndarray, count: int) -> float:
-    """For a generation of like individuals, in the evaluator alone."""
-    wave = apply(Op.SIN, apply(Op.MUL, column(0), column(1, shift=0.1)), w0=1.7)
-    ramp = apply(Op.TANH, apply(Op.ADD, column(3), column(4), w1=-0.5), w0=0.8)
-    genomes = encode([[wave, apply(Op.MUL, ramp, column(5)), column(6)]] * POPULATION)
-    batch, bar = Batch(0, padded_length(len(y))), np.full(POPULATION, np.inf)
-    with closing(Threads(count)) as threads:
-        evaluator = open_evaluator("cpu", X.T, threads)
-        evaluator.aim(y[:, None], np.ones(len(y)))
-        copies = [Genomes(genomes.genes.copy(), genomes.length) for _ in range(15)]
-        return float(np.median([timed(partial(evaluator.tune, each, batch, 5, bar)) for each in copies]))
-
-
 def individuals(options: argparse.Namespace) -> None:
     """Tuned individuals a second, over a whole fit."""
     for rows, gens in ((750, 400), (10_000, 150)):
@@ -90,31 +70,35 @@ def individuals(options: argparse.Namespace) -> None:
         model = FeatRegressor(pop_size=POPULATION, gens=gens, n_jobs=1, device="cpu", random_state=0)
         rate = POPULATION * gens / min(timed(partial(model.fit, X, y)) for _ in range(2))
         print(f"{rows} rows: {rate:,.0f} individuals a second on one core")
-        one, two = (tuning_seconds(X, y, threads) for threads in (1, 2))
-        print(f"{rows} rows: tuning alone is {one / two:.2f} times as fast on two")
 
 
-def threads(options: argparse.Namespace) -> None:
-    """A whole fit at the defaults, with the same work and the same model on one thread and on two."""
-    for rows, gens in ((750, 400), (10_000, 150), (300_000, 60)):
-        X, y = weak_terms(rows)[::2] if rows > 100_000 else table(rows)
-        models = [FeatRegressor(gens=gens, n_jobs=count, device="cpu", random_state=0) for count in (1, 2)]
-        one, two = (timed(partial(model.fit, X, y)) for model in models)
+def defaults(options: argparse.Namespace) -> None:
+    """Default fits of the real tables on one thread and on two, beside CatBoost's on two."""
+    seconds = []
+    for case in list(real.tables(options.data, 1))[:: options.every] if options.data else ():
+        kind = FeatRegressor if case.group == "number" else FeatClassifier
+        models = [kind(n_jobs=count, device="cpu", random_state=0) for count in (1, 2)]
+        one, two = (timed(partial(model.fit, case.X, case.y)) for model in models)
         assert models[0].get_model() == models[1].get_model()
-        print(f"two threads against one, a whole fit on {rows:,} rows: {one / two:.2f} ({one:.1f} s on one)")
+        seconds.append([one, two, timed(partial(real.catboost, case, 0, 2))])
+        print(f"{case.name}: {one:.1f} s on one thread, {two:.1f} s on two; CatBoost {seconds[-1][2]:.1f} s")
+    if seconds:
+        one, two, catboost = np.exp(np.log(seconds).mean(axis=0))
+        print(f"{two:.2f} s, {two / catboost:.2f} times CatBoost's; two threads against one: {one / two:.2f}")
 
 
 def sums(options: argparse.Namespace) -> None:
     """A design's passes over 1,000,000 rows, on every core."""
-    columns, weights = np.random.default_rng(0).uniform(0.2, 3, (20, 1_000_000)), np.ones(1_000_000)
     texts = [(f"x{i % 20}*x{i % 7}", f"relu(x{i % 20} - 1)", f"log(x{i % 20})")[i % 3] for i in range(300)]
-    lines = [Line.of(parse(text, [Input(f"x{index}") for index in range(20)])) for text in texts]
+    inputs = [Input(f"x{index}") for index in range(20)]
     with one_blas_thread(), closing(Threads(cpu_count())) as pool:
-        few, many = (open_sums("cpu", pool).matrix(Terms(lines[:n], [], columns, n)) for n in (100, 300))
+        rows = DeviceRows(CpuDevice(pool), 1_000_000)
+        columns = list(map(rows.upload, np.random.default_rng(0).uniform(0.2, 3, (20, rows.length))))
+        lines = [formula(parse(text, inputs), columns) for text in texts]
         for name, work in {
-            "products of 100": partial(few.products, weights[None], weights),
-            "a combination of 100": partial(few.combine, np.ones((1, 100))),
-            "the Gram matrix of 300": partial(many.gram, weights),
+            "products of 100": partial(rows.products, lines[:100], ONE, 1),
+            "a combination of 100": partial(rows.combine, np.ones((1, 100)), lines[:100]),
+            "the Gram matrix of 300": partial(rows.products, lines, ONE),
         }.items():
             print(f"{name} features on 1,000,000 rows: {min(timed(work) for _ in range(2)):.2f} s")
 
@@ -151,32 +135,42 @@ def host(options: argparse.Namespace) -> None:
         )
 
 
-def share(options: argparse.Namespace) -> None:
-    """The part of a fit on one core that a card would take over. The rest bounds what any card can gain."""
+def on_the_device(model: FeatRegressor, X: np.ndarray, y: np.ndarray) -> tuple[float, float]:
+    """The seconds of a fit, and those of them that are spent in calls that a card would take over."""
     spent = Counter[str]()
 
-    def counted(owner: Any, name: str, is_for_card: Callable[..., bool]) -> Any:
+    def counted(owner: Any, name: str) -> Any:
         function = getattr(owner, name)
 
         def wrapper(*arguments: Any) -> Any:
             began, result = time.perf_counter(), function(*arguments)
-            spent.update({owner.__name__: is_for_card(*arguments) * (time.perf_counter() - began)})
+            spent.update({name: time.perf_counter() - began})
             return result
 
         return mock.patch.object(owner, name, wrapper)
 
     with ExitStack() as patches:
-        patches.enter_context(counted(CpuEvaluator, "begin", lambda *_: True))
-        patches.enter_context(counted(CpuSums, "histograms", lambda *given: len(given[-1]) >= LEAST_ROWS))
-        for name in ("gram", "products", "combine", "ranges", "spreads"):
-            patches.enter_context(counted(CpuMatrix, name, lambda self, *_: self._terms.rows >= LEAST_ROWS))
-        for rows in (1000, 10_000, 100_000, 1_000_000):
-            for pop_size in (256, 4096):
-                spent.clear()
-                model = FeatRegressor(pop_size=pop_size, gens=60, n_jobs=1, device="cpu", random_state=0)
-                seconds = timed(partial(model.fit, *weak_terms(rows)[::2]))
-                part = spent.total() / seconds
-                print(f"{rows:,} rows, {pop_size=}: {part:.1%} of {seconds:.1f} s is for a card", flush=True)
+        patches.enter_context(counted(CpuEvaluator, "begin"))
+        for name in ("store", "reduce", "products", "combine", "histograms"):
+            patches.enter_context(counted(CpuDevice, name))
+        return timed(partial(model.fit, X, y)), spent.total()
+
+
+def share(options: argparse.Namespace) -> None:
+    """The part of a fit on one core, with a card's population, that a card would take over."""
+    for rows in (1000, 10_000, 100_000, 1_000_000):
+        model = FeatRegressor(pop_size=4096, gens=60, n_jobs=1, device="cpu", random_state=0)
+        seconds, taken = on_the_device(model, *weak_terms(rows)[::2])
+        print(f"{rows:,} rows: {taken / seconds:.1%} of {seconds:.1f} s is for a card", flush=True)
+
+
+def outside(options: argparse.Namespace) -> None:
+    """What the host still has to do on a large table, reading it included."""
+    model = FeatRegressor(gens=60, n_jobs=1, device="cpu", random_state=0)
+    seconds, taken = on_the_device(model, *weak_terms(10_000_000)[::2])
+    print(
+        f"10,000,000 x 30 on one thread: {seconds - taken:.1f} s of {seconds:.0f} s are outside the backend"
+    )
 
 
 def start(options: argparse.Namespace) -> None:
@@ -221,7 +215,7 @@ def race(options: argparse.Namespace) -> None:
     print(f"feat is ahead on {sum(won)} of {len(won)}" if won else "The race needs --data.")
 
 
-PARTS = individuals, threads, sums, host, share, start, large, predict, race
+PARTS = individuals, defaults, sums, host, share, outside, start, large, predict, race
 
 
 def main() -> None:
@@ -229,7 +223,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", help=", ".join(parts))
     parser.add_argument("--data", type=Path)
-    parser.add_argument("--every", type=int, default=1, help="race on every Nth set")
+    parser.add_argument("--every", type=int, default=1, help="take every Nth set")
     options = parser.parse_args()
     FeatRegressor(gens=5).fit(*table(100))
     for name in options.parts or parts:

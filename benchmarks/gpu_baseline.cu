@@ -7,7 +7,7 @@ ARRAY_KERNEL one_node(int op, float w0, float w1, const float* first, const floa
                       const float* condition, float* out, int rows) {
   const long long i = element();
   if (i >= rows) return;
-  const Operands x{first ? w0 * first[i] : w0, second ? w1 * second[i] : w1, condition ? condition[i] : 0.f};
+  const Operands<float> x{first ? w0 * first[i] : w0, second ? w1 * second[i] : w1, condition ? condition[i] : 0.f};
 #define ONE_NODE_CASE(OP, name, children, hiding) \
   case OP_##OP:                                   \
     out[i] = name##_value(x);                     \

@@ -20,9 +20,11 @@ class LaunchPerNode:
             source = Path(__file__).with_suffix(".cu").read_text()
             self._kernel = cuda.import_cupy().RawKernel(source, "one_node", compile_options())
             self._kernel.compile()
-            self._columns = card.allocate(4 * columns.size)
-            self._stack = card.allocate(4 * MAX_GENES * self._rows)
-            card.upload(self._columns, columns.astype(np.float32))
+            self._blocks = (
+                card.sent(np.array(columns, np.float32, order="C")),
+                card.pool.scratch(4 * MAX_GENES * self._rows),
+            )
+            self._columns, self._stack = (block.address for block in self._blocks)
         self._launches = [
             arguments
             for genes, length in zip(*genomes, strict=True)
@@ -45,12 +47,11 @@ class LaunchPerNode:
 
     def run(self):
         """Returns the last program's first feature on the first rows, and so waits for the card."""
-        grid, block, values = (-(-self._rows // cuda.THREADS),), (cuda.THREADS,), np.empty(32, np.float32)
+        grid, block = (-(-self._rows // cuda.THREADS),), (cuda.THREADS,)
         with self._card.current():
             for arguments in self._launches:
                 self._kernel(grid, block, arguments)
-            self._card.download(self._stack, values)
-        return values
+            return self._card.fetched(self._stack, (32,), np.float32)
 
     def close(self):
         self._card.close()

@@ -1,6 +1,6 @@
 """The GPU's speed, each figure beside the CPU backend's on every core of the same machine.
 
-    python -m benchmarks.gpu_speed [nodes] [sums] [tuning] [fit] [rows] [profile] [--toy]
+    python -m benchmarks.gpu_speed [nodes] [sums] [tuning] [fit] [defaults] [rows] [profile] [--toy]
 
 Times are wall-clock and include every copy to and from the card. Compilation is left out.
 """
@@ -14,7 +14,6 @@ import sys
 import tempfile
 import time
 from contextlib import closing, contextmanager
-from functools import partial
 
 import numpy as np
 from joblib import cpu_count
@@ -23,22 +22,23 @@ from threadpoolctl import threadpool_limits
 from benchmarks.gpu_baseline import LaunchPerNode
 from benchmarks.many_rows import weak_terms
 from feat import FeatRegressor
-from feat.backends import diagnose, open_evaluator, open_sums
+from feat.backends import diagnose, open_device
 from feat.backends.cuda import card as cuda
 from feat.backends.evaluator import Batch, padded_length
-from feat.backends.lines import Line
-from feat.backends.sums import Binned, Terms
-from feat.backends.threads import Threads
-from feat.evolution.cycle import TUNING_STEPS
+from feat.backends.rows import DeviceRows
+from feat.backends.values import ONE
+from feat.evolution.cycle import TUNING_STEPS, make_goals
+from feat.inference.losses import Logistic
 from feat.program.evaluate import evaluate
 from feat.program.expression import apply, column
 from feat.program.genome import Genomes, decode, encode
 from feat.program.nodes import Op
+from feat.threads import Threads
 
 GPU, CPU = "cuda:0", "cpu"
 COLUMNS = 20
 FEATURES = 6
-LADDER = 30, 100, 300  # seconds for a fit: the last is ten times the card's
+LADDER = 15, 50, 150  # seconds for a fit: the last is ten times the card's
 BINARY, UNARY = (Op.ADD, Op.SUB, Op.MUL), (Op.SIN, Op.COS, Op.TANH, Op.SQUARE, Op.SQRT, Op.LOGIT)
 
 
@@ -80,15 +80,16 @@ def median_seconds(run, repeats):
 def time_evaluator(device, x, y, genomes, steps, repeats):
     """Seconds for a call to `tune` on a fresh copy of the genomes, and the losses."""
     batch, bar = Batch(0, padded_length(len(y))), np.full(len(genomes.length), np.inf)
-    with closing(Threads(cpu_count())) as threads, closing(open_evaluator(device, x.T, threads)) as evaluator:
-        evaluator.aim(((y - y.mean()) / y.std())[:, None], np.ones(len(y)))
+    with closing(Threads(cpu_count())) as threads, closing(open_device(device, threads)) as own:
+        evaluator, on_device = own.evaluator(x.T), DeviceRows(own, len(y))
+        evaluator.aim(make_goals(on_device, on_device.upload(y), ONE))
         copies = [Genomes(genomes.genes.copy(), genomes.length) for _ in range(1 + repeats)]
         return median_seconds(lambda: evaluator.tune(copies.pop(), batch, steps, bar).loss, repeats)
 
 
 def nodes(toy):
     """Node-rows a second with the linear fit, and without it for the baseline."""
-    for count, rows in [(3, 96)] if toy else [(8192, 750), (8192, 10_000), (1024, 262_144), (16, 10_000_000)]:
+    for count, rows in [(3, 96)] if toy else [(8192, 750), (8192, 10_000), (1024, 262_144)]:
         (x, y), genomes, repeats = table(rows), programs(count), 1 if toy else 3
         gpu, gpu_loss = time_evaluator(GPU, x, y, genomes, 0, repeats)
         cpu, cpu_loss = time_evaluator(CPU, x, y, genomes, 0, repeats)
@@ -107,30 +108,39 @@ def nodes(toy):
 
 
 def sums(toy):
-    """A whole model's sums over the rows, once its terms are on the card."""
-    count, terms, repeats = (64, 3, 1) if toy else (2_000_000, 60, 3)
-    rng = np.random.default_rng(0)
-    columns, weights = rng.random((terms, count)), rng.random(count)
-    lines, half = [Line.of(column(index)) for index in range(terms)], terms // 2
-    bins = (32 * columns[:half]).astype(np.uint8)
-    binned = Binned(columns[:half], np.full(half, 0.5), bins, 32 * np.arange(half + 1))
-    passes = {
-        f"the Gram matrix of {terms} terms": lambda on: on.matrix(Terms(lines, [], columns, terms)).gram(
-            weights
-        ),
-        f"a scan of {half} x {half} pairs": lambda on: on.histograms(
-            binned, lines[:half], columns[0], weights
-        ),
-    }
-    with (
-        closing(Threads(cpu_count())) as threads,
-        threadpool_limits(1),
-        closing(open_sums(GPU, threads)) as gpu,
-    ):
-        for name, run in passes.items():
-            both = [median_seconds(partial(run, on), repeats) for on in (gpu, open_sums(CPU, threads))]
-            np.testing.assert_allclose(both[0][1], both[1][1], rtol=1e-9, atol=1e-6)
-            yield f"seconds for {name} on {count:,} rows", both[0][0], both[1][0]
+    """The passes that a whole model takes over the rows, with its terms computed from the columns."""
+    count, width, repeats = (64, 3, 1) if toy else (2_000_000, 30, 3)
+    columns = np.random.default_rng(0).random((width, count), np.float32)
+
+    def timed(name):
+        with (
+            closing(Threads(cpu_count())) as threads,
+            threadpool_limits(1),
+            closing(open_device(name, threads)) as device,
+        ):
+            on = DeviceRows(device, count)
+            x = on.upload(columns)
+            terms, bins = (
+                [x * x[0], np.maximum(x - 0.5, 0.0)],
+                on.store(x.bin(np.arange(1, 32) / 32), np.uint8),
+            )
+            passes = {
+                f"the Gram matrix of {2 * width} terms": lambda: on.products(terms, x[1]),
+                f"a scan of {2 * width} sums in {width} columns": lambda: on.histograms(
+                    bins, [32] * width, terms
+                ),
+                f"{2 * width} terms' predictions": lambda: on.sums(
+                    on.combine(np.ones((1, 2 * width)), terms)
+                ),
+                "the sums in 1,000 levels": lambda: on.histograms(x[0] * 1000, [1000], x[1]),
+                "a logistic loss": lambda: on.sums(Logistic().value(x[0], x[1])),
+            }
+            return {label: median_seconds(run, repeats) for label, run in passes.items()}
+
+    gpu, cpu = timed(GPU), timed(CPU)
+    for label, (seconds, found) in gpu.items():
+        np.testing.assert_allclose(found, cpu[label][1], rtol=1e-9, atol=1e-6)
+        yield f"seconds for {label} on {count:,} rows", seconds, cpu[label][0]
 
 
 def fit_once(device, x, y, **parameters):
@@ -170,6 +180,18 @@ def fit(toy):
     yield "  training R2", *(model.score(x, y) for _, model in fits)
 
 
+def defaults(toy):
+    """Default fits of weak terms, to show from how many rows a card is the quicker."""
+    warm_up(toy)
+    for count in (64,) if toy else (1000, 10_000, 100_000, 1_000_000):
+        x, x_test, y, truth = weak_terms(count)
+        fits = [
+            fit_once(device, x, y, **({"pop_size": 8, "gens": 1} if toy else {})) for device in (GPU, CPU)
+        ]
+        yield f"seconds for a default fit to {count:,} rows of weak terms", *(seconds for seconds, _ in fits)
+        yield "  R2 against the truth", *(model.score(x_test, truth) for _, model in fits)
+
+
 @contextmanager
 def utilisation():
     """Gives a list, which ends up with the driver's readings of the share of time that kernels run."""
@@ -186,7 +208,7 @@ def utilisation():
 
 
 def rows(toy):
-    """Weak terms: the card's score in 30 s and its busy share, then the time that the cores need for it."""
+    """Weak terms: the card's score in 15 s and its busy share, then the time that the cores need for it."""
     warm_up(toy)
     count, effort = (64, {"pop_size": 8, "gens": 1}) if toy else (10_000_000, {})
     x, x_test, y, truth = weak_terms(count)
@@ -210,7 +232,7 @@ def profile(toy):
         yield f"seconds for {count:,} programs, {length:,} rows and {steps} steps, not warmed up", seconds
 
 
-PARTS = {part.__name__: part for part in (nodes, sums, tuning, fit, rows, profile)}
+PARTS = {part.__name__: part for part in (nodes, sums, tuning, fit, defaults, rows, profile)}
 
 
 def main(arguments=None):
@@ -225,9 +247,9 @@ def main(arguments=None):
         sys.exit(found.problem)
     print(f"{found.name}, and {cpu_count()} cores\n")
     print(f"{'':72}{'GPU':>10}{'CPU':>10}{'per node':>10}")
-    for name in options.parts or ("nodes", "sums", "tuning", "fit", "rows"):
+    for name in options.parts or ("nodes", "sums", "tuning", "fit", "defaults", "rows"):
         for label, *figures in PARTS[name](options.toy):
-            print(f"{label:72}" + "".join(f"{figure:10.3g}" for figure in figures), flush=True)
+            print(f"{label:72}" + "".join(f"{figure:10.4g}" for figure in figures), flush=True)
 
 
 if __name__ == "__main__":

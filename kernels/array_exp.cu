@@ -1,6 +1,6 @@
+// The exponential of each value, in place: a thread to a value.
 #include "elements.cuh"
 
-ARRAY_KERNEL array_exp(const float* x, float* out, long long count) {
-  const long long i = element();
-  if (i < count) out[i] = expf(x[i]);
+ARRAY_KERNEL array_exp(double* values, long long count) {
+  if (const long long i = element(); i < count) values[i] = exp(values[i]);
 }

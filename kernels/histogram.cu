@@ -1,41 +1,24 @@
-// The scan's moments, as parts[chunk][parent][bin][moment]: a warp to a parent and a window of one column's bins,
-// on a chunk of rows. A lane sums one moment of every fifth row, in cells of its own, so no lane waits for another.
-#include "lines.cuh"
+// Adds each line's values to the bins that the keys name, into the zeros of parts[chunk][bin][line]. The keys
+// are the first lines of `tile`. A thread takes one key and one line on a chunk of rows, so its cells are its own.
+#include "elements.cuh"
 
-constexpr int SLICES = LANES / MOMENTS;
-enum Moment { COUNT, PP, PPX, PPXX, PR, PXR };
-
-struct Window {  // `WINDOW` of the launcher
-  const void* values;  // of float or double, as `size` says
-  const unsigned char* bins;
-  double centre;
-  int first, count;  // of the column's bins; at most one for each lane
-  long long start;   // where the first is in a histogram
+struct alignas(32) Four {
+  double x[4];
 };
 
-WARP_KERNEL histogram(const Window* windows, int window_count, const Line* parents, int parent_count,
-                      const double* residual, const double* weights, int rows, int chunk_rows, int all_bins,
-                      int size, double* parts) {
-  __shared__ double sums[LANES][LANES];  // [bin][lane]
-  const int chunk = blockIdx.x / (window_count * parent_count), which = blockIdx.x / window_count % parent_count;
-  const Window window = windows[blockIdx.x % window_count];
-  const Line parent = parents[which];
-  const int moment = lane() % MOMENTS, slice = lane() / MOMENTS;
-  const int stop = slice < SLICES ? min(rows, (chunk + 1) * chunk_rows) : 0;
-  for (int bin = 0; bin < window.count; bin++) sums[bin][lane()] = 0;
-  _Pragma("unroll 4") for (int row = chunk * chunk_rows + slice; row < stop; row += SLICES) {
-    const int bin = window.bins[row] - window.first;
-    const double p = parent[row], x = item(window.values, size, row) - window.centre;
-    double value = weights[row] * p * (moment < PR ? p : residual[row]);
-    if (moment == PPX || moment == PPXX || moment == PXR) value *= x;
-    if (moment == PPXX) value *= x;
-    if (p != 0 && 0 <= bin && bin < window.count) sums[bin][lane()] += moment == COUNT ? 1 : value;
-  }
-  __syncwarp();
-  double* out = parts + (((long long)chunk * parent_count + which) * all_bins + window.start) * MOMENTS;
-  for (int cell = lane(); cell < window.count * MOMENTS; cell += LANES) {
-    double total = 0;
-    for (int from = 0; from < SLICES; from++) total += sums[cell / MOMENTS][from * MOMENTS + cell % MOMENTS];
-    out[cell] = total;
+ARRAY_KERNEL histogram(const double* __restrict__ tile, int keys, int lines, int pitch, int rows, int chunk_rows,
+                       const long long* __restrict__ starts, double* __restrict__ parts) {
+  const long long thread = element(), chunk = thread / (keys * lines);
+  if (chunk * chunk_rows >= rows) return;
+  const int line = int(thread % lines), key = int(thread / lines % keys), stop = min(rows, int(chunk + 1) * chunk_rows);
+  const double size = double(starts[key + 1] - starts[key]);
+  double* sums = parts + (chunk * starts[keys] + starts[key]) * lines + line;
+  _Pragma("unroll 2") for (int row = int(chunk) * chunk_rows; row < stop; row += 4) {
+    const Four bins = *reinterpret_cast<const Four*>(tile + (long long)key * pitch + row);
+    const Four values = *reinterpret_cast<const Four*>(tile + (long long)(keys + line) * pitch + row);
+    // An atomic add does not wait for the old sum. No other thread adds to the cell, so the order is fixed.
+    _Pragma("unroll") for (int k = 0; k < 4; k++)
+      if (row + k < stop && 0 <= bins.x[k] && bins.x[k] < size)
+        atomicAdd(sums + (long long)int(bins.x[k]) * lines, values.x[k]);
   }
 }

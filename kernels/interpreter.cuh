@@ -86,7 +86,8 @@ struct Interpreter {
     Values<R> first, second, by_a, by_b;
   };
 
-  template <int OP, int CHILDREN, Hiding HIDING, float value(Operands), Slopes slopes(Operands, float)>
+  template <int OP, int CHILDREN, Hiding HIDING, float value(Operands<float>),
+            Slopes slopes(Operands<float>, float)>
   __device__ __forceinline__ void run(const Instruction& node, bool live, Local& local) {
     Values<R> first, second, condition = {};
     EACH_ROW first[r] = CHILDREN == 1 ? top[r] : 1.f;
@@ -97,7 +98,7 @@ struct Interpreter {
     if (CHILDREN > 2) condition = tile.load(bottom + depth - 3);
     depth += 1 - CHILDREN;
 
-    Operands x[R];
+    Operands<float> x[R];
     EACH_ROW {
       x[r] = {node.w[0] * first[r], node.w[1] * second[r], condition[r]};
       top[r] = value(x[r]);
@@ -120,10 +121,10 @@ struct Interpreter {
   __device__ __forceinline__ void dispatch(const Instruction& node, bool live, Local& local) {
     // The switch compiles to a tree of branches, which the commonest node skips.
     if (__builtin_expect(node.op == OP_COLUMN, 1))
-      return run<OP_COLUMN, 0, SHOWS, column_value, column_slopes>(node, live, local);
+      return run<OP_COLUMN, 0, SHOWS, column_value<float>, column_slopes>(node, live, local);
 #define NODE_CASE(OP, name, children, hiding) \
   case OP_##OP:                               \
-    return run<OP_##OP, children, hiding, name##_value, name##_slopes>(node, live, local);
+    return run<OP_##OP, children, hiding, name##_value<float>, name##_slopes>(node, live, local);
     switch (node.op) { NODE_TABLE(NODE_CASE) }
   }
 

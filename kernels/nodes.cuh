@@ -4,33 +4,50 @@
 // condition of `ite`. Capitalised limits and constants in these sources are -D options of the launcher.
 #pragma once
 
+template <class Number>  // float for populations, and double for whole models
 struct Operands {
-  float a, b, c;
+  Number a, b, c;
 };
 
 struct Slopes {
   float by_a, by_b;
 };
 
-#define VALUE(name) __device__ __forceinline__ float name##_value(Operands x)
-#define SLOPES(name) \
-  __device__ __forceinline__ Slopes name##_slopes([[maybe_unused]] Operands x, [[maybe_unused]] float v)
+#define FUNCTION __device__ __forceinline__
+#define VALUE(name) template <class Number> FUNCTION Number name##_value(Operands<Number> x)
+#define SLOPES(name) FUNCTION Slopes name##_slopes([[maybe_unused]] Operands<float> x, [[maybe_unused]] float v)
 #define NO_SLOPES(name) SLOPES(name) { return {0, 0}; }
 
 // The hardware's sine is good to 4e-7 on [-pi, pi] only. Two pi is split into a float and the rest.
-__device__ __forceinline__ float within_pi(float x) {
+FUNCTION float within_pi(float x) {
   const float turns = rintf(x * 0.15915494f);
   return fmaf(turns, 1.7484555e-7f, fmaf(turns, -6.2831855f, x));
 }
 // That error is absolute, so it would swamp the sine of a small angle, under a logarithm or a division.
-__device__ __forceinline__ float sine(float x) {
+FUNCTION float sine(float x) {
   const float square = x * x;
   return square < 0.01f ? fmaf(x * square, -0.1666f, x) : __sinf(within_pi(x));
 }
-__device__ __forceinline__ float cosine(float x) { return __cosf(within_pi(x)); }
-__device__ __forceinline__ float log_abs(float x) { return __logf(fabsf(x)); }
+FUNCTION float cosine(float x) { return __cosf(within_pi(x)); }
+FUNCTION float exponential(float x) { return __expf(x); }
+FUNCTION float log_abs(float x) { return __logf(fabsf(x)); }
+FUNCTION float root_abs(float x) { return sqrtf(fabsf(x)); }
+FUNCTION float hyperbolic(float x) { return tanhf(x); }
 // Two instructions where `/` takes seven. It is 0 for a denominator above 8e37.
-__device__ __forceinline__ float ratio(float x, float y) { return __fdividef(x, y); }
+FUNCTION float ratio(float x, float y) { return __fdividef(x, y); }
+
+// sin(x + half_turns * pi). CUDA's `sin` would bring a stack frame, for angles that no formula has.
+FUNCTION double sine(double x, double half_turns = 0) {
+  const double pi = 3.141592653589793, k = rint(x * (1 / pi) + half_turns), turns = k - half_turns;
+  const double rest = fma(-turns, 1.2246467991473532e-16, fma(-turns, pi, x));
+  return sinpi(rest * (rint(k / 2) == k / 2 ? 1 / pi : -1 / pi));
+}
+FUNCTION double cosine(double x) { return sine(x, 0.5); }
+FUNCTION double exponential(double x) { return exp(x); }
+FUNCTION double log_abs(double x) { return log(fabs(x)); }
+FUNCTION double root_abs(double x) { return sqrt(fabs(x)); }
+FUNCTION double hyperbolic(double x) { return tanh(x); }
+FUNCTION double ratio(double x, double y) { return x / y; }
 
 VALUE(column) { return x.a + x.b; }
 SLOPES(column) { return {1, 1}; }
@@ -57,9 +74,9 @@ VALUE(mul) { return x.a * x.b; }
 SLOPES(mul) { return {x.b, x.a}; }
 
 VALUE(div) { return ratio(x.a, x.b); }
-SLOPES(div) { return {ratio(1, x.b), ratio(-v, x.b)}; }
+SLOPES(div) { return {ratio(1.f, x.b), ratio(-v, x.b)}; }
 
-VALUE(exp) { return __expf(x.a); }
+VALUE(exp) { return exponential(x.a); }
 SLOPES(exp) { return {v, 0}; }
 
 VALUE(sin) { return sine(x.a); }
@@ -68,16 +85,16 @@ SLOPES(sin) { return {cosine(x.a), 0}; }
 VALUE(cos) { return cosine(x.a); }
 SLOPES(cos) { return {-sine(x.a), 0}; }
 
-VALUE(tanh) { return tanhf(x.a); }
+VALUE(tanh) { return hyperbolic(x.a); }
 SLOPES(tanh) { return {1 - v * v, 0}; }
 
-VALUE(relu) { return fmaxf(x.a, 0.f); }
+VALUE(relu) { return fmax(x.a, Number(0)); }
 SLOPES(relu) { return {float(x.a > 0), 0}; }
 
 VALUE(log) { return log_abs(x.a); }
-SLOPES(log) { return {ratio(1, x.a), 0}; }
+SLOPES(log) { return {ratio(1.f, x.a), 0}; }
 
-VALUE(sqrt) { return sqrtf(fabsf(x.a)); }
+VALUE(sqrt) { return root_abs(x.a); }
 SLOPES(sqrt) { return {ratio(v, 2 * x.a + (x.a == 0)), 0}; }
 
 VALUE(square) { return x.a * x.a; }
@@ -86,25 +103,25 @@ SLOPES(square) { return {2 * x.a, 0}; }
 VALUE(cube) { return x.a * x.a * x.a; }
 SLOPES(cube) { return {3 * x.a * x.a, 0}; }
 
-VALUE(pow) { return __expf(x.b == 0 ? 0.f : x.b * log_abs(x.a)); }
+VALUE(pow) { return exponential(x.b == 0 ? 0 : x.b * log_abs(x.a)); }
 SLOPES(pow) {
   const float base = x.a + (x.a == 0);
   return {ratio(x.b * v, base), v * log_abs(base)};
 }
 
-VALUE(logit) { return ratio(1, 1 + __expf(-x.a)); }
+VALUE(logit) { return ratio(Number(1), 1 + exponential(-x.a)); }
 SLOPES(logit) { return {v * (1 - v), 0}; }
 
-VALUE(gauss) { return __expf((x.a - x.b) * (x.b - x.a)); }
+VALUE(gauss) { return exponential((x.a - x.b) * (x.b - x.a)); }
 SLOPES(gauss) { return {2 * (x.b - x.a) * v, 2 * (x.a - x.b) * v}; }
 
-VALUE(gauss2d) { return __expf(-0.5f * (x.a * x.a + x.b * x.b)); }
+VALUE(gauss2d) { return exponential((x.a * x.a + x.b * x.b) / -2); }
 SLOPES(gauss2d) { return {-x.a * v, -x.b * v}; }
 
 VALUE(step) { return x.a > 0; }
 NO_SLOPES(step)
 
-VALUE(sign) { return float(x.a > 0) - float(x.a < 0); }
+VALUE(sign) { return (x.a > 0) - (x.a < 0); }
 NO_SLOPES(sign)
 
 VALUE(b2f) { return x.a; }
@@ -116,10 +133,10 @@ NO_SLOPES(c2f)
 VALUE(both) { return x.a * x.b; }
 NO_SLOPES(both)
 
-VALUE(either) { return fmaxf(x.a, x.b); }
+VALUE(either) { return fmax(x.a, x.b); }
 NO_SLOPES(either)
 
-VALUE(only_one) { return fabsf(x.a - x.b); }
+VALUE(only_one) { return fabs(x.a - x.b); }
 NO_SLOPES(only_one)
 
 VALUE(opposite) { return 1 - x.a; }

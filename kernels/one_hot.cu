@@ -1,7 +1,6 @@
-// A row of `depth` values for each code. A code outside 0..depth-1 gives a row of `off`.
+// A line for each code, which is 1 on the rows that have it: a thread to a value.
 #include "elements.cuh"
 
-ARRAY_KERNEL one_hot(const double* codes, float* out, long long count, long long depth, float on, float off) {
-  const long long i = element();
-  if (i < count) out[i] = codes[i / depth] == double(i % depth) ? on : off;
+ARRAY_KERNEL one_hot(const double* codes, long long rows, unsigned char* out, long long count) {
+  if (const long long i = element(); i < count) out[i] = codes[i % rows] == double(i / rows);
 }

@@ -182,8 +182,9 @@ def test_huber_is_one_loss_in_the_search_and_in_the_last_fit():
     X = table()
     y = 2 * X.x0 + np.random.default_rng(0).lognormal(0, 1.5, 500)
     model = regress(X, y, loss="huber", max_depth=0)
-    width = 0.25 * 1.4826 * np.median(abs(y - y.median()))
-    pull = np.clip(y - model.predict(X), -width, width)
+    errors = y - model.predict(X)
+    width = 1.345 * 1.4826 * np.median(abs(errors - errors.median()))
+    pull = np.clip(errors, -width, width)
     assert abs(pull.mean()) < 0.02 * width and abs(pull @ X.x0 / 500) < 0.04 * width
 
 
@@ -194,7 +195,7 @@ def test_the_screen_of_a_wide_table_does_not_see_the_held_out_rows(monkeypatch):
     monkeypatch.setattr(
         prepare,
         "Screen",
-        lambda y, weights, arrays: seen.append(y[weights > 0, 0]) or screen(y, weights, arrays),
+        lambda y, weights: seen.append(y[weights > 0, 0]) or screen(y, weights),
     )
     held, X, y = [], normal(60, 600, 0), noise(60)
     regress(X, y, gens=0, scorer=lambda model, X, y: held.append(y) or 0.0)

@@ -1,22 +1,18 @@
-"""Evaluators that fit and tune whole populations, and the choice between the GPU and the CPU."""
+"""The devices that do all the work over the rows, and the choice between the GPU and the CPU."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
-import numpy as np
 from joblib import cpu_count
 
-from feat.backends.cpu.arrays import CpuArrays
-from feat.backends.cuda.arrays import CudaArrays
-from feat.backends.cuda.evaluator import CudaEvaluator
-from feat.backends.cuda.probe import Unusable, card_name
-from feat.backends.cuda.sums import CudaSums
-from feat.backends.evaluator import ArrayKernels, Evaluator
-from feat.backends.sums import RowSums
+from feat.backends.cuda.device import CudaDevice
+from feat.backends.cuda.probe import Unusable, card_name, double_rate
+from feat.backends.rows import Device
 from feat.errors import InputError
+from feat.threads import Threads
 
-if TYPE_CHECKING:
-    from feat.backends.threads import Threads
+CARD_ROWS = 10_000  # on fewer, the CPU's default search ends before a card's would
+SUMMING_ROWS = 200_000  # on more, a fit is mostly float64 sums
+CORE_RATE = 8  # a core's float64 multiply-adds in each clock cycle
 
 
 @dataclass(frozen=True)
@@ -27,7 +23,7 @@ class Diagnosis:
 
 
 def diagnose(index: int = 0) -> Diagnosis:
-    """The device that `device="auto"` would use."""
+    """The device that `device="auto"` would use for a large table."""
     try:
         return Diagnosis(f"cuda:{index}", card_name(index), None)
     except Unusable as problem:
@@ -44,27 +40,24 @@ def choose_device(requested: str) -> str:
     return found.device
 
 
-def array_kernels(device: str) -> ArrayKernels:
-    chosen = choose_device(device)
-    return CpuArrays() if chosen == "cpu" else CudaArrays(_index(chosen))
+def device_for(requested: str, rows: int, threads: int, is_wide_search: bool) -> str:
+    """Like `choose_device`, but "auto" takes a card only where it should be the quicker."""
+    if requested != "auto" or is_wide_search:
+        return choose_device(requested)
+    if rows < CARD_ROWS or (device := choose_device(requested)) == "cpu":
+        return "cpu"
+    return "cpu" if rows > SUMMING_ROWS and double_rate(_index(device)) < CORE_RATE * threads else device
 
 
-def open_evaluator(device: str, columns: np.ndarray, threads: "Threads") -> Evaluator:
-    """An evaluator that holds `columns`, on a device that `choose_device` gave."""
-    if device != "cpu":
+def open_device(name: str, threads: Threads) -> Device:
+    """A device that `choose_device` gave."""
+    if name != "cpu":
         # Asked again, because this may be a worker: a forked one, or one on another machine.
-        return CudaEvaluator(columns, _index(choose_device(device)))
+        return CudaDevice(_index(choose_device(name)))
 
-    from feat.backends.cpu.evaluator import CpuEvaluator
+    from feat.backends.cpu.device import CpuDevice  # imports Numba
 
-    return CpuEvaluator(columns, threads)
-
-
-def open_sums(device: str, threads: "Threads") -> RowSums:
-    """For whole models, on a device that `choose_device` gave."""
-    from feat.backends.cpu.sums import CpuSums
-
-    return CpuSums(threads) if device == "cpu" else CudaSums(_index(device), CpuSums(threads))
+    return CpuDevice(threads)
 
 
 def _index(device: str) -> int:

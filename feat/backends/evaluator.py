@@ -4,11 +4,11 @@ Every loss reaches a backend in this form, as a working response with row weight
 """
 
 from collections.abc import Callable
-from functools import cache
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from feat.backends.values import Stored
 from feat.program.genome import MAX_FEATURES, Genomes
 
 ROW_MULTIPLE = 32  # rows are padded to this with weight 0, and batches start and end on it
@@ -37,7 +37,7 @@ class Batch(NamedTuple):
 
 
 class Scores(NamedTuple):
-    loss: np.ndarray  # (individuals,) float64: weighted squared error over the batch's weight; inf if invalid
+    loss: np.ndarray  # (individuals,) float64: the mean weighted squared error; inf if invalid
     coef: np.ndarray  # (individuals, MAX_FEATURES) float32, for the first output
     importance: np.ndarray  # like coef: the rise in the loss without that feature
     errors: np.ndarray  # (individuals, CASES or 0) float32: weighted squared error on each case
@@ -48,27 +48,14 @@ class Scores(NamedTuple):
         return cls(np.full(count, np.inf), coef, importance, np.zeros((count, cases), np.float32))
 
 
-class ArrayKernels(Protocol):
-    """Plain array kernels. They take NumPy arrays and give float32 ones."""
-
-    def exp(self, x: np.ndarray) -> np.ndarray: ...
-
-    def multiply(self, matrix: Any, row_weights: np.ndarray) -> Any:
-        """Each row times its weight, for a dense (rows, columns) array or a SciPy CSC matrix."""
-
-    def one_hot(self, codes: np.ndarray, depth: int, on: float = 1.0, off: float = 0.0) -> np.ndarray:
-        """(rows, depth). A code outside 0..depth-1 gives a row of `off`."""
-
-    def arange(self, start: float, step: float, count: int) -> np.ndarray: ...
-
-
 class Evaluator(Protocol):
     """Holds the input columns, given once as (inputs, rows), on its device."""
 
     portion: int  # the individuals that are worth starting on while the rest of a generation is bred
 
-    def aim(self, targets: np.ndarray, weights: np.ndarray) -> None:
-        """Sets what `tune` fits: up to MAX_OUTPUTS targets as (rows, outputs), and a weight for each row."""
+    def aim(self, goals: Stored) -> None:
+        """Sets what `tune` fits, in float32: the roots of the row weights, then up to MAX_OUTPUTS targets
+        times those roots."""
 
     def tune(self, genomes: Genomes, batch: Batch, steps: int, bar: np.ndarray, cases: int = 0) -> Scores:
         """Fits each individual's coefficients, and tunes its weights in place, in up to `steps` steps.
@@ -81,14 +68,6 @@ class Evaluator(Protocol):
 
     def begin(self, genomes: Genomes, batch: Batch, steps: int, bar: np.ndarray, scores: Scores) -> Wait:
         """Starts `tune`. The genomes and the blank `scores` hold its result once it has been waited for."""
-
-    def close(self) -> None:
-        """Releases the device's memory."""
-
-
-def batch_weights(weights: np.ndarray) -> Callable[[Batch], float]:
-    """Gives a batch's total weight, which it sums only once."""
-    return cache(lambda batch: weights[batch.start : batch.stop].sum())
 
 
 def padded_length(rows: int) -> int:
@@ -109,10 +88,3 @@ def pad_columns(columns: np.ndarray) -> np.ndarray:
     padded[:, :rows] = columns
     padded[:, rows:] = columns[:, np.arange(rows, padded.shape[1]) % rows]
     return padded
-
-
-def padded_goals(targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """(1 + outputs, rows) in float32: the roots of the weights, then the targets."""
-    goals = aligned((1 + targets.shape[1], padded_length(len(weights))))
-    goals[0, : len(weights)], goals[1:, : len(weights)] = np.sqrt(weights), targets.T
-    return goals

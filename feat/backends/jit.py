@@ -65,6 +65,17 @@ def copy_items(context: Any, target: Any, source: Any, count: Any) -> Any:
     return (numba.none(target, source, count), generate) if alike else None
 
 
+@instruction
+def take_ticket(context: Any, counter: Any) -> Any:
+    """The next item that no thread has claimed yet."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        array = context.make_array(signature.args[0])(context, builder, arguments[0])
+        return builder.atomic_rmw("add", array.data, context.get_constant(numba.int64, 1), "monotonic")
+
+    return numba.int64(counter), generate
+
+
 class entry:
     """Compiles a function that Python calls. It runs without the GIL."""
 

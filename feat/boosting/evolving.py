@@ -4,13 +4,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from feat.backends import open_evaluator
 from feat.backends.evaluator import ROW_MULTIPLE, Batch, padded_length
-from feat.backends.threads import Threads
+from feat.backends.rows import Device, DeviceRows
 from feat.boosting.candidates import Pool
 from feat.boosting.forms import summed
 from feat.evolution import cycle
-from feat.evolution.cycle import Breeder, Brief
+from feat.evolution.cycle import Breeder, Brief, make_goals
 from feat.evolution.grammar import make_grammar
 from feat.evolution.population import Population
 from feat.evolution.tariff import tariff
@@ -20,23 +19,23 @@ from feat.program.nodes import Op
 from feat.program.scaling import Scaling
 from feat.runs.islands import LocalIslands
 from feat.search.rules import Rules
+from feat.threads import Threads
 
 LEADERS = 8  # individuals whose features are harvested, beside those of the front
 
 
 class Evolution:
-    def __init__(self, pool: Pool, rules: Rules, device: str, threads: Threads) -> None:
+    def __init__(self, pool: Pool, rules: Rules, device: Device, threads: Threads) -> None:
         self.pool, self.rules = pool, rules
         self.kinds = [item.kind for item in pool.inputs]
         self.scaling = Scaling.of(pool.columns, self.kinds)
         scaled = self.scaling.scaled_columns(pool.columns)
         grammar = make_grammar(scaled, self.kinds, rules.functions - {Op.EFFECT}, rules.templates)
         grammar["cross_rate"] = rules.cross_rate
-        self.evaluator = open_evaluator(device, scaled, threads)
-        self.islands = LocalIslands(Breeder(grammar, rules.seed, rules.lexicase), self.evaluator, threads)
-
-    def close(self) -> None:
-        self.evaluator.close()
+        self.rows = DeviceRows(device, scaled.shape[1])
+        self.islands = LocalIslands(
+            Breeder(grammar, rules.seed, rules.lexicase), device.evaluator(scaled), threads
+        )
 
     def generations(
         self, target: np.ndarray, weights: np.ndarray, seeds: Sequence[Expr], terms: int, numbers: range
@@ -64,11 +63,10 @@ class Evolution:
         plain = [plain_feature(number, kind) for number, kind in enumerate(self.kinds)]
         starts = [(each,) for each in (*plain, *(self.scaling.to_scaled(seed)[0] for seed in seeds))]
         usable = tuple(each for each in starts if fits(each) and limits.allow(each))
-        spread, worth = np.sqrt(np.average(target**2, weights=weights)) or 1.0, batch.stop - batch.start
+        worth, self._aim = batch.stop - batch.start, (target, weights / weights.mean())
         prices = tariff(len(self.kinds), worth), self.pool.parsimony / worth
         return Brief(
-            (target / spread)[:, None],
-            weights / weights.mean(),
+            make_goals(self.rows, self.rows.upload(target), self.rows.upload(weights)),
             batch,
             limits,
             *prices,
@@ -90,11 +88,12 @@ class Evolution:
         return found
 
     def _sum(self, features: Sequence[Expr], brief: Brief) -> list[Expr]:
+        target, weights = self._aim
         values = np.array([self.pool.values(each) for each in features])
         if not np.isfinite(values).all() or not (spreads := values.std(axis=1)).all():
             return []
-        values = (values - np.average(values, 1, brief.weights)[:, None]) / spreads[:, None]
-        gram = (values * brief.weights) @ values.T + np.eye(len(values))
-        coef = np.linalg.solve(gram, values @ (brief.weights * brief.targets[:, 0]))
+        values = (values - np.average(values, 1, weights)[:, None]) / spreads[:, None]
+        gram = (values * weights) @ values.T + np.eye(len(values))
+        coef = np.linalg.solve(gram, values @ (weights * target))
         order = np.argsort(-abs(coef))
         return [summed((coef[k] / spreads[k], features[k]) for k in order)] if coef.any() else []

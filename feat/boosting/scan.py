@@ -1,7 +1,7 @@
 """The plainest formulas, which are listed and not left to chance. The best of them seed the populations."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import combinations
+from itertools import combinations, islice
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from feat.boosting.candidates import Pool
 from feat.boosting.forms import summed
 from feat.boosting.steps import Lack
 from feat.data.inputs import Kind
+from feat.inference.selection import forward
 from feat.program.expression import Expr, apply, column, plain_feature
 from feat.program.nodes import Op
 from feat.program.ranges import ranges
@@ -17,6 +18,7 @@ from feat.program.text import input_name
 PAIRED = 16  # columns, of which every pair is tried
 MOST_TERMS = 7
 SUMMED_ROWS = 8192
+LEAST_NEW = 0.2  # of a term, beside the others. Terms that nearly cancel are hard to read
 COMMON = 0.03  # the share of the rows from which a level can be a term
 
 
@@ -87,20 +89,9 @@ def scores(
     roots = np.sqrt(weights[:SUMMED_ROWS])
     values = np.array([pool.values(term)[:SUMMED_ROWS] for term in terms])
     values = (values - np.average(values, 1, roots**2)[:, None]) * roots
-    lengths = np.linalg.norm(values, axis=1)
-    values /= np.where(lengths > 0, lengths, 1)[:, None]
-    goal, chosen = target[:SUMMED_ROWS] * roots, list[int]()
-    left, reach, basis = np.square(values).sum(axis=1), values @ goal, np.empty((0, len(goal)))
-    while len(chosen) < MOST_TERMS:
-        gains = reach**2 / np.where(left > 0.2, left, np.inf)  # terms that nearly cancel are hard to read
-        if gains[best := int(gains.argmax())] < 2 * pool.choice:
+    for chosen, coef, saved in islice(forward(values, target[:SUMMED_ROWS] * roots, LEAST_NEW), MOST_TERMS):
+        if saved < 2 * pool.choice:
             return
-        direction = values[best] - (basis @ values[best]) @ basis
-        basis = np.vstack([basis, direction := direction / np.linalg.norm(direction)])
-        overlap = values @ direction
-        left, reach = left - overlap**2, reach - overlap * (direction @ goal)
-        chosen.append(best)
-        coef = np.linalg.lstsq(values[chosen].T, goal)[0] / lengths[chosen]
         yield summed(zip(coef, (terms[place] for place in chosen), strict=True))
 
 

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from feat.backends import choose_device
-from feat.backends.threads import Threads
+from feat.backends import choose_device, open_device
 from feat.boosting.base_model import open_base
 from feat.boosting.candidates import NUMBER, Pool
 from feat.boosting.evolving import Evolution
@@ -29,6 +28,7 @@ from feat.runs.clock import Clock
 from feat.search.rules import make_rules
 from feat.settings import Settings
 from feat.shared_state import one_blas_thread
+from feat.threads import Threads
 
 FUNCTIONS = (Op.ADD, Op.MUL, Op.DIV, Op.LOG, Op.SQRT, Op.SQUARE)  # thresholds are what trees do themselves
 FEATURE_SIZE = 32
@@ -70,8 +70,8 @@ def improve(study: Study, estimator: Any, settings: Settings, spent: float) -> t
         )
         rules = make_rules(own, device != "cpu")
         pool = Pool(study.inputs, study.columns[:, rows], rules.functions, rules.limits, settings.parsimony)
-        with closing(Evolution(pool, rules, device, threads)) as evolution:
-            rounds = Rounds(trials, lack, evolution, settings, clock)
+        with closing(open_device(device, threads)) as on:
+            rounds = Rounds(trials, lack, Evolution(pool, rules, on, threads), settings, clock)
             reason = rounds.run()
 
         kept, gain = trials.kept, 0.0

@@ -14,7 +14,7 @@ from feat.data.encode import filled, read
 from feat.data.inputs import Input, Kind, View
 from feat.data.prepare import Examples, check_size, choose_all_inputs, choose_rows
 from feat.data.schema import Schema
-from feat.data.screen import Arrays, Screen
+from feat.data.screen import Screen
 from feat.data.table import Table
 from feat.errors import InputError
 from feat.model.fitted import Feature
@@ -84,7 +84,6 @@ class Study:
 def make_study(
     examples: Examples,
     cv: Any,
-    arrays: Arrays,
     seed: int,
     max_rows: int,
     categorical: Collection[str],
@@ -105,7 +104,7 @@ def make_study(
     if len(rows) >= FEWEST_ROWS:
         splits = make_splits(cv, table.data, whole_y, labels is not None, groups, rows, seed)
         seen = np.isin(np.arange(len(rows)), splits.final.train)
-    screen = Screen(y[:, None] if labels is None else y, weights * seen, arrays)
+    screen = Screen(y[:, None] if labels is None else y, weights * seen)
     sample = table if len(rows) == len(table) else table.take(rows)
     inputs, schema, sample = choose_all_inputs(sample, lambda: screen, categorical, wanted)
 

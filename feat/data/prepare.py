@@ -9,16 +9,17 @@ import numpy as np
 import pandas as pd
 
 from feat.data.choose import IDENTIFIER, Offer, choose_inputs
-from feat.data.compact import by_column, encode_all
+from feat.data.compact import SLAB_ROWS, encode_all, without_gaps
 from feat.data.encode import encode
 from feat.data.inputs import Input, View
-from feat.data.rows import MAX_ROWS, are_repeats, content_order, copies, hold_out, sample
+from feat.data.rows import MAX_ROWS, content_order, first_copies, hold_out, repeated, row_hashes, sample
 from feat.data.schema import Schema
-from feat.data.screen import Arrays, Screen, best, input_limit
+from feat.data.screen import MAX_INPUTS, Screen, best, input_limit
 from feat.data.table import SomeRows, Table
 from feat.data.targets import Target
 from feat.data.training import Training
 from feat.errors import InputError
+from feat.threads import ALONE, Threads
 
 NAMES_IN_A_NOTE = 10
 LARGEST = 1e100  # squares and coefficients of numbers up to this size, or down to its inverse, fit in float64
@@ -45,21 +46,28 @@ class Prepared:
     sample_weights: np.ndarray  # without the class weights
     groups: np.ndarray | None
     held: np.ndarray | None = None  # whether it is held out from the search; those rows come last
+    first_copy: np.ndarray | None = None  # the first row that equals it, where copies are no new evidence
+
+    def distinct(self, seen: int) -> tuple[Training, int]:
+        """With a copied row once, at its copies' weight; and how many the first `seen` rows become."""
+        if (first := self.first_copy) is None:
+            return self.training, seen
+        kept, weights = np.unique(first), np.bincount(first, self.training.weights, len(first))
+        return subset(replace(self.training, weights=weights), kept), int(np.searchsorted(kept, seen))
 
 
 def prepare(
     examples: Examples,
-    arrays: Arrays,
     *,
     seed: int = 0,
     max_rows: int = MAX_ROWS,
     categorical: Collection[str] = (),
     wanted: Collection[str] = (),
     holds_out: bool = False,
-    threads: int = 1,
+    threads: Threads = ALONE,
 ) -> Prepared:
     """Screening spares the `wanted` columns. It never sees rows that are held out."""
-    # Small whole weights become repeated rows, unless the copies would fall on both sides of a split.
+    # Whole weights become repeated rows, unless the copies would fall on both sides of a split.
     rows, sample_weights, notes = choose_rows(examples, seed, max_rows, repeat=not holds_out)
     y, labels, weights = _targets(examples, rows, sample_weights)
     table = examples.table
@@ -80,8 +88,8 @@ def prepare(
     @cache
     def screen() -> Screen:
         """Most tables need none."""
-        held[:] = holds_out and split(content_order(marks, len(rows), seed))
-        return Screen(y, weights * ~held, arrays)
+        held[:] = holds_out and split(content_order(row_hashes(marks, threads), seed))
+        return Screen(y, weights * ~held)
 
     inputs, schema, table = choose_all_inputs(table, screen, categorical, wanted, threads)
 
@@ -90,12 +98,17 @@ def prepare(
         check_size(np.array(span), f"Column {source.column!r}")
     for values, name in zip(np.atleast_2d(y.T), examples.target.names, strict=True):
         check_size(values, f"The target {name!r}")
-    order = content_order([*columns, *marks], len(rows), seed)
+    targets = list(np.atleast_2d(y.T))
+    hashes = row_hashes([*columns, *targets], threads)
+    order = content_order(row_hashes(marks[len(targets) :], threads, hashes), seed)
     if holds_out:  # last, so that the search's rows need no copy
         held[:] = held if held.any() else split(order)
         order = order[np.argsort(held[order], kind="stable")]
-    arrays_of_rows = *columns, y, weights, rows, sample_weights, held  # each in turn, to hold no second copy
-    by_column(lambda values: np.copyto(values, values.take(order, axis=0)), arrays_of_rows, table, threads)
+    varied = [each for each in (weights, sample_weights, held) if each.min() < each.max()]
+    # Each array in turn, so that there is never a second copy of the table.
+    threads.map(
+        lambda values: np.copyto(values, values.take(order, axis=0)), [hashes, y, rows, *varied, *columns]
+    )
 
     inputs = tuple(replace(source, span=span) for source, span in zip(inputs, spans, strict=True))
     classes = () if labels is None else tuple(labels.tolist())
@@ -107,6 +120,7 @@ def prepare(
         sample_weights,
         None if groups is None else groups[order],
         held if holds_out else None,
+        first_copies(hashes, [*columns, *targets]),
     )
 
 
@@ -133,16 +147,6 @@ def first_rows(training: Training, rows: int) -> Training:
     return subset(training, positions if len(positions) > rows else slice(rows))
 
 
-def without_copies(training: Training) -> Training:
-    """A row that was copied is there once, with the weight of all: its copies are no new evidence."""
-    first = copies([*training.columns, *np.atleast_2d(training.y.T), *training.offsets])
-    if first is None:
-        return training
-    return subset(
-        replace(training, weights=np.bincount(first, training.weights, len(first))), np.unique(first)
-    )
-
-
 def choose_rows(
     examples: Examples, seed: int, max_rows: int, repeat: bool
 ) -> tuple[np.ndarray, np.ndarray, list[str]]:
@@ -166,10 +170,19 @@ def choose_rows(
     rows = np.arange(count) if rows is None else rows
     if weights is None:
         return rows, np.ones(count), []
-    if repeat and are_repeats(weights[rows]):
-        rows = np.repeat(rows, weights[rows].astype(np.intp))
-        return rows, np.ones(len(rows)), []
+    if repeat:
+        return *repeated(rows, weights[rows], lambda: _codes(examples, rows)), []
     return rows, weights[rows], []
+
+
+def _codes(examples: Examples, rows: np.ndarray) -> list[np.ndarray]:
+    """For the target and each column, a number that is the same for equal cells."""
+    table = examples.table.select(examples.table.names[:MAX_INPUTS]).take(rows)
+    columns = [table.column(name) for name in table.names]
+    codes = [
+        pd.factorize(pd.Series(each).map(str) if each.dtype.kind == "O" else each)[0] for each in columns
+    ]
+    return [*np.atleast_2d(examples.target.values[rows].T), *codes]
 
 
 def _targets(
@@ -197,7 +210,7 @@ def choose_all_inputs(
     screen: Callable[[], Screen],
     categorical: Collection[str],
     wanted: Collection[str],
-    threads: int = 1,
+    threads: Threads = ALONE,
 ) -> tuple[tuple[Input, ...], Schema, Table]:
     """The inputs, the schema, and a table from which the inputs are quick to read."""
     limit, names = (
@@ -207,10 +220,19 @@ def choose_all_inputs(
     if len(names) > limit:
         names = _screen_columns(whole, screen(), limit, {*categorical, *wanted})
     table = whole.select(names) if whole.is_sparse else whole
-    found = by_column(
-        lambda name: choose_inputs(table.column(name), name, name in categorical), names, table, threads
-    )
-    offers = dict(zip(names, found, strict=True))
+    is_long = len(table) > MAX_ROWS and not table.is_sparse
+    plain = without_gaps(table, threads) - set(categorical) if is_long else set()
+    some = table.take(slice(None, None, len(table) // SLAB_ROWS)) if plain else table
+
+    def offer(name: str) -> Offer:
+        """Some of the rows are enough for plain numbers, whose median will fill no gap in training."""
+        if name in plain:
+            found = choose_inputs(some.column(name), name)
+            if [each.view for each in found.inputs] == [View.NUMBER]:
+                return found
+        return choose_inputs(table.column(name), name, name in categorical)
+
+    offers = dict(zip(names, (threads if is_long else ALONE).map(offer, names), strict=True))
     lenient = tuple(name for name, offer in offers.items() if offer.lenient)
     inputs = [source for offer in offers.values() for source in offer.inputs] or [_placeholder(table)]
     notes = _column_notes(offers)

@@ -1,7 +1,7 @@
 """How closely columns and inputs are related to the target, to narrow a table that is too wide to search."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
@@ -12,14 +12,6 @@ MAX_INPUTS = 512
 MAX_BYTES = 400_000_000
 MIN_INPUTS = 32  # however many rows `batch_size` asks for
 BLOCK_CELLS = 2**21
-
-
-class Arrays(Protocol):
-    """The array kernels of a device. They take and give NumPy arrays and SciPy matrices."""
-
-    def multiply(self, matrix: Any, row_weights: np.ndarray) -> Any: ...
-
-    def one_hot(self, codes: np.ndarray, depth: int, on: float = 1.0, off: float = 0.0) -> np.ndarray: ...
 
 
 def input_limit(rows: int) -> int:
@@ -34,10 +26,9 @@ def best(scores: np.ndarray, count: int) -> np.ndarray:
 class Screen:
     """A score is the weighted share of the targets' variance that a column explains by itself."""
 
-    def __init__(self, y: np.ndarray, weights: np.ndarray, arrays: Arrays) -> None:
-        self._arrays = arrays
+    def __init__(self, y: np.ndarray, weights: np.ndarray) -> None:
         self._weights = weights / weights.sum()
-        targets = arrays.one_hot(y, int(y.max()) + 1) if y.ndim == 1 else y
+        targets = y[:, None] == np.arange(y.max() + 1) if y.ndim == 1 else y
         self._targets = self._standard(np.array(targets, dtype=np.float64))
 
     def columns(self, table: Table, names: Sequence[str]) -> np.ndarray:
@@ -80,14 +71,13 @@ class Screen:
     def _sparse(self, matrix: Any) -> np.ndarray:
         matrix = matrix.astype(np.float64)
         matrix.data[~np.isfinite(matrix.data)] = 0
-        # The kernel works in float32, so bring each column within 1 first.
         peaks = abs(matrix).max(axis=0).toarray().ravel()
         matrix.data /= np.repeat(np.where(peaks > 0, peaks, 1), np.diff(matrix.indptr))
-        weighted = self._arrays.multiply(matrix, self._weights).astype(np.float64)
+        weighted = matrix.multiply(self._weights[:, None]).tocsc()
         squares = np.asarray(weighted.multiply(matrix).sum(axis=0)).ravel()
         variances = squares - np.asarray(weighted.sum(axis=0)).ravel() ** 2
         covariances = sum((weighted.T @ target) ** 2 for target in self._targets.T) / self._targets.shape[1]
-        varies = variances > 1e-6 * squares  # anything less is float32's rounding
+        varies = variances > 1e-12 * squares  # anything less is rounding
         return np.divide(covariances, variances, out=np.zeros(len(peaks)), where=varies)
 
     def _explained(self, standard: np.ndarray) -> np.ndarray:

@@ -83,6 +83,9 @@ class SomeRows(Table):
     def column(self, name: str) -> Column:
         return self.select([name]).column(name)
 
+    def take(self, rows: np.ndarray | slice) -> Table:
+        return self.whole.take(self.rows[rows])
+
     def select(self, names: Sequence[str]) -> Table:
         return self.whole.select(names).take(self.rows)
 

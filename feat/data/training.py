@@ -1,6 +1,6 @@
 """The rows that a fit learns from, encoded."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -21,6 +21,13 @@ class Training:
 
     def __len__(self) -> int:
         return len(self.weights)
+
+    def first(self, rows: int) -> "Training":
+        """A view of the first rows, which may lack a class, with their weights as they are."""
+        offset = None if self.offset is None else self.offset[:rows]
+        return replace(
+            self, columns=self.columns[:, :rows], y=self.y[:rows], weights=self.weights[:rows], offset=offset
+        )
 
     @property
     def outputs(self) -> int:

@@ -35,6 +35,7 @@ from feat.model.fitted import Result
 from feat.report.rows import training_sample
 from feat.runs import interrupts
 from feat.settings import Memory, Settings
+from feat.threads import Threads
 
 INTERRUPTED = "The search was interrupted. This model is the best that it had found."
 
@@ -97,16 +98,15 @@ class FeatEstimator(Fitted):
 
         # Only a fit may import the engine: loading and predicting do without Numba.
         importing = time.perf_counter()
-        from feat.backends import array_kernels
+        from feat.backends import choose_device
         from feat.fairness.front import FairFit
         from feat.runs.stages import fit_front
 
-        arrays = array_kernels(settings.device)
+        choose_device("cpu" if settings.device == "auto" else settings.device)  # a bad one is refused at once
         started += time.perf_counter() - importing  # a one-off cost, like compilation
         time_limit = None if settings.checkpoint else settings.max_time  # a resumed fit needs the same rows
         prepared = prepare(
             examples,
-            arrays,
             seed=settings.seed,
             max_rows=max(
                 MAX_ROWS if protected else row_limit(examples.table, time_limit, settings.threads),
@@ -120,7 +120,7 @@ class FeatEstimator(Fitted):
                 *(name for name in examples.table.names if name in (params["offset"] or "")),
             },
             holds_out=holds_out,
-            threads=settings.threads,
+            threads=Threads(settings.threads),
         )
         prepared, offset = set_aside(
             params["offset"], examples, self._for_search(prepared), {*named, *protected}
@@ -141,8 +141,7 @@ class FeatEstimator(Fitted):
         ):
             settings = fair.for_search(settings) if fair else settings
             if not holds_out:
-                found = fit_front(prepared.training, settings, spent=time.perf_counter() - started)
-                result, notes = found.result, found.notes
+                result, notes = fit_front(prepared, settings, time.perf_counter() - started)
             else:
                 judge = (
                     None if scorer is None else partial(self._judge, scorer, examples.table, prepared, offset)

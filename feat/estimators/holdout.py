@@ -13,13 +13,12 @@ from feat.data.prepare import Prepared, first_positions, subset
 from feat.data.table import Table
 from feat.data.training import Training
 from feat.errors import InputError, did_you_mean
-from feat.finish.pick import near_tie, pick
+from feat.inference.families import Family, Job, objectives
 from feat.model.fitted import Feature, Link, Model, Result
 from feat.program.expression import column
 from feat.settings import Settings
 
 MIN_HELD_ROWS, MOST_HELD_ROWS = 2, 200_000
-SEARCH_SHARE = 0.9  # of max_time; the rest is for scoring and refitting the front
 
 Judge = Callable[[Result, np.ndarray], float]  # the chosen model's score on some training rows
 
@@ -37,31 +36,41 @@ def fit_with_holdout(
     prepared: Prepared, settings: Settings, judge: Judge | None, started: float
 ) -> tuple[Result, tuple[str, ...]]:
     """Search on most rows, pick on the rest, and refit on all. The notes say what was done."""
-    from feat.runs.stages import fit_front, losses_on
+    from feat.runs.stages import fit_front
 
     training, held = prepared.training, prepared.held
     assert held is not None
     if min(held.sum(), (~held).sum()) < MIN_HELD_ROWS:
-        found = fit_front(training, settings, spent=time.perf_counter() - started)
+        result, notes = fit_front(prepared, settings, time.perf_counter() - started)
         note = "There were too few rows or groups to hold any out, so the pick used no held-out rows."
-        return found.result, (*found.notes, note)
+        return result, (*notes, note)
     if judge is not None:
         _try_scorer(judge, training)
+    rows, measure = np.flatnonzero(held)[:MOST_HELD_ROWS], "the scorer"
 
-    search = replace(settings, max_time=settings.max_time and SEARCH_SHARE * settings.max_time)
-    searched = int((~held).sum())
-    found = fit_front(subset(training, slice(searched)), search, spent=time.perf_counter() - started)
-    result, rows = found.result, np.flatnonzero(held)[:MOST_HELD_ROWS]
-    scores, measure = None if judge is None else _scores(judge, result, rows), "the scorer"
-    if scores is None or np.isnan(scores).all():
+    def scores(result: Result) -> np.ndarray:
+        nonlocal measure
+        if judge is not None and not np.isnan(found := _scores(judge, result, rows)).all():
+            return found
         measure = "its loss" if judge is None else "its loss, as the scorer was undefined,"
-        scores = -losses_on(subset(training, rows), result.front, settings)
-    tolerance = near_tie(scores, settings.parsimony)
-    front, chosen = pick(result.front, scores, tolerance)
-    models, notes = found.refitted(training, result.front.index(front[chosen]))
-    front, chosen = pick(models, scores, tolerance)
+        return -_losses(result, subset(training, rows), settings)
+
+    result, notes = fit_front(prepared, settings, time.perf_counter() - started, scores)
     note = f"The model was picked by {measure} on {len(rows):,} held-out rows, then refitted on all rows."
-    return replace(result, front=front, chosen=chosen), (*found.notes, note, *notes)
+    return result, (*notes, note)
+
+
+def _losses(result: Result, rows: Training, settings: Settings) -> np.ndarray:
+    """Of each model of the front. The chosen one's errors scale a robust loss."""
+    family = Family.named(settings.loss, settings.power, settings.quantile)
+
+    def linear(model: Model) -> np.ndarray:
+        own = model.linear(rows.columns, len(rows))
+        is_link_of_ml = model.link is Link.LOG and family.job is not Job.AMOUNT
+        return sum(rows.offsets, (model.respond(own) if is_link_of_ml else own).T)
+
+    goals = objectives(family, rows.y, rows.weights, linear(result.model))
+    return np.array([sum(goal.value(each[own]) for own, goal in goals) for each in map(linear, result.front)])
 
 
 def score_rows(

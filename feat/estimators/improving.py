@@ -49,16 +49,13 @@ def find_features(
     examples, notes = _examples(params["estimator"], X, y, sample_weight, groups)
 
     importing = time.perf_counter()  # only a fit may import the engine, a one-off cost
-    from feat.backends import array_kernels
     from feat.boosting.stages import improve
     from feat.boosting.study import make_study
 
-    arrays = array_kernels(settings.device)
     started += time.perf_counter() - importing
     study, schema = make_study(
         examples,
         params["cv"],
-        arrays,
         settings.seed,
         max(MAX_ROWS, settings.batch_size or 0),
         categorical_columns(params["categorical_features"], examples.table),
@@ -113,7 +110,6 @@ def tested_losses(
 
     `groups` are those of the first rows. None if there are no features.
     """
-    from feat.backends import array_kernels
     from feat.boosting.stages import losses_on_last_rows
     from feat.boosting.study import make_study
 
@@ -123,7 +119,7 @@ def tested_losses(
     settings = transformer_settings(params)
     examples = _examples(params["estimator"], X, y, weights, None, bool(transformer._result.model.classes))[0]
     categorical = categorical_columns(params["categorical_features"], examples.table)
-    study = make_study(examples, 5, array_kernels("cpu"), settings.seed, MAX_ROWS, categorical)[0]
+    study = make_study(examples, 5, settings.seed, MAX_ROWS, categorical)[0]
     values = transformer._by_runs(examples.table.take(study.rows).data, Model.transform).T
     found = losses_on_last_rows(study, params["estimator"], values, learned, groups, settings)
     return found and {"without": found[1], "with": found[0], "gain": 1 - found[0] / (found[1] or 1)}

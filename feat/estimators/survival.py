@@ -15,8 +15,10 @@ from feat.errors import InputError
 from feat.estimators.base import FeatEstimator
 from feat.estimators.docstrings import with_shared_docs
 from feat.inference.concordance import concordance
-from feat.inference.cox import RiskSets, baseline_hazard
+from feat.inference.cox import PartialLikelihood
 from feat.model.fitted import Model, Result
+
+BASELINE_ROWS = 500_000  # these give the baseline hazard to about a thousandth
 
 
 @with_shared_docs
@@ -111,16 +113,16 @@ class FeatSurvival(FeatEstimator):
         return replace(prepared, training=replace(prepared.training, targets=prepared.training.targets[1:]))
 
     def _completed(self, prepared: Prepared, result: Result) -> Result:
-        training = prepared.training
-        sets = RiskSets(
-            training.y[:, 0], training.y[:, 1], prepared.sample_weights / prepared.sample_weights.max()
+        rows = prepared.training
+        if len(rows) > BASELINE_ROWS and rows.y[:BASELINE_ROWS, 1].any() and prepared.held is None:
+            rows = rows.first(BASELINE_ROWS)
+        likelihood = PartialLikelihood(
+            rows.y[:, 0], rows.y[:, 1], prepared.sample_weights[: len(rows)] / prepared.sample_weights.max()
         )
 
         def with_baseline(model: Model) -> Model:
             model = replace(model, intercept=np.zeros(1))
-            return replace(
-                model, hazard=baseline_hazard(sets, model.linear(training.columns, len(training))[:, 0])
-            )
+            return replace(model, hazard=likelihood.baseline(model.linear(rows.columns, len(rows))[:, 0]))
 
         return replace(result, front=tuple(map(with_baseline, result.front)))
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from feat.backends.evaluator import CASES, Batch, Evaluator
-from feat.backends.threads import Threads
+from feat.backends.rows import DeviceRows
+from feat.backends.values import Stored, Values
 from feat.evolution.canonical import find_lengths
 from feat.evolution.chance import make_key
 from feat.evolution.population import Population
@@ -14,7 +15,8 @@ from feat.evolution.survival import EXACT, bars, survivors
 from feat.evolution.tariff import Tariff
 from feat.evolution.variation import breed
 from feat.program.expression import Expr, Limits
-from feat.program.genome import MAX_FEATURES, MAX_GENES, Genomes, decode, encode
+from feat.program.genome import MAX_FEATURES, MAX_GENES, MAX_OUTPUTS, Genomes, decode, encode
+from feat.threads import Threads
 
 TUNING_STEPS = 5
 ROOM_TO_GROW = 1.4, 35  # offspring may be this many times as long as the best, plus this and the dearest node
@@ -24,8 +26,7 @@ ROOM_TO_GROW = 1.4, 35  # offspring may be this many times as long as the best, 
 class Brief:
     """What the populations work on for one round."""
 
-    targets: np.ndarray  # (rows, outputs), with a variance of about 1
-    weights: np.ndarray
+    goals: Stored  # from `make_goals`
     batch: Batch
     limits: Limits
     tariff: Tariff
@@ -40,6 +41,19 @@ class Breeder(NamedTuple):
     grammar: np.ndarray
     seed: int
     lexicase: bool
+
+
+def make_goals(rows: DeviceRows, targets: Values, weights: Values) -> Stored:
+    """As an evaluator takes them: centred, with a total variance of 1, and beyond MAX_OUTPUTS replaced by
+    their leading principal directions."""
+    roots = rows.store(np.sqrt(weights * (rows.length / float(rows.sums(weights)[0]))))
+    targets = rows.store(targets - rows.sums(targets * np.square(roots))[:, None] / rows.length)
+    variances, directions = np.linalg.eigh(np.nan_to_num(rows.products(targets, roots)) / rows.length)
+    if targets.lines > MAX_OUTPUTS:
+        targets = rows.combine(directions[:, -MAX_OUTPUTS:].T, targets)
+    return rows.store(
+        [roots, targets * roots / float(np.sqrt(variances[-MAX_OUTPUTS:].sum()) or 1)], np.float32
+    )
 
 
 def merit(population: Population, brief: Brief) -> np.ndarray:

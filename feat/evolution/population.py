@@ -5,14 +5,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from feat.backends.evaluator import Scores
-from feat.backends.jit import copy_items, entry, inlined
-from feat.backends.threads import Threads, take_ticket
+from feat.backends.jit import copy_items, entry, inlined, take_ticket
 from feat.program.genome import GENE, MAX_FEATURES, MAX_GENES, Genomes
+from feat.threads import ALONE, Threads
 
 RUN = 64  # individuals that a thread copies at a time
 THREAD_SHARE = 512  # fewer take less time to copy than waking a thread does
 NO_GENES = np.zeros(MAX_GENES, GENE)
-ALONE = Threads(1)
 
 
 class Population(NamedTuple):
@@ -44,11 +43,11 @@ class Population(NamedTuple):
         return Population.of(*(array[start:stop] for array in self.arrays))
 
     def take(
-        self, indices: np.ndarray, more: "Population | None" = None, threads: Threads | None = None
+        self, indices: np.ndarray, more: "Population | None" = None, threads: Threads = ALONE
     ) -> "Population":
         """A copy of some individuals. The indices go on into `more`."""
         taken = Population.blank(len(indices), self.scores.errors.shape[1])
-        (threads or ALONE).share(
+        threads.share(
             lambda thread, counter: _take(self, more or self, indices, taken, NO_GENES, counter),
             len(indices) // THREAD_SHARE,
         )

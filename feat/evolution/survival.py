@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from feat.backends.jit import entry, inner
-from feat.backends.threads import Threads
 from feat.evolution.population import Population
 from feat.evolution.sorting import DIGITS, count_up_to, float_key, sort_by
+from feat.threads import ALONE, Threads
 
 EXACT = 1e-11  # float32 cannot tell losses under this apart, so size alone decides among them
 SAME_SIZE_CLONE = 1e-3  # an individual is a clone if one of its size has a loss within this share of its own
@@ -18,7 +18,7 @@ ORDER, SPARE, KEYS, GROUP, RANK, LAST = SCRATCH = range(6)
 
 
 def survivors(
-    population: Population, count: int, young: Population | None = None, threads: Threads | None = None
+    population: Population, count: int, young: Population | None = None, threads: Threads = ALONE
 ) -> Population:
     """At most `count` of them all, front by front; the most isolated come first within a front."""
     everyone = (population,) if young is None else (population, young)

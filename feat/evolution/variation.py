@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from feat.backends.jit import copy_items, entry, inner
-from feat.backends.threads import Threads, take_ticket
+from feat.backends.jit import copy_items, entry, inner, take_ticket
 from feat.evolution import mutations
 from feat.evolution.canonical import REJECTED, settle
 from feat.evolution.chance import below, draw, start_stream, uniform
@@ -16,6 +15,7 @@ from feat.evolution.population import Population
 from feat.evolution.selection import select
 from feat.evolution.subtrees import BOOL, FLOAT, grow
 from feat.program.genome import OUTPUT
+from feat.threads import Threads
 
 
 class Move(IntEnum):

@@ -1,34 +1,29 @@
 """The last part of a fit with protected groups: fairer versions of the chosen model join the front."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from dataclasses import replace
 from typing import NamedTuple
 
-import numpy as np
 from sklearn.utils.validation import has_fit_parameter
 
-from feat.backends import array_kernels
-from feat.backends.threads import Threads
-from feat.data.prepare import subset
 from feat.data.subgroups import find_subgroups
 from feat.data.training import Training
 from feat.errors import InputError
-from feat.fairness.measure import Auditor, misclassified
-from feat.fairness.reweighting import Reweighting, pushed_weights
-from feat.finish.assembly import assemble
+from feat.fairness.measure import Auditor
+from feat.fairness.reweighting import Reweighting, row_errors
+from feat.finish.shipping import shipped
 from feat.model.fairness import Audit, Fairness
 from feat.model.fitted import Model, Result
 from feat.runs import interrupts
 from feat.runs.clock import Clock
-from feat.scoring.losses import make_loss
-from feat.scoring.problem import make_problem
-from feat.scoring.profiles import Survey
+from feat.runs.stages import opened
+from feat.scoring.candidate import Candidate
+from feat.scoring.noise import estimated_noise
+from feat.scoring.problem import Noise, Problem
 from feat.scoring.score import judge
-from feat.scoring.unscaled import predicted
-from feat.search.rules import make_rules, working_rows
+from feat.search.context import make_task
+from feat.search.rules import make_rules
 from feat.settings import Settings
-from feat.shared_state import one_blas_thread
 
 TIME_SHARE = 0.3  # of max_time is kept for the fairer models
 MOST_SECONDS = 60.0  # but no more than this: their work is bounded, and the search's is not
@@ -62,9 +57,8 @@ class FairFit:
                 "Use another, such as Ridge(), or leave ml at None."
             )
         self._clock = Clock(settings.max_time, spent)
-        self._training, self._settings, self._arrays = training, settings, array_kernels(settings.device)
+        self._training, self._settings = training, settings
         self._subgroups = find_subgroups(protected, training)
-        self._loss = make_loss(training, settings, self._arrays)
         self._auditor = Auditor(
             self._subgroups, training.columns, training.y, training.weights, len(training.classes)
         )
@@ -76,13 +70,23 @@ class FairFit:
 
     def extend(self, result: Result) -> tuple[Result, str]:
         """The front in size, loss and unfairness, and a note on the pick."""
-        with one_blas_thread():
-            searched = [Audited(model, self._measured(model).audit) for model in result.front]
+        training, settings = self._training, replace(self._settings, device=result.device)
+        with opened(settings, len(training)) as (device, _):
+            rules = make_rules(settings, False, training.outputs, len(training))
+            problem = Problem(make_task(training, settings, rules, device), rules.first_rows, Noise())
+            fit = judge(problem, [feature.expression._replace(table=()) for feature in result.model.features])
+            if fit:
+                problem = Problem(problem.task, problem.length, estimated_noise(problem, fit, "even"))
+            every = problem.on(len(training))
+            searched = [self._measured(model, every) for model in result.front]
             plain, fairer = searched[result.chosen], []
             try:
-                if result.stop_reason != "interrupted" and plain.model.nodes > 1 and plain.audit.unfairness:
-                    for model in self._fairer_models(plain.model):
-                        fairer.append(self._measured(model))
+                is_unfair = plain.model.nodes > 1 and plain.audit.unfairness
+                if result.stop_reason != "interrupted" and is_unfair and fit and fit.loss > NOTHING_LEFT:
+                    for model in self._fairer_models(
+                        fit, Reweighting(problem, self._subgroups, self._auditor)
+                    ):
+                        fairer.append(self._measured(model, every))
             except KeyboardInterrupt:
                 self._stop_reason = "interrupted"
         front = undominated([*searched, *fairer])
@@ -96,55 +100,37 @@ class FairFit:
             fairness=Fairness(self._subgroups, self._auditor.rows, tuple(each.audit for each in front)),
         ), _note(plain, front[chosen], chosen)
 
-    def _fairer_models(self, plain: Model) -> Iterator[Model]:
+    def _fairer_models(self, fit: Candidate, search: Reweighting) -> Iterator[Model]:
         """One for each strength. Where time is short, the formulas stay and only coefficients move."""
-        training, settings, clock = self._training, self._settings, self._clock
-        if self._must_stop(0):
-            return
-        rows = subset(training, np.arange(working_rows(len(training), settings)))
-        rules = make_rules(settings, False, rows.outputs)
-        survey = Survey(rows.columns, rows.inputs, rules.functions, rules.limits)
-        search = Reweighting(
-            rows, self._subgroups, make_problem(survey, rows, settings, self._arrays), self._arrays
-        )
-        every = make_problem(survey.on(training.columns), training, settings, self._arrays)
-        fit = judge(search.problem, [feature.expression._replace(table=()) for feature in plain.features])
-        if fit is None or fit.loss < NOTHING_LEFT:
-            return
-        refitting = 0.0  # seconds that the last strength took, regrowth aside
-        with closing(Threads(settings.threads)) as threads:
-            for done, strength in enumerate(STRENGTHS):
-                if self._must_stop(refitting):
-                    return
-                began = clock.elapsed
-                fit = search.push(fit, strength)
-                pushed = clock.elapsed
-                if clock.left > (len(STRENGTHS) - done + 2) * max(refitting, 2 * (pushed - began)):
-                    fit = search.push(search.regrow(fit, threads), strength)
-                else:
-                    self._stop_reason = "max_time"
-                regrown = clock.elapsed
-                weighted = replace(training, weights=pushed_weights(self._auditor, search.pushes))
-                near = predicted(search.problem, fit, every)
-                yield assemble(fit, every.reweighted(weighted.weights), weighted, self._loss, settings, near)
-                refitting = pushed - began + clock.elapsed - regrown
+        clock, refitting = self._clock, 0.0  # seconds that the last strength took, regrowth aside
+        for done, strength in enumerate(STRENGTHS):
+            if self._must_stop(refitting):
+                return
+            began = clock.elapsed
+            fit = search.push(fit, strength)
+            pushed = clock.elapsed
+            if clock.left > (len(STRENGTHS) - done + 2) * max(refitting, 2 * (pushed - began)):
+                fit = search.push(search.regrow(fit), strength)
+            else:
+                self._stop_reason = "max_time"
+            regrown = clock.elapsed
+            yield shipped(fit, [search.problem.on(len(self._training)), search.problem], self._settings)
+            refitting = pushed - began + clock.elapsed - regrown
 
     def _must_stop(self, needed: float) -> bool:
         if stops := bool(interrupts.received()) or self._clock.left < needed:
             self._stop_reason = "interrupted" if interrupts.received() else "max_time"
         return stops
 
-    def _measured(self, model: Model) -> Audited:
+    def _measured(self, model: Model, every: Problem) -> Audited:
         """With its loss and errors under the user's weights, whatever weights it was fitted with."""
-        training, loss = self._training, self._loss
+        training, likelihood = self._training, every.likelihood
         linear = model.linear(training.columns, len(training)).T
-        predicted = linear if model.link is loss.link else model.respond(linear)
-        units = np.array([loss.in_target_units(output) for output in np.eye(len(linear))])
-        losses = units @ loss.rows((predicted - loss.centre) / loss.scale)
-        audit = self._auditor.audit(
-            misclassified(sum(training.offsets, linear), training.y) if training.classes else losses
+        predicted = linear if model.link is likelihood.link else model.respond(linear)
+        standard = every.rows.upload((predicted - likelihood.centre) / likelihood.scale)
+        return Audited(
+            replace(model, loss=every.shown_loss(standard)), self._auditor.audit(row_errors(every, standard))
         )
-        return Audited(replace(model, loss=float(losses @ training.weights / len(training))), audit)
 
 
 def undominated(candidates: Sequence[Audited]) -> list[Audited]:

@@ -7,21 +7,16 @@ import numpy as np
 
 from feat.data.inputs import Kind
 from feat.data.prepare import first_rows
-from feat.data.training import Training
 from feat.finish.ml import fit_ml, link_of
 from feat.finish.monotone import monotone
-from feat.finish.rounding import rounded_coefficients
+from feat.finish.rounding import balanced, rounded_coefficients
 from feat.model.fitted import Feature, Link, Model
 from feat.program.evaluate import evaluate
 from feat.program.expression import Expr, model_size, plain_feature
 from feat.program.nodes import Op
-from feat.scoring.constraints import Constraints
-from feat.scoring.design import raw_ranges, raw_sum
-from feat.scoring.linear_fit import solve
-from feat.scoring.losses import Loss
-from feat.scoring.problem import Problem
-from feat.scoring.profiles import SAMPLE_ROWS, standardise
-from feat.scoring.score import Candidate
+from feat.scoring.candidate import Candidate
+from feat.scoring.problem import PRECISE, Problem
+from feat.scoring.score import fit_linear
 from feat.scoring.unscaled import Unscaled, unscaled
 from feat.settings import Settings
 
@@ -30,66 +25,45 @@ ML_ROWS = 200_000
 SWITCHES = (Op.B2F, Op.STEP, Op.SIGN, Op.EFFECT)
 
 
-def assemble(
-    candidate: Candidate,
-    problem: Problem,
-    training: Training,
-    loss: Loss,
-    settings: Settings,
-    near: np.ndarray | None,
-) -> Model:
-    """`problem` has the rows that the coefficients are fitted to, and `loss` is the one on `training`."""
+def assemble(candidate: Candidate, problem: Problem, settings: Settings) -> Model | None:
+    """With its coefficients from the problem's rows. None if a feature is not finite on one of them."""
+    if not (fit := fit_linear(problem, problem.design(candidate.features), candidate, candidate.intercept)):
+        return None
+    refitted = replace(candidate, coef=fit.coef)
     with np.errstate(all="ignore"):
-        posterior, _ = solve(problem, problem.design(candidate.features, candidate.intercept), near)
-        refitted = replace(candidate, coef=posterior.coef)
-        terms = unscaled(problem, refitted, rounded_coefficients(problem, refitted, posterior))
-    clip, sums = clips(candidate, settings), problem.survey.sums
-    if len(training) <= _sample_rows(settings):
-        return guarded_model(terms, training, loss, settings, clip)
-    model = guarded_model(
-        terms, training, loss, settings, clip, raw_ranges(terms.features, training.columns, sums)
+        terms = unscaled(problem, refitted, rounded_coefficients(problem, refitted, fit.posterior))
+        if problem.likelihood.link is Link.LOG and candidate.intercept and candidate.loss > PRECISE:
+            terms = terms._replace(intercept=balanced(problem, terms, fit.posterior))
+    return _model(
+        terms, problem, settings, not candidate.is_law if settings.clip == "auto" else bool(settings.clip)
     )
-    features = [each.expression for each in model.features]
-    linear = model.intercept[:, None] + raw_sum(features, model.coef, training.columns, sums)
-    if not np.isfinite(linear).all():  # some rows need a feature's fill
-        linear = model.linear(training.columns, len(training)).T
-    return replace(model, loss=_mean_loss(linear, model.link, training, loss))
 
 
-def clips(candidate: Candidate, settings: Settings) -> bool:
-    return not candidate.is_law if settings.clip == "auto" else bool(settings.clip)
-
-
-def guarded_model(
-    terms: Unscaled,
-    training: Training,
-    loss: Loss,
-    settings: Settings,
-    clip: bool,
-    ranges: np.ndarray | None = None,
-) -> Model:
-    """For many rows, give the features' `ranges`. The fills, the importances and `ml` then come from the
-    first rows, and the model's loss is left to the caller."""
-    sample = training if ranges is None else first_rows(training, _sample_rows(settings))
-    shown = terms.features or [plain_feature(0, training.inputs[0].kind)]
-    values = np.empty((len(shown), len(sample)))
-    for row, expression in zip(values, shown, strict=True):
-        row[:] = evaluate(expression, sample.columns, len(sample))
-    ends = [()] * len(shown) if ranges is None or not terms.features else ranges.tolist()
-    features = [_guarded(*each, clip) for each in zip(shown, values, ends, strict=True)]
-    link, coef, intercept = loss.link, terms.coef, terms.intercept
+def _model(terms: Unscaled, problem: Problem, settings: Settings, clip: bool) -> Model:
+    """The ranges and the loss are those of the problem's rows. The other guards come from the sample."""
+    table, likelihood, training = problem.table, problem.likelihood, problem.table.training
+    sample = table.sample if settings.ml is None else first_rows(training, min(ML_ROWS, problem.length))
+    shown = terms.features or (plain_feature(0, training.inputs[0].kind),)
+    values = np.array([evaluate(expression, sample.columns, len(sample)) for expression in shown], float)
+    ranges = problem.rows.ranges(list(map(table.values, shown))).T.tolist()
+    features = [_guarded(*each, clip) for each in zip(shown, values, ranges, strict=True)]
+    link, coef, intercept = likelihood.link, terms.coef, terms.intercept
+    weights = sample.weights
     if not terms.features:
         coef = np.zeros((len(intercept), 1))
     elif settings.ml is not None:
-        link = link_of(settings.ml, loss.link)
-        coef, intercept = fit_ml(settings.ml, values.T, sample.y, sample.weights)
+        link = link_of(settings.ml, link)
+        coef, intercept = fit_ml(settings.ml, values.T, sample.y, weights)
+    means = np.average(values, axis=1, weights=weights)
     if settings.monotone:
-        features, eased = monotone(Constraints(training.inputs, settings.monotone), features, coef)
-        coef, intercept = eased, intercept + (coef - eased) @ values @ sample.weights / len(sample)
-    mean_loss = (
-        _mean_loss(intercept[:, None] + coef @ values, link, sample, loss) if ranges is None else np.nan
-    )
-    effect = np.linalg.norm(coef / loss.scale, axis=0) * standardise(values, sample.weights)[1]
+        features, eased = monotone(problem.constraints, features, coef)
+        coef, intercept = eased, intercept + (coef - eased) @ means
+    linear = table.total(problem.rows, shown, coef, intercept)
+    standard = (
+        (linear if link is likelihood.link else np.exp(linear)) - likelihood.centre
+    ) / likelihood.scale
+    spreads = np.sqrt(np.average(np.square(values - means[:, None]), axis=1, weights=weights))
+    effect = np.linalg.norm(coef / likelihood.scale, axis=0) * spreads
     order, shares = np.argsort(-effect, kind="stable"), effect / (effect.sum() or 1)
     return Model(
         inputs=training.inputs,
@@ -100,27 +74,17 @@ def guarded_model(
         targets=training.targets,
         classes=training.classes,
         nodes=model_size(terms.features),
-        loss=mean_loss,
-        spread=float(loss.scale.min()) if link is Link.IDENTITY else 1.0,
+        loss=problem.shown_loss(standard),
+        spread=float(likelihood.scale.min()) if link is Link.IDENTITY else 1.0,
         monotone=settings.monotone,
     )
 
 
-def _sample_rows(settings: Settings) -> int:
-    return SAMPLE_ROWS if settings.ml is None else ML_ROWS
-
-
-def _mean_loss(linear: np.ndarray, link: Link, training: Training, loss: Loss) -> float:
-    standard = ((np.exp(linear) if link is not loss.link else linear) - loss.centre) / loss.scale
-    return loss.in_target_units(loss.rows(standard) @ training.weights / training.weights.sum())
-
-
 def _guarded(expression: Expr, values: np.ndarray, ends: Sequence[float], clip: bool) -> Feature:
-    """Also puts the fill into `values`, where they are not finite. `ends` is its range on more rows."""
-    valid = values[np.isfinite(values)]
-    low, high, fill = (float(f(valid)) if len(valid) else 0.0 for f in (np.min, np.max, np.median))
-    low, high = min([low, *ends[:1]]), max([high, *ends[1:]])
-    values[~np.isfinite(values)], margin = fill, CLIP_MARGIN * (high - low)
+    """Also puts the fill into `values`, where they are not finite. `ends` is its range on all the rows."""
+    is_valid, (low, high) = np.isfinite(values), ends
+    values[~is_valid] = fill = float(np.median(values[is_valid]))
+    margin = CLIP_MARGIN * (high - low)
     clipped = clip and expression.op != Op.COLUMN and not _is_switch(expression)
     return Feature(expression, fill, low, high, (low - margin, high + margin) if clipped else None, 0.0)
 

@@ -14,9 +14,11 @@ from feat.program.expression import Expr
 from feat.program.nodes import Op
 from feat.program.numbers import SIMPLE, nearest_simple
 from feat.program.variants import rearranged, shortened
-from feat.scoring.problem import PRECISE, SAMPLE, Problem
-from feat.scoring.score import Candidate, chance_gain, intercept_price, judge
-from feat.scoring.tuning import bowl, may_lack_intercept, polish, renumbered, retuned
+from feat.scoring.candidate import Candidate, WorkingResponse
+from feat.scoring.problem import PRECISE, Problem
+from feat.scoring.score import chance_gain, intercept_price, judge
+from feat.scoring.table import SAMPLE
+from feat.scoring.tuning import may_lack_intercept, polish, quadratic_model, renumbered, retuned
 
 MOST_TRIALS = 24
 EFFORT = 1000  # trials times nodes: a large model's trials are slow, and gain little
@@ -30,23 +32,22 @@ class Edit(NamedTuple):
     intercept: bool
 
 
-def tidied(problem: Problem, model: Candidate, in_time: Callable[[], bool]) -> Candidate:
-    trials = min(MOST_TRIALS, int(EFFORT / model.size * min(SAMPLE / problem.rows, 1) ** 0.5))
-    if not (trials and in_time()):
+def tidied(problem: Problem, model: Candidate) -> Candidate:
+    trials = min(MOST_TRIALS, int(EFFORT / model.size * min(SAMPLE / problem.length, 1) ** 0.5))
+    if not (trials and problem.in_time()):
         return model
     model, refused, cuts = polish(problem, model, 4, 1e-4), set[Hashable](), cache(partial(_cuts, problem))
     edits: list[Edit] | None = None
     for _ in range(trials):
-        if not in_time():
+        if not problem.in_time():
             break
         if edits is None:
-            linear = model.linear(problem)
-            every = [*_cutting(problem, model, linear, cuts), *_snapping(problem, model, linear)]
+            every = [*_cutting(problem, model, cuts), *_snapping(problem, model)]
             edits = sorted((edit for edit in every if edit.name not in refused), key=lambda edit: -edit.risk)
         if not edits:
             break
         edit = edits.pop()
-        trial = judge(problem, edit.features, linear, edit.intercept)
+        trial = judge(problem, edit.features, model, edit.intercept)
         trial = trial and polish(problem, trial, 4, 1e-6, keep_simple=True)
         if trial and trial.score >= model.score and trial.is_law and edit.risk < 1e-6:
             trial = retuned(problem, trial, 3)  # the same function in other words may need no intercept
@@ -59,32 +60,32 @@ def tidied(problem: Problem, model: Candidate, in_time: Callable[[], bool]) -> C
 
 def _cuts(problem: Problem, feature: Expr) -> list[tuple[float, Expr | None]]:
     """What can be left of a feature, and the share of it that is then lost."""
-    whole = problem.profile(feature)
-    shorter = [problem.written(each) for each in (*shortened(feature, problem.columns), *rearranged(feature))]
-    usable = [each for each in shorter if problem.survey.allows(each) or not problem.survey.allows(feature)]
-    kept = [
-        (problem.profile(each).values @ (problem.weights * whole.values) / problem.rows) ** 2
-        for each in usable
+    whole = problem.term(feature)
+    shorter = [
+        problem.space.written(each)
+        for each in (*shortened(feature, problem.space.sample), *rearranged(feature))
     ]
+    usable = [each for each in shorter if problem.space.allows(each) or not problem.space.allows(feature)]
+    rows, lines = problem.rows.first(SAMPLE), [whole.values, *(term.values for term in problem.terms(usable))]
+    kept = np.square(rows.products(lines, problem.roots, 1)[0, 1:] / rows.length)
     return [(1.0, None), *((max(1 - share, 0), each) for share, each in zip(kept, usable, strict=True))]
 
 
 def _cutting(
     problem: Problem,
     model: Candidate,
-    linear: np.ndarray,
     cuts: Callable[[Expr], list[tuple[float, Expr | None]]],
 ) -> Iterator[Edit]:
-    local, losses = problem.linearise(linear, model.fitted), problem.mean_losses(linear)
-    stakes = local.precision @ problem.design(model.features).by_term(model.coef**2) * problem.rows
+    local, losses = WorkingResponse.of(problem, model), model.losses
+    stakes = local.precision @ problem.design(model.features).by_term(model.coef**2) * problem.length
 
     def price(feature: Expr | None, stake: float) -> float:
         if feature is None:
             return 0.0
-        profile = problem.profile(feature)
+        term = problem.term(feature)
         return (
-            chance_gain(profile)
-            + problem.per_share(losses) * profile.cost.effort
+            chance_gain(term)
+            + problem.per_share(losses) * term.cost.effort
             + len(free_weights(feature)) * np.log1p(min(stake, 1e6))
         )
 
@@ -97,22 +98,22 @@ def _cutting(
         if feature.op == Op.ADD:  # each part of a sum can have a coefficient
             features = [*model.features[:index], *feature.children, *model.features[index + 1 :]]
             yield Edit(1 / PROMISING, feature, features, model.intercept)
-    if model.intercept and model.features and may_lack_intercept(problem):
+    if model.intercept and model.features and model.is_lawlike and may_lack_intercept(problem):
         yield Edit(1 / intercept_price(problem, losses), len(model.features), model.features, False)
 
 
-def _snapping(problem: Problem, model: Candidate, linear: np.ndarray) -> Iterator[Edit]:
+def _snapping(problem: Problem, model: Candidate) -> Iterator[Edit]:
     """The other numbers follow a snapped one as their covariance says."""
     weights = [weight for feature in model.features for weight in free_weights(feature)]
     if not weights:
         return
-    near = bowl(problem, model, linear, keep_simple=True)
+    near = quadratic_model(problem, model, keep_simple=True)
     covariance = near.covariance()
     for index, (value, unwritten, shifts) in enumerate(weights):
         variance = (
             covariance[index, index] + (1e-7 * value) ** 2 if np.isfinite(near.scale[index]) else np.inf
         )
-        reach = abs(value) if shifts is None else problem.survey.spreads[shifts]
+        reach = abs(value) if shifts is None else problem.space.spreads[shifts]
         saved = 2 * SIMPLE[abs(value)].nats if abs(value) in SIMPLE else np.log1p(reach**2 / variance)
         is_constant = model.is_law or variance < (PRECISE * value) ** 2  # of nature, and so perhaps simple
         options = [nearest_simple(value, variance)] if is_constant and abs(value) not in SIMPLE else []

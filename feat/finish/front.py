@@ -1,7 +1,7 @@
 """From the search's archive to the front of candidates: one for each step in size, tidied and rounded."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -9,8 +9,9 @@ from feat.finish.edits import tidied
 from feat.finish.rounding import round_inside
 from feat.program.expression import Expr, apply, model_size
 from feat.program.nodes import Op
+from feat.scoring.candidate import Candidate, best
 from feat.scoring.problem import Problem
-from feat.scoring.score import Candidate, best, judge
+from feat.scoring.score import judge, judge_in_time
 from feat.scoring.unscaled import own_coefficients
 from feat.search.stepwise import Stepwise
 
@@ -25,10 +26,7 @@ NEAR_COPY = 0.9989  # the correlation from which two features count as one
 
 
 def finalists(
-    problem: Problem,
-    archive: Sequence[Candidate],
-    others: Iterable[Sequence[Expr]],
-    in_time: Callable[[], bool],
+    problem: Problem, archive: Sequence[Candidate], others: Iterable[Sequence[Expr]]
 ) -> Iterator[Candidate]:
     """The leader first. Once out of time, only the best and the smallest are finished."""
 
@@ -36,12 +34,12 @@ def finalists(
         return round_inside(problem, _without_near_copies(problem, model))
 
     leader, smallest = best(archive), archive[0]
-    linear = leader.linear(problem)
-    found = [tidied(problem, leader, in_time), *archive]
+    problem.forget()
+    found = [tidied(problem, leader), *archive]
     yield finished(found[0])
-    pruned = Stepwise(problem, found[0]).shrinking() if in_time() else ()
-    for features in (*_one_per_step(pruned), *_one_per_step(others)):
-        found += filter(None, [judge(problem, features, linear)] if in_time() else [])
+    pruned = Stepwise(problem, found[0]).shrinking() if problem.in_time() else ()
+    for family in (pruned, others):
+        found += judge_in_time(problem, _one_per_step(family), leader)
     at_step: dict[int, Candidate] = {}
     for model in sorted(found, key=lambda model: model.score):
         at_step.setdefault(_step(model.size), model)
@@ -50,10 +48,10 @@ def finalists(
         int(np.argmin([each.score + price * each.size for each in ranked])) for price in TIDIED
     ):
         if ranked[rank] is not found[0] and ranked[rank] is not leader:
-            ranked[rank] = tidied(problem, ranked[rank], in_time)
+            ranked[rank] = tidied(problem, ranked[rank])
     for model in sorted(ranked, key=lambda model: model.score):
         if model is not found[0] and (
-            model.score < found[0].score or model.size <= smallest.size or in_time()
+            model.score < found[0].score or model.size <= smallest.size or problem.in_time()
         ):
             yield finished(model)
 
@@ -69,22 +67,16 @@ def _one_per_step(family: Iterable[Sequence[Expr]]) -> Iterable[Sequence[Expr]]:
 def _without_near_copies(problem: Problem, model: Candidate) -> Candidate:
     """Two features that are nearly the same become one: their sum, if their difference matters."""
     formulas = [each for each in model.features if each.op != Op.EFFECT]
-    gram = (
-        problem.design(formulas)
-        .on(problem.survey.sample)
-        .gram(problem.weights[: problem.survey.sample.shape[1]])
-    )
+    gram = problem.design(formulas).gram(problem.rows.first(len(problem.table.sample)), problem.roots)
     gram = gram[1:, 1:] - np.outer(gram[0, 1:], gram[0, 1:]) / gram[0, 0]
-    sizes = np.sqrt(np.where(gram.diagonal() > 1e-6 * len(problem.survey.sample.T), gram.diagonal(), np.inf))
+    sizes = np.sqrt(np.where(gram.diagonal() > 1e-6 * len(problem.space.sample.T), gram.diagonal(), np.inf))
     pairs = np.argwhere(np.triu(abs(gram), 1) > NEAR_COPY * np.outer(sizes, sizes))
     if not len(pairs):
         return model
     i, j = pairs[0]
     rest = [feature for index, feature in enumerate(model.features) if index not in (i, j)]
     coef, pair = own_coefficients(problem, model)[0, 1:], (formulas[i], formulas[j])
-    merged = [apply(Op.ADD, *pair, w1=float(coef[j] / (coef[i] or 1)))] * (Op.ADD in problem.survey.functions)
-    options = [
-        judge(problem, [*rest, one], model.linear(problem), model.intercept) for one in (*pair, *merged)
-    ]
+    merged = [apply(Op.ADD, *pair, w1=float(coef[j] / (coef[i] or 1)))] * (Op.ADD in problem.space.functions)
+    options = [judge(problem, [*rest, one], model, model.intercept) for one in (*pair, *merged)]
     fewer = [each for each in options if each and len(each.features) < len(model.features)]
     return _without_near_copies(problem, best(fewer)) if fewer else model

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from feat.model.fitted import Feature
-from feat.program.monotony import Term
+from feat.program.monotony import HeldTerm
 from feat.scoring.constraints import Constraints
 
 EASED = (
@@ -31,7 +31,7 @@ def monotone(
                 if constraints.broken(terms, own) is None:
                     break
     for index, feature in enumerate(features):
-        loose = [*terms[:index], Term(feature.expression, (), feature.bounds), *terms[index + 1 :]]
+        loose = [*terms[:index], HeldTerm(feature.expression, (), feature.bounds), *terms[index + 1 :]]
         terms = loose if constraints.broken(loose, coef) is None else terms
     return [
         replace(feature, held=term.held, bounds=term.bounds)

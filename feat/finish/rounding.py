@@ -7,29 +7,32 @@ from collections.abc import Callable
 
 import numpy as np
 
+from feat.model.fitted import Link
 from feat.program.derive import free_weights
 from feat.program.evaluate import evaluate
 from feat.program.expression import Expr
 from feat.program.nodes import Op
 from feat.program.numbers import SIMPLE, nearest_simple, shortest_between
+from feat.scoring.candidate import Candidate
 from feat.scoring.linear_fit import Posterior
-from feat.scoring.problem import EXACT, Problem
-from feat.scoring.score import Candidate, judge
-from feat.scoring.tuning import bowl, renumbered, replaced
-from feat.scoring.unscaled import own_coefficients, to_own_units
+from feat.scoring.problem import ROUNDED, Problem
+from feat.scoring.score import judge
+from feat.scoring.tuning import quadratic_model, renumbered, replaced
+from feat.scoring.unscaled import Unscaled, own_coefficients, to_own_units
 
 TOLERANCE = 0.25  # of a number's standard error
 THRESHOLD_ROWS = 500  # a threshold is first rounded so as to split this many rows alike
 COARSEST = 0.03  # of a number's size, however little the data says of it: two digits stay
+IMBALANCE = 0.004  # the most that rounding the intercept moves the predictions' total
+BALANCING_COST = 0.01  # of the mean deviance
 
 
 def round_inside(problem: Problem, model: Candidate) -> Candidate:
     """The model with short numbers inside its features, if its score allows."""
-    linear = model.linear(problem)
     weights = [weight for feature in model.features for weight in free_weights(feature)]
-    near = bowl(problem, model, linear, keep_simple=True) if weights else None
+    near = quadratic_model(problem, model, keep_simple=True) if weights else None
     reach = [
-        abs(w.value) if w.shifts is None else min(problem.survey.spreads[w.shifts], abs(w.value))
+        abs(w.value) if w.shifts is None else min(problem.space.spreads[w.shifts], abs(w.value))
         for w in weights
     ]
 
@@ -44,7 +47,7 @@ def round_inside(problem: Problem, model: Candidate) -> Candidate:
             else model.features
         )
         for test in dict.fromkeys(part for each in features for part in each.walk() if part.op == Op.SPLIT):
-            short = _short_threshold(problem.columns[:, : int(THRESHOLD_ROWS / care**2)], test)
+            short = _short_threshold(problem.space.sample[:, : int(THRESHOLD_ROWS / care**2)], test)
             features = [replaced(feature, test, short) for feature in features]
         return features
 
@@ -62,7 +65,7 @@ def round_inside(problem: Problem, model: Candidate) -> Candidate:
     ):
         if tuple(features := attempt(how)) == model.features:
             return model
-        trial = judge(problem, features, linear, model.intercept)
+        trial = judge(problem, features, model, model.intercept)
         if trial and trial.score < model.score + 2 + (len(weights) + len(features)) * TOLERANCE:
             return trial
     return model
@@ -78,7 +81,8 @@ def rounded_coefficients(problem: Problem, model: Candidate, posterior: Posterio
 
     def shorten(index: int, value: float, error: float) -> float:
         if order[index] >= formulas or not order[index]:
-            return shortest_between(value - TOLERANCE * error, value + TOLERANCE * error)
+            slack = min(TOLERANCE * error, np.inf if order[index] else IMBALANCE * level)
+            return shortest_between(value - slack, value + slack)
         if problem.outputs > 1 and abs(value) < error:  # a shared term that is nothing to this output
             return 0.0
         simple, lost = nearest_simple(value, error * error)
@@ -89,8 +93,9 @@ def rounded_coefficients(problem: Problem, model: Candidate, posterior: Posterio
             else shortest_between(value - slack, value + slack)
         )
 
-    for output, unit in enumerate(problem.loss.scale[:, 0]):
-        dispersion = posterior.dispersion[output % len(posterior.dispersion)] + EXACT * problem.rows
+    for output, unit in enumerate(problem.likelihood.scale[:, 0]):
+        dispersion = posterior.dispersion[output % len(posterior.dispersion)] + ROUNDED * problem.length
+        level = _level(problem, output)
         size = abs(matrix).max(axis=1) + (not model.intercept) * (order == 1)
         unit_free = matrix / np.where(size > 0, size, 1)[:, None]
         covariance = unit_free @ posterior.inverse[output % len(posterior.inverse)] @ unit_free.T * dispersion
@@ -98,6 +103,27 @@ def rounded_coefficients(problem: Problem, model: Candidate, posterior: Posterio
             coef[output, order], covariance[np.ix_(order, order)], shorten, unit * size[order]
         )
     return coef
+
+
+def _level(problem: Problem, output: int) -> float:
+    """The change in the intercept that would about double the predictions' total."""
+    sample = problem.table.sample
+    if problem.likelihood.link is not Link.IDENTITY:
+        return 1.0
+    return float(abs(sample.y[:, output]) @ (sample.weights / sample.weights.sum()))
+
+
+def balanced(problem: Problem, terms: Unscaled, posterior: Posterior) -> np.ndarray:
+    """The intercept at which predicted amounts add up to the actual ones, which a gamma or a Tweedie fit does
+    not see to. It goes only as far as costs the fit little, since a few large rows may be most of a total."""
+    likelihood, rows = problem.likelihood, problem.rows
+    linear = problem.table.total(rows, terms.features, terms.coef, terms.intercept) - likelihood.centre
+    totals = [np.exp(likelihood.predictor(linear)), likelihood.y]
+    predicted, actual = rows.sums([each * problem.weights for each in totals]).reshape(2, -1)
+    reach = np.sqrt(posterior.dispersion / posterior.curvature * (BALANCING_COST + 9 / rows.length))
+    intercept = terms.intercept + np.nan_to_num(np.log(actual / predicted)).clip(-reach, reach)
+    slacks = np.minimum(TOLERANCE * reach, IMBALANCE)
+    return np.array(list(map(shortest_between, intercept - slacks, intercept + slacks)))
 
 
 def _in_turn(

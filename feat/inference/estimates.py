@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from feat.inference.families import Family, Job, Objective, objective
+from feat.inference.families import Family, Objective, objectives
 from feat.inference.newton import minimise
 from feat.model.fitted import Link, Model
 from feat.model.text import output_names
@@ -41,11 +41,8 @@ def term_table(
     free = np.column_stack([model.coef[:, terms] != 0, *[np.ones(len(shipped), bool)] * has_intercept])
     linear, weights = model.linear(columns, len(y)).T, weights / weights.mean()
 
-    together = family.job in (Job.CLASSES, Job.SURVIVAL)
-    parts = []
-    for outputs in [slice(None)] if together else [slice(i, i + 1) for i in range(len(linear))]:
-        goal = objective(family, y if together else y[:, outputs.start], weights, linear[outputs])
-        parts.append(_estimate(goal, values, linear[outputs], free[outputs], model.link, groups))
+    goals = objectives(family, y, weights, linear)
+    parts = [_estimate(goal, values, linear[own], free[own], model.link, groups) for own, goal in goals]
     change, error = np.concatenate(parts, axis=1)
     coef = shipped + change
     units = len(y) if groups is None else len(np.unique(groups))

@@ -3,22 +3,16 @@
 Linear predictors here are (outputs, rows), in the target's own units, and designs are (terms, rows).
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from enum import Enum, auto
-from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from scipy.special import expit, logsumexp, softmax, xlogy
+from scipy.special import softmax
 
-from feat.inference.cox import RiskSets
+from feat.inference import losses
+from feat.inference.cox import PartialLikelihood
 from feat.model.fitted import Link
-
-MAX_LINEAR = 200.0  # under a log link, so that a trial step stays finite
-HUBER_WIDTH = 1.345  # standard deviations of the errors: 95% efficient where they are normal
-
-# From targets and linear predictors to each row's loss, its downhill slope and its curvature.
-RowLoss = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray, np.ndarray]]
 
 
 class Job(Enum):
@@ -38,16 +32,39 @@ class Family(NamedTuple):
     @classmethod
     def of(cls, link: Link, params: Mapping[str, Any]) -> "Family":
         """From an estimator's parameters, and the link that its model ended up with."""
-        loss = params.get("loss")
-        if link is Link.HAZARD:
-            return cls(Job.SURVIVAL)
-        if link is Link.LOG:
-            return cls(Job.AMOUNT, params["power"] if loss == "tweedie" else 2.0 if loss == "gamma" else 1.0)
-        if link is not Link.IDENTITY:
-            return cls(Job.CLASSES)
-        if loss == "quantile":
-            return cls(Job.QUANTILE, quantile=params["quantile"])
-        return cls(Job.ROBUST if loss == "huber" else Job.MEAN)
+        loss = params.get("loss", "squared_error")
+        if link is Link.LOG and loss not in ("gamma", "tweedie"):
+            loss = "poisson"
+        elif link not in (Link.IDENTITY, Link.LOG):
+            loss = "cox" if link is Link.HAZARD else "log_loss"
+        return cls.named(loss, params.get("power", 1.5), params.get("quantile", 0.5))
+
+    @classmethod
+    def named(cls, loss: str, power: float, quantile: float) -> "Family":
+        return {
+            "squared_error": cls(Job.MEAN),
+            "huber": cls(Job.ROBUST),
+            "quantile": cls(Job.QUANTILE, quantile=quantile),
+            "poisson": cls(Job.AMOUNT, 1.0),
+            "gamma": cls(Job.AMOUNT, 2.0),
+            "tweedie": cls(Job.AMOUNT, power),
+            "log_loss": cls(Job.CLASSES),
+            "cox": cls(Job.SURVIVAL),
+        }[loss]
+
+    def loss(self, spread: Any = 0.0, rows: int = 1) -> losses.Loss:
+        """A row's loss for one output. A robust loss is scaled by the errors' `spread`, on so many rows."""
+        match self.job:
+            case Job.MEAN:
+                return losses.SquaredError()
+            case Job.ROBUST:
+                return losses.Huber(losses.HUBER_WIDTH * spread)
+            case Job.QUANTILE:
+                return losses.Pinball(self.quantile, spread * rows**-0.4)
+            case Job.CLASSES:
+                return losses.Logistic()
+        # Given its baseline hazard, each row of Cox's model is a Poisson count of 0 or 1.
+        return losses.Tweedie(self.power or 1.0)
 
     def objection(self, y: np.ndarray) -> str | None:
         """Why these targets can give no estimates."""
@@ -62,82 +79,50 @@ class Objective(Protocol):
     def value(self, linear: np.ndarray) -> float: ...
 
     def derivatives(self, design: np.ndarray, linear: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's downhill slope by each coefficient, (outputs * terms, rows), and the Hessian."""
+        """Each row's gradient by the coefficients, (outputs * terms, rows), and the Hessian."""
+
+
+def objectives(
+    family: Family, y: np.ndarray, weights: np.ndarray, start: np.ndarray
+) -> list[tuple[slice, Objective]]:
+    """One for each target, or one for all the classes, with the outputs that it takes."""
+    if family.job in (Job.CLASSES, Job.SURVIVAL):
+        return [(slice(None), objective(family, y, weights, start))]
+    return [
+        (slice(i, i + 1), objective(family, y[:, i], weights, start[i : i + 1])) for i in range(len(start))
+    ]
 
 
 def objective(family: Family, y: np.ndarray, weights: np.ndarray, start: np.ndarray) -> Objective:
     """`y` is one target, class numbers, or times and events. The errors at `start` scale a robust loss."""
-    match family.job:
-        case Job.SURVIVAL:
-            return RiskSets(y[:, 0], y[:, 1], weights)
-        case Job.CLASSES:
-            return _Softmax(y, weights, len(start)) if len(start) > 1 else _RowWise(_logistic, y, weights)
-        case Job.AMOUNT:
-            return _RowWise(partial(tweedie, family.power), y, weights)
-        case Job.MEAN:
-            return _RowWise(partial(_huber, np.inf), y, weights)
-    errors = y - start[0]
-    spread = 1.4826 * np.median(abs(errors - np.median(errors))) or errors.std() or 1e-9 * y.std() or 1.0
-    if family.job is Job.ROBUST:
-        return _RowWise(partial(_huber, HUBER_WIDTH * spread), y, weights)
-    return _RowWise(partial(_smooth_pinball, family.quantile, spread * len(y) ** -0.4), y, weights)
-
-
-def tweedie(power: float, y: np.ndarray, linear: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Half the deviance under a log link, its downhill slope and its curvature, for a power from 1 to 2."""
-    linear = np.clip(linear, -MAX_LINEAR, MAX_LINEAR)
-    seen, expected = y * np.exp((1 - power) * linear), np.exp((2 - power) * linear)
-    if power == 1:
-        value = xlogy(y, y) - y * linear - y + expected
-    elif power == 2:
-        value = seen - np.log(seen) - 1
-    else:
-        value = y ** (2 - power) / ((1 - power) * (2 - power)) - seen / (1 - power) + expected / (2 - power)
-    return np.maximum(value, 0), seen - expected, (power - 1) * seen + (2 - power) * expected
-
-
-def _huber(width: float, y: np.ndarray, linear: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    error = y - linear
-    slope = np.clip(error, -width, width)
-    return slope * (error - slope / 2), slope, 1.0 * (abs(error) <= width)
-
-
-def _smooth_pinball(
-    quantile: float, width: float, y: np.ndarray, linear: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The corner is rounded over a width that shrinks with the rows, which gives it a curvature."""
-    error = y - linear
-    below = expit(-error / width)
-    return (
-        quantile * error + width * np.logaddexp(0, -error / width),
-        quantile - below,
-        below * (1 - below) / width,
-    )
-
-
-def _logistic(y: np.ndarray, linear: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    chance = expit(linear)
-    return np.logaddexp(0, linear) - y * linear, y - chance, chance * (1 - chance)
+    if family.job is Job.SURVIVAL:
+        return PartialLikelihood(y[:, 0], y[:, 1], weights)
+    if len(start) > 1:
+        return _Softmax(y, weights, len(start))
+    spread = losses.robust_spread(y - start[0]) or 1e-9 * y.std() or 1.0
+    return _RowWise(family.loss(spread, len(y)), y, weights)
 
 
 class _RowWise:
-    def __init__(self, loss: RowLoss, y: np.ndarray, weights: np.ndarray) -> None:
+    def __init__(self, loss: losses.Loss, y: np.ndarray, weights: np.ndarray) -> None:
         self._loss, self._y, self._weights = loss, y, weights
 
     def value(self, linear: np.ndarray) -> float:
-        return float(self._weights @ self._loss(self._y, linear[0])[0])
+        return float(self._weights @ self._loss.value(self._y, linear[0]))
 
     def derivatives(self, design: np.ndarray, linear: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        _, slope, curvature = self._loss(self._y, linear[0])
-        return design * (self._weights * slope), (design * (self._weights * curvature)) @ design.T
+        gradient = self._weights * self._loss.gradient(self._y, linear[0])
+        curvature = self._weights * self._loss.curvature(self._y, linear[0])
+        return design * gradient, (design * curvature) @ design.T
 
 
 class _Softmax:
     def __init__(self, y: np.ndarray, weights: np.ndarray, classes: int) -> None:
-        self._is_class, self._weights = y == np.arange(classes)[:, None], weights
+        self._loss = losses.Multinomial(classes)
+        self._is_class, self._weights = 1.0 * (y == np.arange(classes)[:, None]), weights
 
     def value(self, linear: np.ndarray) -> float:
-        return float(self._weights @ (logsumexp(linear, axis=0) - (linear * self._is_class).sum(axis=0)))
+        return float(self._loss.value(self._is_class, softmax(linear, axis=0)).sum(axis=0) @ self._weights)
 
     def derivatives(self, design: np.ndarray, linear: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         chances, (terms, rows) = softmax(linear, axis=0), design.shape
@@ -146,5 +131,5 @@ class _Softmax:
         for start in range(0, len(hessian), terms):
             own = slice(start, start + terms)
             hessian[own, own] += (spread[own] * self._weights) @ design.T
-        scores = ((self._is_class - chances) * self._weights)[:, None] * design
-        return scores.reshape(-1, rows), hessian
+        gradients = (self._loss.gradient(self._is_class, chances) * self._weights)[:, None] * design
+        return gradients.reshape(-1, rows), hessian

@@ -1,19 +1,22 @@
 """Prediction intervals from the training rows, allowing for the fit and the search having seen them.
 
 Each residual is enlarged to what it would have been on a new row. The residuals' size is modelled on the
-prediction and the inputs, and the quantiles of what is left are those of split conformal prediction.
+prediction and the inputs, and the quantiles of what is left are those of split conformal prediction. Beyond
+the data, the doubt in the formula itself is added.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
-from scipy.special import ndtr, stdtrit
+from scipy.special import ndtr, ndtri, stdtrit
 
 from feat.data.inputs import Kind
 from feat.data.training import Training
 from feat.inference.families import Family, Job, objective
 from feat.inference.newton import minimise
+from feat.inference.selection import forward
 from feat.model.errors import NORMAL_SCORES, Curve, Errors
 from feat.model.fitted import Link, Model
 from feat.program.evaluate import Columns
@@ -26,11 +29,14 @@ MOST_LEVELS = 12  # of a category, the commonest, that may have a noise of their
 MOST_CURVES = 4
 MOST_LEVERAGE = 0.9
 SEARCHED = 1.0  # the degrees of freedom that choosing one node of a formula uses up
+HIDDEN = 0.1  # a bend of this share of the noise can hide in the data
+LEAST_NEW = 0.01  # of a curve, beside those that are chosen
 
 
 def with_errors(models: Sequence[Model], training: Training) -> list[Model]:
     rows = min(len(training), MOST_ROWS, max(MOST_CELLS // len(training.inputs), MOST_ROWS // 5))
     columns, y = np.asarray(training.columns[:, :rows], float), training.y[:rows]
+    weights = training.weights[:rows] / training.weights[:rows].mean()
     shapes = _Shapes(
         [
             (curve, columns[number])
@@ -39,7 +45,8 @@ def with_errors(models: Sequence[Model], training: Training) -> list[Model]:
         ]
     )
     return [
-        replace(model, errors=tuple(_errors(model, columns, y, len(training), shapes))) for model in models
+        replace(model, errors=tuple(_errors(model, columns, y, weights, len(training), shapes)))
+        for model in models
     ]
 
 
@@ -49,9 +56,39 @@ def intervals(model: Model, columns: Columns, rows: int, coverage: float) -> np.
     reaches = [
         errors.reach(columns, own, coverage) for errors, own in zip(model.errors, linear.T, strict=True)
     ]
-    ends = model.respond(linear)[:, :, None] + np.stack(reaches, axis=1)
+    predicted, noise = model.respond(linear)[:, :, None], np.stack(reaches, axis=1)
+    doubt = _doubt_beyond_the_data(model, columns, linear, coverage)
+    if doubt.any():
+        form = np.stack([model.respond(linear - doubt), model.respond(linear + doubt)], axis=2) - predicted
+        noise = noise + np.sign(form) * (np.hypot(noise, form) - abs(noise))
+    ends = predicted + noise
     ends = np.where([[errors.counts] for errors in model.errors], ends.round(), ends)
     return np.maximum(ends, 0) + 0.0 if model.link is Link.LOG else ends
+
+
+def _doubt_beyond_the_data(model: Model, columns: Columns, linear: np.ndarray, coverage: float) -> np.ndarray:
+    """How far the linear predictor may be off, where an input is outside the range that it had in training.
+
+    A cubic that the noise hides inside the range grows outside it like Chebyshev's. At worst the trend stops
+    at the edge of the data, or goes on where the guards have stopped it.
+    """
+    rows, inside = len(linear), {number: columns[number] for number in model.used}
+    farthest, trend = np.zeros(rows), np.zeros_like(linear)
+    for number in model.searched:
+        item = model.inputs[number]
+        if item.kind is Kind.FLOAT and item.span and (width := item.span[1] - item.span[0]):
+            inside[number] = np.clip(columns[number], *item.span)
+            distance = np.minimum(abs(columns[number] - inside[number]) / width, 1e30)
+            reading = [i for i in model.terms if number in model.features[i].expression.columns]
+            ranges = [model.features[i].high - model.features[i].low for i in reading]
+            farthest = np.maximum(farthest, distance)
+            trend += distance[:, None] * (abs(model.coef[:, reading]) @ ranges)
+    if not farthest.any():
+        return trend
+    at_edge = model.linear(inside, rows) + (model.offset(columns, rows) - model.offset(inside, rows))[:, None]
+    growth = ndtri((1 + coverage) / 2) * (np.cosh(3 * np.arccosh(1 + 2 * farthest)) - 1)
+    share = np.minimum(growth[:, None] * [errors.hidden for errors in model.errors], 1)
+    return share * np.maximum(abs(linear - at_edge), trend)
 
 
 class _Shapes:
@@ -64,9 +101,6 @@ class _Shapes:
         self.values = np.array(
             [(each - each.mean()) / scale for each, scale in zip(values, self.scales, strict=True)]
         )
-
-    def match(self, residual: np.ndarray) -> np.ndarray:
-        return abs(self.values @ residual) if self.curves else np.zeros(0)
 
 
 def _shapes(number: int | None, values: np.ndarray, kind: Kind) -> Iterator[Curve]:
@@ -91,25 +125,32 @@ def _shapes(number: int | None, values: np.ndarray, kind: Kind) -> Iterator[Curv
 
 
 def _errors(
-    model: Model, columns: np.ndarray, y: np.ndarray, fitted_rows: int, shapes: _Shapes
+    model: Model, columns: np.ndarray, y: np.ndarray, weights: np.ndarray, fitted_rows: int, shapes: _Shapes
 ) -> Iterator[Errors]:
     rows = len(y)
     linear = model.linear(columns, rows)
     leverage = _leverage(model, columns) * rows / fitted_rows
     searched = SEARCHED * sum(model.features[number].expression.size for number in model.terms)
     share = min(searched / fitted_rows, MOST_LEVERAGE)
-    unseen = (y - model.respond(linear)) / (1 - np.minimum(leverage, MOST_LEVERAGE))[:, None]
+    predicted = model.respond(linear)
+    unseen = (y - predicted) / (1 - np.minimum(leverage, MOST_LEVERAGE))[:, None]
     unseen *= np.sqrt((1 + share) / (1 - share))
-    for own, residuals, target in zip(linear.T, unseen.T, y.T, strict=True):
+    with np.errstate(all="ignore"):
+        unit = abs(y).max(axis=0)
+        noise_to_signal = np.nan_to_num((unseen / unit).std(axis=0) / (predicted / unit).std(axis=0)).clip(
+            max=10
+        )
+    for own, residuals, target, noise in zip(linear.T, unseen.T, y.T, noise_to_signal, strict=True):
         by_prediction = _Shapes([(curve, own) for curve in _shapes(None, own, Kind.FLOAT)])
         errors = Errors(
             (),
             _size_curves(residuals, [by_prediction, shapes]),
             model.link is Link.LOG and not (target % 1).any(),
+            float(HIDDEN * noise),
         )
         # Each curve was fitted to these residuals too.
         scaled = residuals / errors.size(columns, own) * (1 + len(errors.curves) / rows)
-        yield replace(errors, quantiles=tuple(_quantiles(scaled).tolist()))
+        yield replace(errors, quantiles=tuple(_quantiles(scaled, weights).tolist()))
 
 
 def _leverage(model: Model, columns: np.ndarray) -> np.ndarray:
@@ -126,19 +167,22 @@ def _leverage(model: Model, columns: np.ndarray) -> np.ndarray:
 
 
 def _size_curves(residuals: np.ndarray, offered: Sequence[_Shapes]) -> tuple[Curve, ...]:
-    """Forward selection in a gamma regression of the residuals' roots, which few wild rows cannot sway."""
+    """A gamma regression of the residuals' roots, which few wild rows cannot sway. Curves are tried in the
+    order that forward selection on the roots' logarithms gives."""
     roots, rows = np.sqrt(abs(residuals)), len(residuals)
     places = [(shapes, index) for shapes in offered for index in range(len(shapes.curves))]
     if not places or not roots.any():
         return ()
     roots = roots / roots.mean() + 1e-9
-    goal, start = objective(Family(Job.AMOUNT, 2), roots, np.ones(rows), roots), np.zeros((1, rows))
+    start = np.zeros((1, rows))
+    goal = objective(Family(Job.AMOUNT, 2), roots, np.ones(rows), start)
     price = np.log(rows) / 2 + 2 * np.log(len(places))
+    values = np.vstack([shapes.values for shapes in offered if shapes.curves])
     design, coef, chosen = np.ones((1, rows)), np.zeros(1), []
-    for _ in range(min(MOST_CURVES, rows // 10)):
+    logs = np.log(roots + 0.1)
+    for selection in islice(forward(values, logs - logs.mean(), LEAST_NEW), min(MOST_CURVES, rows // 10)):
         surprise = roots * np.exp(-coef @ design) - 1
-        matches = np.concatenate([shapes.match(surprise) for shapes in offered])
-        shapes, index = places[int(matches.argmax())]
+        shapes, index = places[selection.chosen[-1]]
         wider = np.vstack([design, shapes.values[index]])
         trial = minimise(goal, wider, start, ridge=1e-3).coef[0]
         saved = goal.value(coef[None] @ design) - goal.value(trial[None] @ wider)
@@ -157,12 +201,13 @@ def _size_curves(residuals: np.ndarray, offered: Sequence[_Shapes]) -> tuple[Cur
     )
 
 
-def _quantiles(errors: np.ndarray) -> np.ndarray:
-    """Beyond the least and the greatest error, the tails are Student's."""
-    rows, chances = len(errors), ndtr(NORMAL_SCORES)
-    seen, middle = np.clip(chances, 1 / (rows + 1), rows / (rows + 1)), np.median(errors)
-    found, beyond = np.quantile(errors, seen, method="weibull"), seen != chances
-    found[beyond] = middle + (found - middle)[beyond] * stdtrit(rows - 1, chances[beyond]) / stdtrit(
-        rows - 1, seen[beyond]
-    )
+def _quantiles(errors: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Beyond the least and the greatest error, the tails are Student's. `weights` have a mean of 1."""
+    order, rows, chances = np.argsort(errors), len(errors), ndtr(NORMAL_SCORES)
+    ranks = (np.cumsum(weights[order]) - weights[order] / 2 + 0.5) / (rows + 1)
+    seen = np.clip(chances, 1 / (rows + 1), rows / (rows + 1))
+    found, middle = np.interp(seen, ranks, errors[order]), np.interp(0.5, ranks, errors[order])
+    beyond = seen != chances
+    stretch = stdtrit(rows - 1, chances[beyond]) / stdtrit(rows - 1, seen[beyond])
+    found[beyond] = middle + (found[beyond] - middle) * stretch
     return found

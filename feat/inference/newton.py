@@ -1,14 +1,62 @@
-"""The coefficients that minimise an objective, and their robust covariance."""
+"""Newton's method with a line search, for the search's shrunk fits and for a reviewer's estimates alike."""
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from feat.inference.families import Objective
 
 MOST_STEPS = 60
+SHARES = (1, 0.5, 0.2, 0.05, 1e-2, 1e-4)  # of a step, in the order that they are tried
+SUFFICIENT = 0.2  # of the gain that a step predicts (Armijo's rule)
 SETTLED = 1e-11  # a step's gain, as a share of the objective at the start
 FLAT = 1e-13  # a curvature, as a share of the greatest
+
+
+class Point(NamedTuple):
+    """Coefficients, with their linear predictor; or a change in both."""
+
+    coef: np.ndarray
+    linear: Any
+
+
+def descend(
+    point: Point,
+    step: Callable[[Point, float], tuple[Point, float] | None],
+    gain: Callable[[Point, Point], float],
+    steps: int,
+    keep: Callable[[Any], Any] = np.asarray,
+    extrapolates: bool = False,
+) -> Point:
+    """Takes steps for as long as there is one to take.
+
+    `step` is told what the last step gained, and gives the next with the gain that it predicts. `gain` is the
+    fall in the objective from one point to another. `keep` stores a linear predictor that is read again.
+    """
+
+    def along(start: Point, change: Point, share: float) -> Point:
+        return Point(start.coef + share * change.coef, keep(start.linear + share * change.linear))
+
+    earlier, gained = point, np.inf
+    for number in range(steps):
+        if (proposal := step(point, gained)) is None:
+            break
+        change, predicted = proposal
+        for share in SHARES:
+            reached = along(point, change, share)
+            if (gained := gain(point, reached)) > SUFFICIENT * share * predicted:
+                break
+        else:
+            break
+        # An approximate Hessian converges slowly, so extrapolate along the last two steps while that gains.
+        while extrapolates and number and gained > predicted / 2:
+            trial = along(reached, Point(reached.coef - earlier.coef, reached.linear - earlier.linear), 1)
+            if not (more := gain(point, trial)) > gained:
+                break
+            reached, gained = trial, more
+        earlier, point = point, reached
+    return point
 
 
 class Minimum(NamedTuple):
@@ -24,29 +72,28 @@ def minimise(
     free: np.ndarray | None = None,
     ridge: float | np.ndarray = 0.0,
 ) -> Minimum:
-    """Newton's method on the linear predictor `start + coef @ design`. Only the `free` coefficients move.
+    """On the host, for the linear predictor `start + coef @ design`. Only the `free` coefficients move.
 
     The design should be standardised. `ridge`, for all terms or for each, penalises half their squares.
     """
     shape = len(start), len(design)
     moving = np.flatnonzero(np.ones(shape) if free is None else free)
     penalty = np.broadcast_to(ridge, shape).ravel()
-    coef, step = np.zeros((2, penalty.size))
+    change, influence = np.zeros(penalty.size), np.zeros((penalty.size, design.shape[1]))
 
-    def value(coef: np.ndarray) -> float:
-        return objective.value(start + coef.reshape(shape) @ design) + penalty @ coef**2 / 2
+    def value(point: Point) -> float:
+        return objective.value(point.linear) + penalty @ point.coef**2 / 2
 
-    current = first = value(coef)
-    for _ in range(MOST_STEPS):
-        scores, hessian = objective.derivatives(design, start + coef.reshape(shape) @ design)
+    def step(point: Point, gained: float) -> tuple[Point, float] | None:
+        gradients, hessian = objective.derivatives(design, point.linear)
         inverse = np.linalg.pinv((hessian + np.diag(penalty))[np.ix_(moving, moving)], FLAT, hermitian=True)
-        downhill = scores.sum(axis=1) - penalty * coef
-        step[moving] = inverse @ downhill[moving]
-        trials = (coef + step / 2**halvings for halvings in range(30))
-        before = current
-        coef, current = next(((at, new) for at in trials if (new := value(at)) <= before), (coef, before))
-        if current == before or step @ downhill <= SETTLED * abs(first):
-            break
-    influence = np.zeros_like(scores)
-    influence[moving] = inverse @ scores[moving]
-    return Minimum(coef.reshape(shape), step.reshape(shape), influence)
+        influence[moving] = -inverse @ gradients[moving]
+        gradient = gradients.sum(axis=1) + penalty * point.coef
+        change[moving] = -inverse @ gradient[moving]
+        predicted = -change @ gradient / 2
+        return (Point(change, change.reshape(shape) @ design), predicted) if predicted > settled else None
+
+    first = Point(np.zeros(penalty.size), start)
+    settled = SETTLED * abs(value(first)) + 1e-300
+    found = descend(first, step, lambda old, new: value(old) - value(new), MOST_STEPS)
+    return Minimum(found.coef.reshape(shape), change.reshape(shape), influence)

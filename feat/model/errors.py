@@ -25,6 +25,7 @@ class Errors:
     quantiles: tuple[float, ...]  # of an error over its size
     curves: tuple[Curve, ...] = ()  # none where the noise is even
     counts: bool = False
+    hidden: float = 0.0  # the share of the formula's variation that could be wrong, unseen in the noise
 
     def size(self, columns: Columns, linear: np.ndarray) -> np.ndarray:
         total = np.zeros(len(linear))

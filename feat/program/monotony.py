@@ -22,7 +22,7 @@ ANY_NUMBER = Span(-sys.float_info.max, sys.float_info.max)
 Held = tuple[tuple[int, float, float], ...]  # inputs, each with the least and the greatest value it may take
 
 
-class Term(NamedTuple):
+class HeldTerm(NamedTuple):
     """A formula with the guards that bear on its slope."""
 
     expression: Expr
@@ -48,7 +48,7 @@ def holding(node: Expr, held: Held) -> Expr:
     return node
 
 
-def never_falls(terms: Sequence[Term], coef: Sequence[float], number: int, item: Input) -> bool:
+def never_falls(terms: Sequence[HeldTerm], coef: Sequence[float], number: int, item: Input) -> bool:
     """Whether the weighted sum is proved not to fall as input `number` rises, on any row at all."""
     pairs = zip(terms, coef, strict=True)
     moved = [(term, float(weight)) for term, weight in pairs if weight and number in term.expression.columns]
@@ -66,7 +66,7 @@ def never_falls(terms: Sequence[Term], coef: Sequence[float], number: int, item:
 
 
 @lru_cache(2**14)  # a search asks about the same terms again and again
-def term_slope(term: Term, number: int, low: float, high: float) -> Span:
+def term_slope(term: HeldTerm, number: int, low: float, high: float) -> Span:
     """Between any two values of the input from `low` to `high`. Unknown if the formula may be invalid there,
     as it then jumps to its fill."""
     limits = {i: Span(least, greatest) for i, least, greatest in term.held}

@@ -4,7 +4,7 @@ import numpy as np
 from sklearn import metrics
 
 from feat.inference.concordance import concordance
-from feat.inference.families import Family, Job, tweedie
+from feat.inference.families import Family, Job
 from feat.report.numbers import readable
 from feat.report.rows import Rows
 
@@ -58,9 +58,9 @@ def row_losses(family: Family, rows: Rows, predicted: np.ndarray) -> np.ndarray:
         given = np.where(y >= 0, predicted[np.arange(len(y)), y], 0)
         return -np.log(np.maximum(given, LEAST_PROBABILITY))
     if family.job is Job.AMOUNT:
-        return 2 * tweedie(family.power, y, np.log(predicted))[0].mean(axis=1)
+        return 2 * family.loss().value(y, np.log(predicted)).mean(axis=1)
     if family.job is Job.QUANTILE:
-        return ((y - predicted) * (family.quantile - (y < predicted))).mean(axis=1)
+        return family.loss().value(y, predicted).mean(axis=1)
     if family.job is Job.ROBUST:
         return abs(y - predicted).mean(axis=1)
     variance = np.average(

@@ -19,7 +19,7 @@ from feat.search.state import SearchState
 
 FORMAT = "feat-checkpoint"
 VERSION = 2
-METHOD = 2  # of the search. Scores and populations that another method made mean nothing to this one
+METHOD = 3  # of the search. Scores and populations that another method made mean nothing to this one
 DOCUMENT = "checkpoint.json"
 T = TypeVar("T")
 

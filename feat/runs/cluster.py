@@ -12,6 +12,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, Future, wait
 from contextlib import ExitStack, closing, suppress
+from dataclasses import replace
 from itertools import cycle
 from typing import Any
 
@@ -81,6 +82,11 @@ class ClusterIslands:
         return self._instead.advance(
             [each and each.whole() for each in populations], brief, generations, opening
         )
+
+    def _packed(self, brief: Brief) -> bytes:
+        """A worker has a device of its own, so the goals travel as an array."""
+        goals = self._context.device.download(brief.goals, brief.goals.pitch)
+        return pickle.dumps((replace(brief, goals=None), goals))  # type: ignore[arg-type]
 
     def close(self) -> None:
         self._brief = None
@@ -166,7 +172,7 @@ class ClusterIslands:
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
             # Submitted, not scattered: the scheduler can make it again if the workers that hold it die.
             if self._brief is None or self._brief[0] is not leg.brief:
-                self._brief = leg.brief, client.submit(bytes, pickle.dumps(leg.brief), pure=False)
+                self._brief = leg.brief, client.submit(bytes, self._packed(leg.brief), pure=False)
             for population, journey, worker in zip(populations, journeys, cycle(workers)):
                 there = {"workers": [worker], "allow_other_workers": True, "pure": False}
                 start = population.future if isinstance(population, Abroad) else pickle.dumps(population)

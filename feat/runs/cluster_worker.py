@@ -7,20 +7,21 @@ import pickle
 import sys
 import threading
 import time
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import dask
 import numpy as np
 from distributed import Worker, WorkerPlugin, get_worker
 
-from feat.backends import open_evaluator
-from feat.backends.evaluator import Evaluator
+from feat.backends import open_device
 from feat.backends.jit import seconds_compiling
-from feat.backends.threads import Threads
+from feat.backends.rows import Device
 from feat.evolution.cycle import Breeder, Brief, digest
 from feat.precompiled import adopt_precompiled
 from feat.runs.islands import LocalIslands
 from feat.search.growth import LEADERS
+from feat.threads import Threads
 
 LOOPBACK = "127.0.0.1"
 # Dask always opens an HTTP port. With no routes it serves nothing.
@@ -45,7 +46,7 @@ class Station(WorkerPlugin):
         """This runs on the worker's event loop, so the slow part waits for the first island."""
         self._worker, self._threads = str(worker.name), Threads(worker.state.nthreads)
         self._lock = threading.Lock()  # one island at a time, on all the worker's threads
-        self._evaluator: Evaluator | None = None
+        self._opened: Device | None = None
         self._brief: tuple[bytes, Brief] | None = None
 
     def teardown(self, worker: Worker) -> None:
@@ -55,13 +56,14 @@ class Station(WorkerPlugin):
         population, (island, generations, opening) = map(pickle.loads, (packed_population, packed_order))
         with self._lock:
             compiled = seconds_compiling()
-            if self._evaluator is None:
+            if self._opened is None:
                 adopt_precompiled()
-                self._evaluator = open_evaluator(self._device, self._columns, self._threads)
+                self._opened = open_device(self._device, self._threads)
                 breeder = self._breeder._replace(grammar=self._breeder.grammar.copy())  # it is written to
-                self._islands = LocalIslands(breeder, self._evaluator, self._threads)
+                self._islands = LocalIslands(breeder, self._opened.evaluator(self._columns), self._threads)
             if self._brief is None or self._brief[0] != packed_brief:
-                self._brief = packed_brief, pickle.loads(packed_brief)
+                brief, goals = pickle.loads(packed_brief)
+                self._brief = packed_brief, replace(brief, goals=self._opened.upload(goals))
             began = time.perf_counter() - seconds_compiling()
             population = self._islands.evolve(population, island, self._brief[1], generations, opening)
             return Report(
@@ -74,8 +76,8 @@ class Station(WorkerPlugin):
 
     def _close(self) -> None:
         with self._lock:
-            if self._evaluator is not None:
-                self._evaluator.close()
+            if self._opened is not None:
+                self._opened.close()
             self._threads.close()
 
 

@@ -7,11 +7,11 @@ from typing import Any, Protocol
 from numba.core import event
 
 from feat.backends.evaluator import Evaluator
-from feat.backends.threads import Threads
 from feat.evolution import cycle
 from feat.evolution.cycle import Breeder, Brief
 from feat.evolution.population import Population
 from feat.runs import interrupts
+from feat.threads import Threads
 
 
 class Stranded(KeyboardInterrupt):
@@ -55,7 +55,7 @@ class LocalIslands:
     ) -> Population:
         """One island's part. The result depends on the arguments alone."""
         if brief is not self._brief:
-            self._evaluator.aim(brief.targets, brief.weights)
+            self._evaluator.aim(brief.goals)
             self._brief = brief
         if opening or population is None:
             population = cycle.start(population, brief, self._breeder, self._evaluator)

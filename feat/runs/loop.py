@@ -11,14 +11,14 @@ from feat.runs import interrupts
 from feat.runs.clock import Clock
 from feat.runs.islands import Islands
 from feat.search.context import Context
-from feat.search.growth import close_round
-from feat.search.offers import appetite
+from feat.search.growth import close_round, unbiased
+from feat.search.offers import terms_per_round
 from feat.search.opening import make_brief
 from feat.search.racing import raced
 from feat.search.schedule import next_round
 from feat.search.state import SearchState
 
-EXACT = 1e-20  # the relative loss at which a fit is exact
+EXACT_FIT = 1e-20  # the relative loss at which a fit is exact
 TO_SHORTEN = 40  # generations that an exact fit gets to become shorter
 FINISH_IN_ROUNDS = 2, 6  # closings of a round that the chosen model's finish takes, and the whole front's
 FINISH_SHARE = 0.25
@@ -55,7 +55,7 @@ class Search:
         state = self.state
         if state.generation > state.round.start:
             state = close_round(state, self._brief, self._context)
-        return state, [
+        return unbiased(state, self._context), [
             self._context.raw(each) for population in state.wholes for each in cycle.front(population)
         ]
 
@@ -85,13 +85,13 @@ class Search:
 
     def _row(self, state: SearchState, generation: int) -> dict[str, Any]:
         best, seconds = (
-            min(state.archive, key=lambda model: model.reported_loss),
+            min(state.archive, key=lambda model: model.shown_loss),
             self._earlier_seconds + self._clock.elapsed,
         )
         row = {
             "generation": generation,
             "seconds": seconds,
-            "loss": float(best.reported_loss),
+            "loss": float(best.shown_loss),
             "nodes": int(best.size),
         }
         return row | self._islands.notes
@@ -99,7 +99,7 @@ class Search:
     def _reason_to_stop(self) -> str | None:
         state, rules = self.state, self._context.rules
         stall = state.round.start - state.improved_at
-        if state.model.loss < EXACT and (stall >= TO_SHORTEN or not state.model.features):
+        if state.model.loss < EXACT_FIT and (stall >= TO_SHORTEN or not state.model.features):
             return "exact"
         if rules.gens is not None and state.generation >= rules.gens:
             return "gens"
@@ -114,6 +114,6 @@ class Search:
         """For one more closing and the chosen model; and for the front, if that is no great share."""
         closing, more_rows = self._closing_seconds, (self._context.rows / self.state.rows) ** 0.5
         chosen, front = (rounds * closing for rounds in FINISH_IN_ROUNDS)
-        chosen /= appetite(self._context.of(self.state))  # a closing that takes more terms is longer
+        chosen /= terms_per_round(self._context.of(self.state))  # a closing that takes more terms is longer
         share = FINISH_SHARE * self._clock.limit - closing
         return FINISH_SECONDS + closing + max(chosen, min(front * more_rows, share))

@@ -10,9 +10,9 @@ import numpy as np
 from feat.data.inputs import Input
 from feat.errors import InputError
 from feat.program.expression import Expr, shape
-from feat.program.monotony import ANY_NUMBER, Term, held_in_training, never_falls, term_slope
+from feat.program.monotony import ANY_NUMBER, HeldTerm, held_in_training, never_falls, term_slope
 from feat.program.text import formula
-from feat.scoring.profiles import Profile
+from feat.scoring.terms import Term
 
 
 class Constraints:
@@ -27,10 +27,10 @@ class Constraints:
     def touches(self, feature: Expr) -> bool:
         return not self._numbers.isdisjoint(feature.columns)
 
-    def term(self, feature: Expr) -> Term:
-        return Term(feature, held_in_training(feature, self.inputs) if self.touches(feature) else ())
+    def term(self, feature: Expr) -> HeldTerm:
+        return HeldTerm(feature, held_in_training(feature, self.inputs) if self.touches(feature) else ())
 
-    def broken(self, terms: Sequence[Term], coef: np.ndarray) -> tuple[int, int, np.ndarray] | None:
+    def broken(self, terms: Sequence[HeldTerm], coef: np.ndarray) -> tuple[int, int, np.ndarray] | None:
         """An input whose constraint is not proved, its sign, and the output's coefficients."""
         for number, sign in self.signs:
             for own in coef:
@@ -38,7 +38,7 @@ class Constraints:
                     return number, sign, own
         return None
 
-    def culprit(self, terms: Sequence[Term], coef: np.ndarray, spared: Sequence[bool] = ()) -> int | None:
+    def culprit(self, terms: Sequence[HeldTerm], coef: np.ndarray, spared: Sequence[bool] = ()) -> int | None:
         """None if every constraint is proved. Else the term that can go furthest the wrong way; one that
         is `spared` only if no other can. `coef` is (outputs, terms), in the terms' own units."""
         if (found := self.broken(terms, coef)) is None:
@@ -51,13 +51,11 @@ class Constraints:
         }
         return min(worst, key=lambda index: (worst[index] >= 0, any(spared[index : index + 1]), worst[index]))
 
-    def wrong_way(
-        self, profiles: Iterable[Profile], coef: np.ndarray, required: Sequence[Expr]
-    ) -> Expr | None:
+    def wrong_way(self, terms: Iterable[Term], coef: np.ndarray, required: Sequence[Expr]) -> Expr | None:
         """The `culprit` in a model under search. `coef` is standardised, and has the formulas first."""
         if not self:
             return None
-        formulas, kept = [each for each in profiles if not each.levels], set(map(shape, required))
+        formulas, kept = [each for each in terms if not each.levels], set(map(shape, required))
         index = self.culprit(
             [self.term(each.feature) for each in formulas],
             coef[:, : len(formulas)] / [each.scale for each in formulas],

@@ -1,12 +1,15 @@
-"""The shrunk coefficients of a design under any loss, by Newton's method, and the evidence for them."""
+"""The shrunk coefficients of a design under any loss, and the evidence for them."""
 
-from collections import deque
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
 
+from feat.backends.values import ZERO, Values
+from feat.inference.newton import Point, descend
 from feat.model.fitted import Link
+from feat.scoring.candidate import WorkingResponse
 from feat.scoring.design import Design
 from feat.scoring.problem import Problem
 from feat.scoring.shrinkage import Prior
@@ -14,6 +17,9 @@ from feat.scoring.shrinkage import Prior
 JITTER = 1e-13
 STEPS = 15
 SETTLED = 0.1  # steps end when one saves less deviance than this
+STALE = 0.01  # the deviance for each row over which the Hessian changes enough to be summed again
+SUMS_RESOLVE = 1e-8  # a smaller relative loss is lost in the rounding of a Gram matrix
+MOST_SEPARATE_OUTPUTS = 12  # beyond this many classes, all share one Hessian
 
 
 class Posterior(NamedTuple):
@@ -22,126 +28,184 @@ class Posterior(NamedTuple):
     coef: np.ndarray  # (outputs, columns)
     prior: Prior
     dispersion: np.ndarray
-    stiffness: np.ndarray  # (outputs,): the loss's mean curvature
-    inverse: (
-        np.ndarray
-    )  # of the curvature and the prior's; times the dispersion, the coefficients' covariance
+    curvature: np.ndarray  # (outputs,): the loss's mean
+    inverse: np.ndarray  # of the Hessian with the prior's. Times the dispersion, the coefficients' covariance
     fitted: np.ndarray  # (targets or 1, terms): how many numbers the data determines
     volume: float  # twice the log of how far the data narrows the prior: what the coefficients' digits cost
 
-    def penalty(self, design: Design, coef: np.ndarray) -> float:
-        return float((design.by_term(coef**2) / self.prior.variances).sum())
 
+class LinearFit:
+    """The first step comes from kept sums. Under squared error that is the answer, unless it is nearly exact.
 
-def solve(problem: Problem, design: Design, near: np.ndarray | None = None) -> tuple[Posterior, np.ndarray]:
-    """The fit, and its linear predictor. `near` is a linear predictor to start from."""
-    loss, weights, coef = problem.loss, problem.weights, np.zeros((problem.outputs, design.count))
-    linear = origin(problem, design.centred) + np.zeros_like(loss.y)
-    about = linear if near is None or loss.quadratic else near
-    prior, losses, saved = Prior.vague(loss, len(design.widths)), problem.mean_losses(linear), np.inf
-    trail = deque[tuple[np.ndarray, np.ndarray]](maxlen=3)
-    for step in range(STEPS):
-        slope, curvature = loss.newton(about)
-        if step == 0 or (not loss.quadratic and saved > 0.01 * problem.rows):
-            hessian = np.array([design.gram(weights * each) for each in curvature])
-        # From `near`, the first step lands on the fit to its working response.
-        downhill = design.products(
-            slope if about is linear else slope + curvature * (about - linear), weights
-        )
-        at = losses if about is linear else problem.mean_losses(about)
-        posterior = _posterior(problem, design, hessian, downhill, coef, prior, at)
-        prior, change = posterior.prior, posterior.coef - coef
-        moved, least, saved = (
-            design.combine(change),
-            problem.deviance(losses) + posterior.penalty(design, coef),
-            0.0,
-        )
-        for share in (1, 0.5, 0.2, 0.05):
-            trial, reached = coef + share * change, problem.mean_losses(shifted := linear + share * moved)
-            if (
-                gain := least - problem.deviance(reached) - posterior.penalty(design, trial)
-            ) > 0 or loss.quadratic:
-                coef, linear, losses, saved = trial, shifted, reached, gain
-                break
-        # The classes step each alone, and so zigzag. Going on as the last two steps went cuts across that.
-        trail.append((coef, linear))
-        while len(trail) > 2:
-            trial, shifted = 2 * coef - trail[0][0], 2 * linear - trail[0][1]
-            reached = problem.mean_losses(shifted)
-            if not (gain := least - problem.deviance(reached) - posterior.penalty(design, trial)) > max(
-                saved, SETTLED
-            ):
-                break
-            coef, linear, losses, saved = trial, shifted, reached, gain
-            trail[-1] = coef, linear
-        is_rough = problem.relative(losses).min() > 1e-8  # or the fit is refined until only rounding is left
-        if (step and saved < SETTLED) or (loss.quadratic and is_rough):
-            break
-        saved, about = saved if step or near is None or not saved else 0.0, linear
-    return posterior._replace(coef=coef), linear
+    Without an intercept, the terms keep their means and the model starts from 0 in the target's own units.
+    `coef` has it as the model with an intercept that predicts the same.
+    """
 
+    def __init__(
+        self, problem: Problem, design: Design, near: WorkingResponse, intercept: bool = True
+    ) -> None:
+        self._problem, self._design, self._near = problem, design, near
+        likelihood, count = problem.likelihood, design.count
+        self._origin, self._basis = np.zeros((problem.outputs, count)), None
+        sums = near.sums.of(design)
+        gram, toward, squares = sums[:count, :count], sums[count:, :count], sums.diagonal()[count:]
+        self.is_valid = bool(np.isfinite(sums.diagonal()).all())
+        if not self.is_valid:
+            return
+        if not intercept:
+            self._origin[:, :1], self._basis = -likelihood.centre / likelihood.scale, uncentring(design)
+            squares = squares + self._origin[:, 0] * (self._origin[:, 0] * gram[0, 0] - 2 * toward[:, 0])
+            gram, toward = self._basis.T @ gram @ self._basis, (toward - self._origin @ gram) @ self._basis
+        shared = near.curvature if np.ptp(near.curvature) else near.curvature[:1]
+        self._hessian, self._gradient = shared[:, None, None] * gram, -near.curvature[:, None] * toward
+        coef, prior = np.zeros_like(toward), Prior.vague(likelihood, len(design.terms))
+        self.losses = squares / (2 * problem.length) if likelihood.is_quadratic else near.losses
+        self.posterior = self._minimum(coef, prior, self.losses)
+        if likelihood.is_quadratic:
+            coef = self.posterior.coef
+            floor = SUMS_RESOLVE * (self.losses + np.square(coef).sum(axis=1))
+            self.losses = self.losses - (coef * (toward - coef @ gram / 2)).sum(axis=1) / problem.length
+            if (self.losses > floor).all():
+                return
+        self._descend()
 
-def origin(problem: Problem, intercept: bool) -> np.ndarray:
-    """The linear predictor of no terms: without an intercept, it is 0 in the target's own units."""
-    return -problem.loss.centre / problem.loss.scale * (not intercept)
+    @property
+    def coef(self) -> np.ndarray:
+        return self._origin + self._centred(self.posterior.coef)
 
+    @property
+    def covariance(self) -> np.ndarray:
+        """Of `coef`, over the dispersion, as a mean over the outputs."""
+        return self._centred(self._centred(self.posterior.inverse.mean(axis=0)).T)
 
-def _posterior(
-    problem: Problem,
-    design: Design,
-    hessian: np.ndarray,
-    downhill: np.ndarray,
-    coef: np.ndarray,
-    prior: Prior,
-    losses: np.ndarray,
-) -> Posterior:
-    """Minimises a quadratic model of the loss, estimating the prior and the dispersion as it goes."""
-    outputs, count, terms = len(coef), max(len(hessian), len(prior.scale)), len(design.widths)
-    # Each solve stands for this many outputs. One of a softmax's follows from the others.
-    stands_for = (outputs - (problem.loss.link is Link.SOFTMAX)) / count
-    dispersion = problem.dispersion(losses, 1 + terms * (not problem.loss.quadratic))
-    stiffness = np.broadcast_to(hessian[:, 0, 0] / problem.rows if design.centred else 1.0, outputs)
-    inverse, volumes = np.empty((count, design.count, design.count)), np.empty(count)
-    for _ in range(STEPS):
-        ridge = _precision(design, prior) * dispersion[:, None]
-        for index in range(count):
-            inverse[index], volumes[index] = _inverse(
-                hessian[index % len(hessian)], ridge[index % len(ridge)]
+    @cached_property
+    def linear(self) -> Values:
+        return self._design.combine(self._problem.rows, self.coef)
+
+    def penalty(self, coef: np.ndarray) -> float:
+        return float((self._design.by_term(coef**2) / self.posterior.prior.variances).sum())
+
+    def _centred(self, coef: np.ndarray) -> np.ndarray:
+        return coef if self._basis is None else coef @ self._basis.T
+
+    def _descend(self) -> None:
+        """Newton's method on the true loss, from the first step, or from no terms if that was no gain."""
+        problem, design, rows = self._problem, self._design, self._problem.rows
+        known: dict[bytes, np.ndarray] = {}
+
+        def losses(point: Point) -> np.ndarray:
+            if (key := point.coef.tobytes()) not in known:
+                known[key] = problem.losses(point.linear)
+            return known[key]
+
+        def gain(old: Point, new: Point) -> float:
+            before, after = (problem.deviance(losses(each)) + self.penalty(each.coef) for each in (old, new))
+            return before - after
+
+        def step(point: Point, gained: float) -> tuple[Point, float] | None:
+            if not problem.in_time():
+                return None
+            gradient, curvature = problem.likelihood.derivatives(point.linear)
+            if not problem.likelihood.is_quadratic and self._is_stale(losses(point), gained):
+                self._hessian = self._hessians(curvature)
+            self._gradient = design.products(rows, problem.roots, gradient)
+            if self._basis is not None:
+                self._gradient = self._gradient @ self._basis
+            self.posterior = self._minimum(point.coef, self.posterior.prior, losses(point))
+            change = self.posterior.coef - point.coef
+            predicted = float(
+                (change[:, None] @ self._hessian @ change[..., None]).ravel()
+                @ self._precisions(losses(point))
             )
-        change = (inverse @ (downhill - ridge * coef)[..., None])[..., 0]
-        fitted = design.by_term(np.maximum(1 - inverse.diagonal(axis1=1, axis2=2) * ridge, 0)) * stands_for
-        squares = design.by_term((coef + change) ** 2)
-        if len(prior.scale) == 1:
-            fitted, squares = fitted.sum(axis=0, keepdims=True), squares.sum(axis=0, keepdims=True)
-        posterior = Posterior(
-            coef + change, prior, dispersion, stiffness, inverse, fitted, stands_for * volumes.sum()
-        )
-        prior = prior.rescaled(squares, fitted)
-        unsettled = (fitted * np.log(prior.variances / posterior.prior.variances) ** 2).sum()
-        if problem.loss.quadratic:
-            saved = (change * (2 * downhill - change @ hessian[0])).sum(axis=1) / problem.rows
-            dispersion = problem.dispersion(
-                np.maximum(losses - saved, JITTER * losses), 1 + fitted.sum(axis=1)
+            predicted += self.penalty(change)
+            return (
+                (Point(change, design.combine(rows, self._centred(change))), predicted)
+                if predicted > SETTLED / 3
+                else None
             )
-            unsettled += fitted.sum(axis=1) @ abs(np.log(dispersion / posterior.dispersion))
-        if unsettled < SETTLED:
-            break
-    return posterior
+
+        point, start = Point(self.posterior.coef, self.linear), Point(np.zeros_like(self._origin), ZERO)
+        known[start.coef.tobytes()] = problem.null_losses
+        if not problem.likelihood.is_quadratic and not gain(start, point) >= 0:
+            point = Point(start.coef, rows.store([start.coef[:, :1]]))
+        point = descend(point, step, gain, STEPS, rows.store, problem.likelihood.has_rough_hessian)
+        self.posterior, self.linear = self.posterior._replace(coef=point.coef), point.linear
+        self.losses = losses(point)
+
+    def _precisions(self, losses: np.ndarray) -> np.ndarray:
+        problem = self._problem
+        return np.ones(problem.outputs) * problem.counted_share(losses) / self.posterior.dispersion
+
+    def _is_stale(self, losses: np.ndarray, gained: float) -> bool:
+        problem = self._problem
+        if gained == np.inf:  # the Hessian is still the one that all the outputs share, at another model
+            gained = abs(problem.deviance(losses) - problem.deviance(self._near.losses))
+            gained += problem.length * (1 < problem.outputs <= MOST_SEPARATE_OUTPUTS)
+        return gained > STALE * problem.length
+
+    def _hessians(self, curvature: Values) -> np.ndarray:
+        problem, rows = self._problem, self._problem.rows
+        weights = rows.store(curvature * problem.weights)
+        if weights.lines <= MOST_SEPARATE_OUTPUTS:
+            return np.array(
+                [self._design.gram(rows, np.sqrt(weights[each])) for each in range(weights.lines)]
+            )
+        by_output = rows.sums(weights) / rows.length
+        by_row = rows.mean_line(weights / by_output[:, None])
+        return by_output[:, None, None] * self._design.gram(rows, np.sqrt(by_row))
+
+    def _minimum(self, coef: np.ndarray, prior: Prior, losses: np.ndarray) -> Posterior:
+        """Of the loss's quadratic model about `coef`, estimating the prior and the dispersion as it goes."""
+        problem, design, hessian, gradient = self._problem, self._design, self._hessian, self._gradient
+        likelihood, count = problem.likelihood, max(len(hessian), len(prior.scale))
+        # Each solve stands for this many outputs. One of a softmax's follows from the others.
+        stands_for = (len(coef) - (likelihood.link is Link.SOFTMAX)) / count
+        dispersion = problem.dispersion(losses, 1 if likelihood.is_quadratic else 1 + len(design.terms))
+        curvature = np.ones(len(coef)) * (hessian[:, 0, 0] / problem.length if self._basis is None else 1)
+        inverse, volumes = np.empty((count, design.count, design.count)), np.empty(count)
+        ridge = np.zeros((len(prior.scale), design.count))  # the intercept has no prior
+        for _ in range(STEPS):
+            ridge[:, 1:] = np.repeat(dispersion[:, None] / prior.variances, design.widths, axis=1)
+            for index in range(count):
+                inverse[index], volumes[index] = _inverse(
+                    hessian[index % len(hessian)], ridge[index % len(ridge)]
+                )
+            change = -(inverse @ (gradient + ridge * coef)[..., None])[..., 0]
+            fitted = (
+                design.by_term(np.maximum(1 - inverse.diagonal(axis1=1, axis2=2) * ridge, 0)) * stands_for
+            )
+            squares = design.by_term((coef + change) ** 2)
+            if len(prior.scale) == 1 and len(coef) > 1:
+                fitted, squares = fitted.sum(axis=0, keepdims=True), squares.sum(axis=0, keepdims=True)
+            volume = stands_for * volumes.sum()
+            posterior = Posterior(coef + change, prior, dispersion, curvature, inverse, fitted, volume)
+            prior = prior.rescaled(squares, fitted)
+            unsettled = (fitted * np.log(prior.variances / posterior.prior.variances) ** 2).sum()
+            if likelihood.is_quadratic:
+                saved = -(change * (gradient + change @ hessian[0] / 2)).sum(axis=1) / problem.length
+                numbers = fitted.sum(axis=1)
+                dispersion = problem.dispersion(np.maximum(losses - saved, JITTER * losses), 1 + numbers)
+                unsettled += numbers @ abs(np.log(dispersion / posterior.dispersion))
+            if unsettled < SETTLED:
+                break
+        return posterior
 
 
-def _precision(design: Design, prior: Prior) -> np.ndarray:
-    """Of each column's coefficient. The intercept has no prior."""
-    precision = np.zeros((len(prior.variances), design.count))
-    precision[:, 1:] = np.repeat(1 / prior.variances, design.widths, axis=1)
-    return precision
+def uncentring(design: Design) -> np.ndarray:
+    """Takes the coefficients of uncentred terms, with no intercept, to those of the design."""
+    basis = np.eye(design.count)
+    basis[0, : design.dense_count] = [
+        0,
+        *(term.mean / term.scale for term in design.terms if not term.levels),
+    ]
+    return basis
 
 
 def _inverse(hessian: np.ndarray, ridge: np.ndarray) -> tuple[np.ndarray, float]:
     """The inverse of their sum, and the log of its determinant over the ridge's, the first column aside."""
     matrix = hessian.copy()
-    matrix.flat[:: len(matrix) + 1] += ridge + (JITTER * hessian.trace() or 1)
-    factor = lapack.dpotrf(matrix, lower=True, overwrite_a=True)[0]
-    held = ridge > 0
-    volume = np.log(factor.diagonal()[held] ** 2 / ridge[held]).sum()
+    matrix.flat[:: len(matrix) + 1] += ridge + JITTER * len(matrix) * hessian.diagonal() + 1e-300
+    factor = lapack.dpotrf(matrix.T, lower=True, overwrite_a=True)[0]
+    volume = np.log(factor.diagonal()[1:] ** 2 / ridge[1:]).sum()
     root = lapack.dtrtri(factor, lower=True, overwrite_c=True)[0]
     return root.T @ root, float(volume)

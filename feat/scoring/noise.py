@@ -1,94 +1,122 @@
-"""Noise that grows with the value, as row weights: its variance is a constant times `floor**2 + value**2`.
-
-The values are one model's predictions, and stay fixed while other models are compared under those weights. So
-no model gains by explaining the noise rather than the target.
-"""
+"""Estimates the noise from a model's errors: whether it is relative, its spread, and its dispersion."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
-from feat.backends.cpu.sums import CpuSums
-from feat.backends.sums import RowSums
-from feat.program.expression import Expr
-from feat.scoring.design import raw_sum
-from feat.scoring.problem import PRECISE, Problem
-from feat.scoring.score import Candidate
-from feat.scoring.unscaled import Unscaled
+from feat.inference.families import Job
+from feat.inference.losses import robust_spread
+from feat.program.evaluate import evaluate
+from feat.scoring.candidate import Candidate, WorkingResponse, is_lawlike
+from feat.scoring.problem import PRECISE, Noise, Problem
+from feat.scoring.unscaled import Unscaled, unscaled
 
 WORTH_CHANGING = 0.1  # the deviance for each row, and for a hundred more, that other weights must save
 FLOORS = np.array([0, 0.02, 0.1, 0.25, 0.5, 0.75, 0.95])  # as quantiles of the predictions' sizes
+CLOSE_ENOUGH = 1.25  # a spread or a dispersion within this factor of the present one changes nothing
+LEAST_SPREAD = 1e-9
+MOST_IMBALANCE, NEGLIGIBLE = 0.005, 0.001  # of the total, and of R²
 
 
-class Noise(NamedTuple):
-    features: tuple[Expr, ...]
-    coef: tuple[float, ...]  # the intercept first
-    floor: float
-
-    def values(self, columns: np.ndarray, sums: RowSums | None = None) -> np.ndarray:
-        total = (
-            self.coef[0] + raw_sum(self.features, np.array([self.coef[1:]]), columns, sums or CpuSums())[0]
+def estimated_noise(problem: Problem, model: Candidate, kind: str, rivals: Sequence[Unscaled] = ()) -> Noise:
+    """The problem's own, unless another is clearly better. `kind` is the user's `noise`."""
+    present, job = problem.noise, problem.task.family.job
+    if job is Job.MEAN and kind != "even" and problem.outputs == 1:
+        with np.errstate(all="ignore"):
+            return _likeliest_weights(problem, [unscaled(problem, model), *rivals], kind)
+    if job in (Job.ROBUST, Job.QUANTILE):
+        sample = problem.table.sample
+        errors = sum((-each for each in sample.offsets), sample.y.T) - _on_sample(
+            problem, unscaled(problem, model)
         )
-        return np.nan_to_num(total, nan=np.inf)
+        spread = np.maximum(robust_spread(errors / problem.likelihood.scale), LEAST_SPREAD)
+        return Noise(spread=tuple(spread.tolist())) if _differs(spread, present.spread or 1.0) else present
+    if job is Job.AMOUNT and model.loss > PRECISE:
+        evidence = _evidence(problem, model)
+        return Noise(evidence=evidence) if _differs(evidence, present.evidence) else present
+    return present
 
-    def precisions(self, columns: np.ndarray) -> np.ndarray:
-        return _precisions(self.values(columns), self.floor)
+
+def _differs(new: np.ndarray | float, old: tuple[float, ...] | float) -> bool:
+    return bool(abs(np.log(np.divide(new, old))).max() > np.log(CLOSE_ENOUGH))
 
 
-def likeliest_noise(
-    problem: Problem, models: Sequence[Unscaled], present: Noise | None, kind: str
-) -> Noise | None:
-    """The noise under which one of the models is likeliest; None is even noise.
+def _evidence(problem: Problem, model: Candidate) -> float:
+    """The mean deviance over Pearson's estimate of the dispersion. Where most amounts are 0, the deviance is
+    far the smaller, and taking it for the dispersion would let chance pay for terms."""
+    likelihood = problem.likelihood
+    gradient, curvature = likelihood.derivatives(WorkingResponse.of(problem, model).linear)
+    pearson = problem.rows.sums(np.square(gradient) / curvature * problem.weights) / problem.length
+    return float(min(np.mean(2 * model.losses / pearson), 1))
 
-    `present` is the problem's own, and stays unless another is clearly better. `kind` is the user's `noise`.
+
+def _on_sample(problem: Problem, model: Unscaled) -> np.ndarray:
+    return model.intercept[:, None] + model.coef @ _features_on_sample(problem, model)
+
+
+def _features_on_sample(problem: Problem, model: Unscaled) -> np.ndarray:
+    sample = problem.table.sample
+    return np.reshape(
+        [evaluate(each, sample.columns, len(sample)) for each in model.features], (-1, len(sample))
+    )
+
+
+def _likeliest_weights(problem: Problem, models: Sequence[Unscaled], kind: str) -> Noise:
+    """Even or relative noise, whichever makes one of the models likeliest on the sample.
+
+    Weights by the value leave the mean unbiased only where the model is right, so "auto" gives them only
+    to what looks like a law.
     """
-    if kind == "even" or not problem.loss.quadratic or problem.outputs > 1:
-        return None
-    y, shown, rows = problem.loss.target[0], problem.shown_weights, problem.rows
-    options: list[tuple[float, Noise | None]] = []
-    for features, coef, intercept in models:
-        noise = Noise(features, (*intercept.tolist(), *coef[0].tolist()), np.inf)
-        values = noise.values(problem.columns, problem.survey.sums)
-        size = abs(y).max() or 1.0
-        squares = shown * (((y - values) / size) ** 2 + (PRECISE**2 * y / size) ** 2) + 1e-300
-
-        def deviance(precisions: np.ndarray, squares: np.ndarray = squares) -> float:
-            return float(
-                np.nan_to_num(rows * np.log(squares @ precisions) - np.log(precisions).sum(), nan=np.inf)
-            )
-
+    sample, present = problem.table.sample, problem.noise
+    size = abs(sample.y).max() or 1.0
+    y, rows = sample.y[:, 0] / size, len(sample)
+    margin = WORTH_CHANGING * (rows + 100)
+    options: list[tuple[float, Noise]] = []
+    for model in models:
+        values = _on_sample(problem, model)[0]
+        squares = np.square(y - values / size) + np.square(PRECISE**2 * y) + 1e-300
         floors = np.quantile(abs(values), FLOORS[: 2 if kind == "relative" else None], method="lower")
         if kind == "auto":  # where the values cross 0, that is no reason for the errors to vanish
             floors = np.maximum(floors, min(values.max(), -values.min()))
-        options += [
-            (deviance(_precisions(values, floor)), noise._replace(floor=float(floor)))
-            for floor in floors
-            if floor and features
-        ]
-        margin = _margin(problem)
-        if present:
-            options.append((deviance(problem.weights / shown) - margin / 2, present))
+        coef = (*model.intercept.tolist(), *model.coef[0].tolist())
+        noises = [Noise(model.features, coef, floor) for floor in floors.tolist() if floor and model.features]
+        trials = [(noise, noise.precisions(values), 0.0) for noise in noises]
+        if present.features:
+            trials.append((present, problem.sample_weights / sample.weights, margin / 2))
         if kind == "auto":
-            options.append((deviance(np.ones(rows)) - margin, None))
+            trials.append((Noise(), np.ones(rows), margin))
+        for noise, precisions, head_start in trials:
+            weights = sample.weights * precisions
+            loss = squares @ weights / (np.square(y - y @ weights / weights.sum()) @ weights)
+            if kind == "relative" or not noise.features or is_lawlike(loss, len(model.features)):
+                deviance = rows * np.log(squares @ weights) - np.log(precisions).sum()
+                options.append((float(np.nan_to_num(deviance, nan=np.inf)) - head_start, noise))
     return min(options, key=lambda option: option[0], default=(0, present))[1]
+
+
+def misses_the_mean(problem: Problem, model: Candidate) -> bool:
+    """Whether a fit under relative noise is biased: its total is off, or an even fit of the same terms would
+    be closer, by more than chance explains (as in Hausman's test)."""
+    sample, terms = problem.table.sample, unscaled(problem, model)
+    roots, size = np.sqrt(sample.weights), abs(sample.y).max()
+    y, values = sample.y[:, 0] / size, _on_sample(problem, terms)[0] / size
+    errors, features = (y - values) * roots, _features_on_sample(problem, terms)
+    design = np.vstack([features / abs(features).max(axis=1, keepdims=True), np.ones(len(y))]) * roots
+    basis = np.linalg.qr(design.T)[0]
+    gain, by_chance = np.square(errors @ basis).sum(), np.square(errors) @ np.square(basis).sum(axis=1)
+    spread = np.square(y - np.average(y, weights=sample.weights)) @ sample.weights
+    is_total_off = abs(errors @ roots) > max(
+        3 * np.linalg.norm(errors * roots), MOST_IMBALANCE * abs(y) @ sample.weights
+    )
+    return bool(is_total_off or gain > 4 * by_chance + NEGLIGIBLE * spread)
 
 
 def is_as_likely(problem: Problem, model: Candidate, other_problem: Problem, other: Candidate) -> bool:
     """Compares models that were judged under different weights."""
 
     def absolute(problem: Problem, model: Candidate) -> float:
-        spread = problem.mean_losses(np.zeros_like(problem.loss.y))[0]
-        size = np.log(spread) + 2 * np.log(problem.loss.scale).sum()
-        return model.score + problem.rows * size - np.log(problem.weights + 1e-300).sum()
+        size = np.log(problem.null_losses[0] + 1e-300) + 2 * np.log(problem.likelihood.scale).sum()
+        return model.score + problem.length * size - problem.rows.sums(np.log(problem.weights + 1e-300))[0]
 
-    return absolute(problem, model) < absolute(other_problem, other) + 2 * _margin(problem)
-
-
-def _margin(problem: Problem) -> float:
-    return WORTH_CHANGING * (problem.rows + 100)
-
-
-def _precisions(values: np.ndarray, floor: float) -> np.ndarray:
-    with np.errstate(over="ignore"):
-        return np.maximum(1 / (1 + (values / floor) ** 2), 1e-200)
+    margin = 2 * WORTH_CHANGING * (problem.length + 100)
+    return absolute(problem, model) < absolute(other_problem, other) + margin

@@ -1,142 +1,150 @@
-"""The rows that whole models are judged on, in float64, and how much evidence a loss on them is."""
+"""The rows that whole models are judged on, and how much evidence a loss on them is."""
 
-from collections.abc import Sequence
-from copy import copy
-from dataclasses import replace
-from functools import lru_cache, partial
-from typing import NamedTuple
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from feat.backends.evaluator import ArrayKernels
-from feat.data.training import Training
+from feat.backends.values import ONE, ZERO, Values
+from feat.inference.families import Family
+from feat.program.evaluate import evaluate
 from feat.program.expression import Expr
 from feat.scoring.constraints import Constraints
-from feat.scoring.design import Design
-from feat.scoring.losses import Loss, make_loss
-from feat.scoring.profiles import Profile, Survey
-from feat.settings import Settings
+from feat.scoring.design import Design, KeptSums
+from feat.scoring.likelihood import make_likelihood
+from feat.scoring.space import SearchSpace
+from feat.scoring.table import SAMPLE, DeviceTable
+from feat.scoring.terms import Term, Terms
 
-MOST_CACHED = 4000
-EXACT = 1e-22  # a relative squared error that only rounding leaves
+ROUNDED = 1e-22  # a relative squared error that only rounding leaves
 # Without noise any clutter would pay for itself, so below this relative error only a few rows count.
 PRECISE, FEW_ROWS = 1e-4, 30
-SAMPLE = 32_768  # rows that tell all but weak effects; a search begins on these
 
 
-class Linearised(NamedTuple):
-    """Weighted least squares that stand for the loss near one model. All outputs share the row weights."""
+class Noise(NamedTuple):
+    """What one model's errors showed. It stays fixed while other models are compared, so that none gains by
+    explaining the noise rather than the target."""
 
-    predicted: np.ndarray  # (outputs, rows)
-    residual: np.ndarray  # likewise
-    weights: np.ndarray  # (rows,), with mean 1
-    stiffness: np.ndarray  # (outputs,): the curvature that the weights leave out
-    precision: np.ndarray  # (outputs,): the deviance of one unit of the weighted sum of squares
+    # Relative noise has a variance in proportion to `floor**2 + value**2`, where the value is this model's.
+    features: tuple[Expr, ...] = ()
+    coef: tuple[float, ...] = ()  # the intercept first
+    floor: float = 0.0
+    spread: tuple[float, ...] = ()  # of each standardised target's errors, which scales a robust loss
+    evidence: float = 1.0  # what a row is worth, where the dispersion is larger than the deviance suggests
+
+    def precisions(self, values: Any) -> Any:
+        return 1 / (1 + np.square(np.clip(values / self.floor, -1e100, 1e100)))
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """What stays the same through a fit."""
+
+    table: DeviceTable
+    space: SearchSpace
+    family: Family
+    parsimony: float = 1.0
+    required: tuple[Expr, ...] = ()
+    monotone: tuple[tuple[int, int], ...] = ()
+    # Every long step asks this between its passes over the rows, and then makes do with what it has.
+    in_time: Callable[[], bool] = field(default=lambda: True)
 
 
 class Problem:
-    def __init__(
-        self,
-        survey: Survey,
-        loss: Loss,
-        weights: np.ndarray,
-        parsimony: float,
-        required: Sequence[Expr] = (),
-        shown_weights: np.ndarray | None = None,
-        monotone: Sequence[tuple[int, int]] = (),
-    ) -> None:
-        """`shown_weights` are the user's, where `weights` also allow for uneven noise."""
-        self.survey, self.loss, self.parsimony, self.required = survey, loss, parsimony, tuple(required)
-        self.columns, self.rows, self.outputs = survey.columns, survey.rows, len(loss.y)
-        self.weights, self.constraints = weights / weights.mean(), Constraints(survey.inputs, monotone)
-        self.shown_weights = self.weights if shown_weights is None else shown_weights
-        self.profile = lru_cache(MOST_CACHED)(partial(Profile, survey, self.weights))
-        self.written = lru_cache(MOST_CACHED)(survey.written)
-        unexplained = self.mean_losses(np.zeros_like(loss.y))
-        self._unit = np.where(unexplained > 0, unexplained, 1.0)
+    """A task on the first `length` rows, under one noise. Weights have a mean of 1."""
 
-    def reweighted(self, weights: np.ndarray) -> "Problem":
-        """The same features, standardised as they were, so that models carry over."""
-        twin = copy(self)
-        twin.weights = weights
-        return twin
+    def __init__(self, task: Task, length: int, noise: Noise, terms: Terms | None = None) -> None:
+        self.task, self.noise = task, noise
+        self.table, self.space, self.in_time = task.table, task.space, task.in_time
+        self.parsimony, self.required = task.parsimony, task.required
+        self.constraints = Constraints(task.space.inputs, task.monotone)
+        self.rows = rows = task.table.rows.first(length)
+        self.length = rows.length
+        table, sample = task.table, task.table.sample
+        self.shown_weights = self._mean_one(table.weights)  # the user's
+        self.weights, self.sample_weights = self.shown_weights, sample.weights
+        if noise.features:
+            coef = np.array([noise.coef])
+            values = table.total(rows, noise.features, coef[:, 1:], coef[:, 0])
+            self.weights = self._mean_one(rows.store(table.weights * noise.precisions(values)))
+            values = coef[0] @ [
+                np.ones(len(sample)),
+                *(evaluate(f, sample.columns, len(sample)) for f in noise.features),
+            ]
+            self.sample_weights = sample.weights * noise.precisions(values)
+        self.sample_weights = self.sample_weights / self.sample_weights.mean()
+        self.likelihood = make_likelihood(
+            rows, self.weights, table, self.sample_weights, task.family, noise.spread
+        )
+        self.outputs = len(self.likelihood.centre)
+        self.terms = terms or Terms(table, task.space, self.weights)
+        self.roots = ONE if self.weights is ONE else rows.store(np.sqrt(self.weights))
+        self.forget()
+        self.null_losses = self.losses(ZERO)
+        self._unit = np.where(self.null_losses > 0, self.null_losses, 1.0)
 
-    def design(self, features: Sequence[Expr], intercept: bool = True) -> Design:
-        return Design([self.profile(feature) for feature in features], self.survey, intercept)
+    def on(self, length: int) -> "Problem":
+        """On more rows, with the terms standardised as they were, so that models carry over."""
+        return self if length == self.length else Problem(self.task, length, self.noise, self.terms)
 
-    def mean_losses(self, linear: np.ndarray) -> np.ndarray:
-        """The weighted mean loss of each output."""
-        return self.loss.rows(self.loss.forgiven(linear)) @ self.weights / self.rows
+    def _mean_one(self, weights: Values) -> Values:
+        return weights if weights is ONE else weights * (self.length / float(self.rows.sums(weights)[0]))
+
+    def forget(self) -> None:
+        """Drops the kept sums. Their last digits depend on what was summed together, so each round starts
+        without them, and a resumed search is exactly the one that was never stopped."""
+        self.sums = KeptSums(self.rows, self.roots, self.likelihood.y)
+        self.recent: dict[Any, Any] = {}  # the working responses of the last few models
+
+    def term(self, feature: Expr) -> Term:
+        return self.terms([feature])[0]
+
+    def design(self, features: Iterable[Expr]) -> Design:
+        return Design(self.terms(features))
+
+    def losses(self, linear: Values) -> np.ndarray:
+        """The weighted mean loss of each target, or one for all the classes."""
+        return self.likelihood.mean(self.likelihood.forgiven(linear), self.weights)
+
+    def shown_loss(self, linear: Values) -> float:
+        """As users see it: under their weights, and in the target's units."""
+        return self.likelihood.in_target_units(self.likelihood.mean(linear, self.shown_weights))
 
     def relative(self, losses: np.ndarray) -> np.ndarray:
         """As a squared error, over that of a constant."""
-        return (losses / self._unit) ** (2 / self.loss.power) + EXACT
+        return (losses / self._unit) ** (2 / self.likelihood.degree) + ROUNDED
 
     def deviance(self, losses: np.ndarray, fitted: np.ndarray | float = 1.0) -> float:
         """Minus twice the log likelihood, up to a constant, of a model with this many `fitted` numbers."""
-        if self.loss.known_dispersion:
-            return 2 * self.rows * float(losses.mean())
-        error, free = self.relative(losses), self._free(fitted)
-        crowding = self.rows * np.log(self.rows / free) - fitted  # the noise is larger than the residuals
+        rows = self.length
+        if self.likelihood.known_dispersion:
+            return 2 * rows * float(losses[0]) * self.noise.evidence
+        error, free = self.relative(losses), np.maximum(rows - fitted, 1)
+        crowding = rows * np.log(rows / free) - fitted  # the noise is larger than the residuals
         finer = np.minimum(FEW_ROWS, free - 1) * np.log(error / (error + PRECISE))
-        return float(((self.rows - 1) * np.log(error + PRECISE) + crowding + finer).sum())
+        return float((self.noise.evidence * (rows - 1) * np.log(error + PRECISE) + crowding + finer).sum())
 
     def dispersion(self, losses: np.ndarray, fitted: np.ndarray | float = 1.0) -> np.ndarray:
-        """The noise's variance, in the units of the loss's curvature: one for each output, or for all."""
-        if self.loss.known_dispersion:
-            return np.ones(1)
-        mean = self._unit * self.relative(losses) ** (self.loss.power / 2)
-        return self.loss.power / self.loss.steepness * mean * self.rows / self._free(fitted)
+        """The noise's variance, in the units of the loss's curvature: one for each target, or for all."""
+        if self.likelihood.known_dispersion:
+            return np.full(1, 1 / self.noise.evidence)
+        degree = self.likelihood.degree
+        mean = self._unit * self.relative(losses) ** (degree / 2)
+        return degree / self.noise.evidence * self.length * mean / np.maximum(self.length - fitted, 1)
 
     def coarseness(self, losses: np.ndarray) -> np.ndarray:
         """How many times the dispersion a number's digits are paid to: those past PRECISE are free."""
-        return np.ones(1) if self.loss.known_dispersion else 1 + PRECISE / self.relative(losses)
+        return np.ones(1) if self.likelihood.known_dispersion else 1 + PRECISE / self.relative(losses)
 
     def counted_share(self, losses: np.ndarray) -> np.ndarray:
         """Of the rows, those that count at this loss."""
-        return np.maximum(1 / self.coarseness(losses), min(FEW_ROWS / self.rows, 1))
+        return np.maximum(1 / self.coarseness(losses), min(FEW_ROWS / self.length, 1))
 
     def per_share(self, losses: np.ndarray) -> float:
         """The deviance that a reader asks for a small share of the loss. Who brings far more rows than a
         sample wants the weak effects too."""
-        rows = min(self.rows, SAMPLE)
-        if self.loss.known_dispersion:
-            return self.deviance(self.loss.at_stake(losses)) * rows / self.rows
-        return rows * float(self.counted_share(losses).mean())
-
-    def linearise(self, linear: np.ndarray, fitted: float = 1.0) -> Linearised:
-        """Takes the curvature as a factor for each row times a factor for each output."""
-        slope, curvature = self.loss.newton(self.loss.forgiven(linear))
-        by_output = (curvature @ self.weights / self.rows)[:, None]
-        by_row, losses = (curvature / by_output).mean(axis=0), self.mean_losses(linear)
-        stiffness = np.broadcast_to(by_output[:, 0], self.outputs)
-        precision = stiffness / self.dispersion(losses, fitted) * self.counted_share(losses)
-        return Linearised(linear, slope / (by_output * by_row), self.weights * by_row, stiffness, precision)
-
-    def _free(self, fitted: np.ndarray | float) -> np.ndarray:
-        return np.maximum(self.rows - np.asarray(fitted), 1)
-
-
-def make_problem(
-    survey: Survey,
-    training: Training,
-    settings: Settings,
-    arrays: ArrayKernels,
-    precisions: np.ndarray | None = None,
-) -> Problem:
-    """`precisions` are the row weights that uneven noise calls for."""
-    weighted = training
-    if precisions is not None:
-        weighted = replace(
-            training, weights=training.weights * precisions / np.mean(training.weights * precisions)
-        )
-    loss, shown = make_loss(weighted, settings, arrays), None if precisions is None else training.weights
-    return Problem(
-        survey,
-        loss,
-        weighted.weights,
-        settings.parsimony,
-        settings.required_features,
-        shown,
-        settings.monotone,
-    )
+        rows = min(self.length, SAMPLE)
+        if self.likelihood.known_dispersion:
+            return self.deviance(self.likelihood.at_stake(losses)) * rows / self.length
+        return rows * self.noise.evidence * float(self.counted_share(losses).mean())

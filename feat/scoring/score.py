@@ -7,64 +7,34 @@ numbers inside them, of leaning on few or noisy rows, and of the reader's effort
 import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
 from feat.program.expression import Expr, model_size, shape
 from feat.program.nodes import Op
+from feat.scoring.candidate import Candidate, WorkingResponse
 from feat.scoring.design import Design
-from feat.scoring.linear_fit import Posterior, origin, solve
-from feat.scoring.problem import PRECISE, SAMPLE, Problem
-from feat.scoring.profiles import Profile
+from feat.scoring.linear_fit import LinearFit, Posterior
+from feat.scoring.problem import PRECISE, Problem
 from feat.scoring.structure import structure_nats
+from feat.scoring.table import SAMPLE
+from feat.scoring.terms import Term
 
 CHANCE = 4.0  # the deviance that chance gives a term that was picked for its gain, its own nats aside
+BATCH = 100  # terms. Among more, most pairs are in no model
 MOST_LEVERAGE = 0.98
 UNEVEN = 1.2  # even noise looks this uneven by chance
 BEYOND_DOUBT = 4  # times what chance could give
-LAW = 0.1
 BORROWED_ROWS = 4  # what the other rows say of the noise on those that a term leans on
 
 
-@dataclass(frozen=True, eq=False)
-class Candidate:
-    """A whole model during the search: no guards yet, and the target and the features standardised."""
-
-    features: tuple[Expr, ...]  # the effects last, with no tables
-    coef: np.ndarray  # (outputs, the design's columns)
-    variances: np.ndarray  # the prior's: (targets or 1, terms)
-    scale: np.ndarray  # and (targets or 1, 1)
-    noisiness: np.ndarray  # (terms,): how much noisier than most those rows are that each term leans on
-    fitted: float  # the numbers that the data determines
-    loss: float  # a squared error, over that of a constant
-    reported_loss: float  # in the target's units
-    score: float
-    size: int
-    intercept: bool = True
-
-    @property
-    def is_law(self) -> bool:
-        """Whether a few terms leave so little unexplained that they are probably the truth."""
-        return bool(self.features) and self.loss * len(self.features) ** 2 < LAW
-
-    def linear(self, problem: Problem) -> np.ndarray:
-        return origin(problem, self.intercept) + problem.design(self.features, self.intercept).combine(
-            self.coef
-        )
-
-
-def best(candidates: Iterable[Candidate | None]) -> Candidate:
-    return min(filter(None, candidates), key=lambda candidate: candidate.score)
-
-
 def judge(
-    problem: Problem, features: Iterable[Expr], near: np.ndarray | None = None, intercept: bool = True
+    problem: Problem, features: Iterable[Expr], near: Candidate | None = None, intercept: bool = True
 ) -> Candidate | None:
     """The model of these features in their written form, with any required ones that they lack.
 
-    None if one is constant or invalid, or if they break a limit. `near` is a linear predictor to start from.
-    Terms that break a monotone constraint are left out.
+    None if one is constant or invalid, or if they break a limit. `near` is a model to start from. Terms that
+    break a monotone constraint are left out.
     """
     model = _judged(problem, as_terms(problem, features), near, intercept)
     while model and (wrong := _against_constraints(problem, model)) is not None:
@@ -74,51 +44,73 @@ def judge(
     return model
 
 
+def judge_in_time(problem: Problem, models: Iterable[Sequence[Expr]], near: Candidate) -> list[Candidate]:
+    """As many of the models as there is time for. Under squared error, one pass sums what they all need."""
+    written = list(dict.fromkeys(as_terms(problem, features) for features in models))
+    terms = problem.terms(dict.fromkeys(feature for features in written for feature in features))
+    if problem.likelihood.is_quadratic and len(terms) <= BATCH and problem.in_time():
+        problem.sums.of(Design(sorted(terms, key=lambda term: bool(term.levels))))
+    return [model for features in written if problem.in_time() and (model := judge(problem, features, near))]
+
+
 def judge_as_written(
-    problem: Problem, terms: tuple[Expr, ...], near: np.ndarray | None, intercept: bool
+    problem: Problem, features: tuple[Expr, ...], near: Candidate | None, intercept: bool
 ) -> Candidate | None:
     """For a candidate's own features with other numbers, which need no simplifying."""
-    model = _judged(problem, terms, near, intercept)
+    model = _judged(problem, features, near, intercept)
     return None if model and _against_constraints(problem, model) is not None else model
 
 
 def _against_constraints(problem: Problem, model: Candidate) -> Expr | None:
-    profiles = map(problem.profile, model.features)
-    return problem.constraints.wrong_way(profiles, model.coef[:, 1:], problem.required)
+    if not problem.constraints:
+        return None
+    return problem.constraints.wrong_way(problem.terms(model.features), model.coef[:, 1:], problem.required)
+
+
+def fit_linear(
+    problem: Problem, design: Design, near: Candidate | None = None, intercept: bool = True
+) -> LinearFit | None:
+    """None if a term is constant, or invalid on some row."""
+    if not all(term.scale for term in design.terms):
+        return None
+    with np.errstate(all="ignore"):
+        start = WorkingResponse.of(problem, None if problem.likelihood.is_quadratic else near)
+        fit = LinearFit(problem, design, start, intercept)
+    return fit if fit.is_valid else None
 
 
 def _judged(
-    problem: Problem, terms: tuple[Expr, ...], near: np.ndarray | None, intercept: bool
+    problem: Problem, features: tuple[Expr, ...], near: Candidate | None, intercept: bool
 ) -> Candidate | None:
-    profiles, limits = [problem.profile(feature) for feature in terms], problem.survey.limits
-    if not all(each.scale for each in profiles) or not limits.allow(terms):
+    limits, likelihood = problem.space.limits, problem.likelihood
+    if not limits.allow(features) or not (
+        fit := fit_linear(problem, design := problem.design(features), near, intercept)
+    ):
         return None
-    design = problem.design(terms, intercept)
+    posterior, losses = fit.posterior, fit.losses
     with np.errstate(all="ignore"):
-        posterior, linear = solve(problem, design, near)
-        losses, noisiness = problem.mean_losses(linear), _noisiness(problem, design, posterior, linear)
-        fitted = (
-            1
-            + posterior.fitted.sum(axis=1)
-            + sum(len(each.numbers[1]) for each in profiles) / problem.outputs
-        )
-        misfit = problem.deviance(losses, fitted) + posterior.penalty(design, posterior.coef)
-        score = misfit + problem.parsimony * _price(problem, design, profiles, posterior, losses, noisiness)
+        problem.terms.find_sharpness(design.terms)
+        inflation = _inflation(problem, design, fit)
+        numbers = sum(len(term.reaches) for term in design.terms)
+        fitted = 1 + posterior.fitted.sum(axis=1) + numbers / problem.outputs
+        price = _price(problem, design, posterior, losses, inflation)
+        price += intercept_price(problem, losses) if intercept else 0
+        score = problem.deviance(losses, fitted) + fit.penalty(posterior.coef) + problem.parsimony * price
     if not math.isfinite(score):
         return None
+    is_shown = problem.weights is problem.shown_weights and not likelihood.forgives
     return Candidate(
-        features=terms,
-        coef=posterior.coef,
+        features=features,
+        coef=fit.coef,
         variances=posterior.prior.variances,
         scale=posterior.prior.scale,
-        noisiness=noisiness,
+        inflation=inflation,
         fitted=float(fitted.mean()),
+        losses=losses,
         loss=float(problem.relative(losses).mean()),
-        reported_loss=problem.loss.in_target_units(
-            problem.loss.rows(linear) @ problem.shown_weights / problem.rows
-        ),
+        shown_loss=likelihood.in_target_units(losses) if is_shown else problem.shown_loss(fit.linear),
         score=score,
-        size=model_size(feature for feature in terms for _ in range(limits.copies(feature))),
+        size=model_size(feature for feature in features for _ in range(limits.copies(feature))),
         intercept=intercept,
     )
 
@@ -129,7 +121,7 @@ def as_terms(problem: Problem, features: Iterable[Expr]) -> tuple[Expr, ...]:
     for feature in dict.fromkeys(features):
         if is_required := bool(lacking) and lacking[shape(feature)] > 0:
             lacking[shape(feature)] -= 1
-        terms.append(feature if is_required else problem.written(feature))
+        terms.append(feature if is_required else problem.space.written(feature))
     for feature in problem.required:
         if lacking[shape(feature)] > 0 and feature not in terms:
             lacking[shape(feature)] -= 1
@@ -137,45 +129,36 @@ def as_terms(problem: Problem, features: Iterable[Expr]) -> tuple[Expr, ...]:
     return tuple(sorted(dict.fromkeys(terms), key=lambda feature: feature.op == Op.EFFECT))
 
 
-def chance_gain(profile: Profile) -> float:
+def chance_gain(term: Term) -> float:
     """About the most deviance that a term of this kind saves by chance, where the noise is even."""
-    return CHANCE + (0 if profile.is_plain else 2 * (profile.cost.nats + len(profile.cost.leaves)))
+    return CHANCE + (0 if term.is_plain else 2 * (term.cost.nats + len(term.cost.leaves)))
 
 
 def _price(
-    problem: Problem,
-    design: Design,
-    profiles: Sequence[Profile],
-    posterior: Posterior,
-    losses: np.ndarray,
-    noisiness: np.ndarray,
+    problem: Problem, design: Design, posterior: Posterior, losses: np.ndarray, inflation: np.ndarray
 ) -> float:
-    coarseness, per_share = problem.coarseness(losses), problem.per_share(losses)
+    terms, coarseness = design.terms, problem.coarseness(losses)
     digits = posterior.volume - posterior.fitted.sum(axis=1) @ np.log(coarseness)
     digits += posterior.prior.price(posterior.fitted).sum()
-    stiffness = posterior.stiffness / (posterior.dispersion * coarseness)
-    strengths = stiffness @ design.by_term(posterior.coef**2) * problem.rows
-    numbers = sum(each.number_price(strength) for each, strength in zip(profiles, strengths, strict=True))
-    chance = _chance(design, profiles, posterior, noisiness)
-    rows = problem.rows * float(problem.counted_share(losses).mean())
+    precision = posterior.curvature / (posterior.dispersion * coarseness)
+    strengths = (precision @ design.by_term(posterior.coef**2) * problem.length).tolist()
+    numbers = sum(term.number_price(strength) for term, strength in zip(terms, strengths, strict=True))
+    rows = problem.length * float(problem.counted_share(losses).mean())
     return float(
         digits
         + numbers
-        + 2 * structure_nats(profiles, len(problem.columns))
-        + rows * np.log1p(chance / rows)
-        + per_share * sum(each.cost.effort for each in profiles)
-        + design.centred * intercept_price(problem, losses)
+        + 2 * structure_nats(terms, len(problem.space.inputs))
+        + rows * np.log1p(_chance(design, posterior, inflation) / rows)
+        + problem.per_share(losses) * sum(term.cost.effort for term in terms)
     )
 
 
-def _chance(
-    design: Design, profiles: Sequence[Profile], posterior: Posterior, noisiness: np.ndarray
-) -> float:
+def _chance(design: Design, posterior: Posterior, inflation: np.ndarray) -> float:
     """The further deviance that the terms could have saved by chance, on the rows that they lean on.
 
     A term that is beyond doubt pays little of it, or idle terms would come in just to take those rows over.
     """
-    doubts = np.maximum(noisiness - 1, 0) * [chance_gain(each) for each in profiles]
+    doubts = np.maximum(inflation - 1, 0) * [chance_gain(term) for term in design.terms]
     variances = posterior.inverse.diagonal(axis1=1, axis2=2) * posterior.dispersion[:, None]
     evidence = design.by_term(posterior.coef**2 / variances).sum(axis=0)
     return float(doubts @ (1 / (1 + (evidence / (BEYOND_DOUBT * doubts + 1e-300)) ** 2)))
@@ -192,14 +175,21 @@ def widened(ratio: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return np.maximum(ratio / UNEVEN, 1) * np.expm1(spread) / spread
 
 
-def _noisiness(problem: Problem, design: Design, posterior: Posterior, linear: np.ndarray) -> np.ndarray:
-    """A feature that fits one wild row, or the noisiest ones, gains that much more by chance."""
-    if problem.rows >= SAMPLE:  # no few rows can sway so many
-        return np.ones(len(design.widths))
-    slope, curvature = problem.loss.newton(linear)
-    curvature = problem.weights * curvature.mean(axis=0)
-    squares = problem.weights**2 * (slope**2 / posterior.dispersion[:, None]).mean(axis=0)
-    found = np.ones(len(design.widths))
-    ratios, rows = design.noisiness(posterior.inverse.mean(axis=0), curvature, squares, MOST_LEVERAGE)
-    found[: len(ratios)] = widened(ratios, rows)
+def _inflation(problem: Problem, design: Design, fit: LinearFit) -> np.ndarray:
+    """Each formula's robust (HC3) variance over its plain one. A feature that fits one wild row, or the
+    noisiest ones, gains that much more by chance."""
+    found, rows, dense = np.ones(len(design.terms)), problem.rows, design.dense_count
+    if problem.length >= SAMPLE or dense == 1:  # no few rows can sway so many
+        return found
+    gradient, curvature = problem.likelihood.derivatives(fit.linear)
+    squares = np.square(gradient * problem.weights) / fit.posterior.dispersion[:, None]
+    curvature = rows.store(rows.mean_line(curvature * problem.weights))
+    influence = design.combine(rows, fit.covariance[:dense])  # how far each row moves each coefficient
+    leverage = rows.mean_line(influence * rows.store(design.lines)) * curvature * dense
+    left_out = rows.mean_line(squares) / np.square(1 - leverage.clip(0.0, MOST_LEVERAGE))
+    squared = np.square(influence)
+    robust, plain, lumped = rows.sums(
+        [squared * rows.store(left_out), squared * curvature, np.square(squared * curvature)]
+    ).reshape(3, -1)[:, 1:]
+    found[: dense - 1] = widened(robust / (plain + 1e-300), plain**2 / (lumped + 1e-300))
     return found

@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from feat.model.fitted import Link
-from feat.scoring.losses import Loss
+from feat.scoring.likelihood import Likelihood
 
 TAILS = 2.0  # the degrees of freedom of that scatter: fewer let the terms differ more
 LEAST_VARIANCE = 1e-40
@@ -22,11 +21,11 @@ class Prior(NamedTuple):
     tails: float
 
     @classmethod
-    def vague(cls, loss: Loss, terms: int) -> "Prior":
+    def vague(cls, likelihood: Likelihood, terms: int) -> "Prior":
         """Several targets share their formulas, but a term may be nothing to one: they share no variance."""
-        targets = 1 if loss.known_dispersion else len(loss.y)
-        widest = max(float(loss.y.var()), 1.0) if loss.link is Link.IDENTITY else 1.0  # past a robust scale
-        return cls(np.full((targets, terms), widest), np.ones((targets, 1)), TAILS * (targets == 1))
+        targets = len(likelihood.units)
+        variances = np.full((targets, terms), likelihood.prior_variance)
+        return cls(variances, np.ones((targets, 1)), TAILS if targets == 1 else 0.0)
 
     def given(self, squares: np.ndarray, fitted: np.ndarray) -> "Prior":
         """MacKay's update, from each term's squared coefficients and how many of them the data determines."""
@@ -36,7 +35,7 @@ class Prior(NamedTuple):
     def rescaled(self, squares: np.ndarray, fitted: np.ndarray) -> "Prior":
         """`given`, with the shared variance estimated too."""
         prior = self
-        for _ in range(3 * bool(self.tails and squares.size)):
+        for _ in range(3 if self.tails and squares.size else 0):
             share = 1 / (squares + self.tails * prior.scale)
             scale = ((share * squares).sum() + LEAST_VARIANCE) / ((share * fitted).sum() + 1e-9)
             prior = prior._replace(scale=np.full((1, 1), max(scale, LEAST_VARIANCE)))

@@ -5,34 +5,38 @@ from typing import NamedTuple
 
 import numpy as np
 
-from feat.backends.lines import ONES
-from feat.backends.sums import Terms
-from feat.program.derive import derivatives, free_weights, with_weights
+from feat.backends.values import ZERO
+from feat.program.derive import free_weights, with_weights
 from feat.program.evaluate import evaluate
 from feat.program.expression import Expr
 from feat.program.nodes import Op
 from feat.program.numbers import SIMPLE
-from feat.scoring.linear_fit import JITTER, SETTLED
-from feat.scoring.problem import PRECISE, SAMPLE, Linearised, Problem
-from feat.scoring.profiles import standardise
-from feat.scoring.score import Candidate, best, judge, judge_as_written
+from feat.scoring.candidate import Candidate, WorkingResponse, best
+from feat.scoring.design import Block, products
+from feat.scoring.linear_fit import JITTER, SETTLED, uncentring
+from feat.scoring.problem import PRECISE, Problem
+from feat.scoring.score import judge, judge_as_written
+from feat.scoring.table import SAMPLE
 
 STEPS_TO_EXACT = 12
-NEAR = 1 / 24  # of many rows, the share on each side of a threshold among which it may move
+SAMPLE_PLACES, PLACES = 2048, 31  # that a threshold may move to on each side, on the sample and on more rows
+ZOOMS = 4  # times that it may move on more rows
 
 
-class Bowl(NamedTuple):
-    """The deviance near the present numbers, with the coefficients refitted: a quadratic in
-    `(numbers - present) * scale`, whose Hessian has a diagonal of 2, or 0 for a number that is to stay."""
+class QuadraticModel(NamedTuple):
+    """The deviance near the present numbers, with the coefficients refitted. It is in `(numbers - present) *
+    scale`, so that half its Hessian has a diagonal of 1, or 0 for a number that is to stay."""
 
     present: np.ndarray
     scale: np.ndarray
-    gram: np.ndarray
-    downhill: np.ndarray
+    hessian: np.ndarray
+    gradient: np.ndarray
 
     def covariance(self) -> np.ndarray:
         """Of the numbers; 0 for those that are not to move."""
-        return np.linalg.inv(self.gram + 1e-9 * np.eye(len(self.gram))) / self.scale / self.scale[:, None]
+        return (
+            np.linalg.inv(self.hessian + 1e-9 * np.eye(len(self.hessian))) / self.scale / self.scale[:, None]
+        )
 
 
 def renumbered(features: Iterable[Expr], numbers: np.ndarray) -> tuple[Expr, ...]:
@@ -40,51 +44,37 @@ def renumbered(features: Iterable[Expr], numbers: np.ndarray) -> tuple[Expr, ...
     return tuple(with_weights(feature, values) for feature in features)
 
 
-def bowl(problem: Problem, model: Candidate, linear: np.ndarray, keep_simple: bool = False) -> Bowl:
-    local, design = problem.linearise(linear, model.fitted), problem.design(model.features, model.intercept)
-    present = np.array([weight.value for feature in model.features for weight in free_weights(feature)])
-    sample = problem.survey.sample  # it tells the curvature well enough. The slope is that of all the rows
-    weights, more = local.weights[: sample.shape[1]], problem.rows / sample.shape[1]
-    weights = weights if more == 1 else weights / weights.mean()
-    slopes, owners = np.empty((len(present), len(weights))), list[int]()
-    for index, feature in enumerate(model.features):
-        for slope in derivatives(feature, sample) if free_weights(feature) else ():
-            slopes[len(owners)] = slope / problem.profile(feature).scale
-            owners.append(1 + index)
-    mean, size = standardise(slopes, weights)
-    if not model.intercept:
-        slopes += (mean / np.where(size > 0, size, np.inf))[:, None]
-    if more == 1:
-        first, toward = design, (slopes * weights) @ local.residual.T
-    else:
-        first, pulls = design.on(sample), _pulls(problem, model, local)
-        toward = (pulls[1:] - model.intercept * mean[:, None] * pulls[0]) / size[:, None].clip(1e-300)
-        size[~np.isfinite(toward).all(axis=1)] = 0
-        toward[size == 0] = 0
-    crossed, terms = first.products(slopes, weights), first.gram(weights)
-    explained = np.linalg.solve(terms + JITTER * terms.trace() * np.eye(len(terms)), crossed.T)
-    toward -= explained.T @ design.products(local.residual, local.weights).T
-    slopes *= np.sqrt(weights)
-    gram, root = more * (slopes @ slopes.T), np.sqrt(local.precision)[:, None]
-    coef = model.coef[:, owners] * size * root
-    hessian = (gram - more * crossed @ explained) * (coef.T @ coef)
-    moves = hessian.diagonal() > 1e-10 * gram.diagonal() * (coef**2).sum(axis=0)
-    moves &= [not (keep_simple and abs(value) in SIMPLE) for value in present]
-    scale = np.sqrt(np.where(moves, hessian.diagonal(), np.inf))
-    return Bowl(
-        present, scale, hessian / scale / scale[:, None], (toward * (coef * root).T).sum(axis=1) / scale
+def quadratic_model(problem: Problem, model: Candidate, keep_simple: bool = False) -> QuadraticModel:
+    """Gauss-Newton's, by variable projection. A sample tells the Hessian well enough."""
+    local, design, outputs = (
+        WorkingResponse.of(problem, model),
+        problem.design(model.features),
+        problem.outputs,
     )
-
-
-def _pulls(problem: Problem, model: Candidate, local: Linearised) -> np.ndarray:
-    """(1 + numbers, outputs): the residual's product with 1, and with the derivative by each number."""
-    lines = [
-        ONES,
-        *(line for each in model.features if free_weights(each) for line in problem.profile(each).slopes),
-    ]
-    with np.errstate(all="ignore"):
-        matrix = problem.survey.sums.matrix(Terms(lines, [], problem.columns, len(lines)))
-        return matrix.products(local.residual, local.weights).T
+    present = np.array([weight.value for feature in model.features for weight in free_weights(feature)])
+    owners = [1 + index for index, term in enumerate(design.terms) for _ in term.slopes]
+    slopes = [Block(slope) for term in design.terms for slope in term.slopes]
+    blocks, sample = [Block(local.residual), *slopes, *design.blocks], problem.rows.first(SAMPLE)
+    sums = products(sample, local.roots, blocks, len(blocks)) * (problem.length / sample.length)
+    toward = sums[:outputs] if sample == problem.rows else products(problem.rows, local.roots, blocks, 1)
+    own, rest = slice(outputs, outputs + len(slopes)), slice(outputs + len(slopes), None)
+    valid = np.isfinite(sums.diagonal()[own]) & np.isfinite(toward[:, own]).all(axis=0)
+    gram, crossed = np.where(np.outer(valid, valid), sums[own, own], 0), np.where(valid, sums[rest, own], 0)
+    basis = np.eye(design.count) if model.intercept else uncentring(design)
+    terms, crossed = basis.T @ sums[rest, rest] @ basis, basis.T @ crossed
+    explained = np.linalg.solve(terms + np.diag(JITTER * len(terms) * terms.diagonal() + 1e-300), crossed)
+    toward = np.where(valid, toward[:, own], 0) - toward[:, rest] @ basis @ explained
+    root = np.sqrt(local.precision)[:, None]
+    coef = model.coef[:, owners] * root / [reach for term in design.terms for reach in term.reaches]
+    size = abs(coef).max(axis=0) + 1e-300  # taken out, so that no square overflows
+    coef /= size
+    hessian = (gram - crossed.T @ explained) * (coef.T @ coef)
+    moves = hessian.diagonal() > 1e-11 * gram.diagonal() * (coef**2).sum(axis=0)
+    if keep_simple:
+        moves &= [abs(value) not in SIMPLE for value in present]
+    scale = np.sqrt(np.where(moves, hessian.diagonal(), np.inf))
+    gradient = -(toward * coef * root).sum(axis=0) / scale
+    return QuadraticModel(present, scale * size, hessian / scale / scale[:, None], gradient)
 
 
 def polish(
@@ -94,22 +84,17 @@ def polish(
 
     While steps promise most of what is left of the loss, the model is on its way to exact and gets more.
     """
-    if not any(map(free_weights, model.features)):
-        return model
     near = None
     for number in range(steps + STEPS_TO_EXACT):
-        if near is None:
-            if (number >= steps and model.loss > PRECISE**2) or not any(map(free_weights, model.features)):
-                break
-            linear = model.linear(problem)
-            near = bowl(problem, model, linear, keep_simple)
-        elif number >= steps and model.loss > PRECISE**2:
+        is_done = number >= steps and model.loss > PRECISE**2
+        if is_done or not any(map(free_weights, model.features)) or not problem.in_time():
             break
-        step = np.linalg.solve(near.gram + damping * np.eye(len(near.gram)), near.downhill)
-        if not step @ near.downhill > SETTLED * (3 if steps < 4 else 0.1):
+        near = near or quadratic_model(problem, model, keep_simple)
+        step = -np.linalg.solve(near.hessian + damping * np.eye(len(near.hessian)), near.gradient)
+        if not -step @ near.gradient > SETTLED * (3 if steps < 4 else 0.1):
             break
         moved = renumbered(model.features, near.present + step / near.scale)
-        trial = judge_as_written(problem, moved, linear, model.intercept)
+        trial = judge_as_written(problem, moved, model, model.intercept)
         if trial and trial.score < model.score:
             model, near, damping = trial, None, max(damping * 0.1, 1e-11)
         else:
@@ -119,48 +104,51 @@ def polish(
 
 def move_thresholds(problem: Problem, model: Candidate) -> Candidate:
     """A threshold has no gradient. Each goes to where the loss is least at the present coefficients."""
-    tests = dict.fromkeys(part for each in model.features for part in each.walk() if part.op == Op.SPLIT)
-    if not tests:
-        return model
-    linear, features = model.linear(problem), list(model.features)
-    local, scales = problem.linearise(linear), [problem.profile(feature).scale for feature in features]
-    for test in tests:
-        operand = test.w0 * evaluate(test.children[0], problem.columns, problem.rows)
-        rows = _around(operand, test.w1)
-        operand, residual = operand[rows], local.residual[:, rows]
-        read = {index for feature in features if test in feature.walk() for index in feature.columns}
-        columns, jump = {index: problem.columns[index, rows] for index in read}, np.zeros_like(residual)
-        for index, feature in enumerate(features):
-            if test in feature.walk():
-                on, off = (
-                    evaluate(replaced(feature, test, Expr(Op.BOOL_CONSTANT, w1=w)), columns, len(operand))
-                    for w in (1.0, 0.0)
-                )
-                jump += (
-                    model.coef[:, 1 + index, None]
-                    * np.nan_to_num(on - off, posinf=0, neginf=0)
-                    / scales[index]
-                )
-        holds, order = operand < test.w1, np.argsort(operand, kind="stable")
-        with np.errstate(all="ignore"):  # what each row's loss rises by if the test holds there
-            rise = local.precision @ (jump * (jump - 2 * (residual + holds * jump))) * local.weights[rows]
-            total, ordered = np.cumsum(rise[order])[:-1], operand[order]
-        place = (total := np.where(ordered[1:] > ordered[:-1], total, np.inf)).argmin()
-        if total[place] < rise @ holds - 3 * SETTLED:
-            moved = test._replace(w1=float(ordered[place] + ordered[place + 1]) / 2)
-            features = [replaced(feature, test, moved) for feature in features]
-    trial = judge(problem, features, linear, model.intercept) if tuple(features) != model.features else None
-    return trial if trial and trial.score < model.score else model
+    features = model.features
+    for test in dict.fromkeys(part for each in features for part in each.walk() if part.op == Op.SPLIT):
+        if problem.in_time():
+            moved = test._replace(w1=_best_threshold(problem, model, test))
+            features = tuple(replaced(feature, test, moved) for feature in features)
+    trial = judge(problem, features, model, model.intercept) if features != model.features else None
+    return best([model, trial])
 
 
-def _around(values: np.ndarray, threshold: float) -> np.ndarray | slice:
-    """The rows that a threshold may move across."""
-    if len(values) <= SAMPLE:
-        return slice(None)
-    ordered, reach = np.sort(values[:SAMPLE]), int(SAMPLE * max(NEAR, SAMPLE / len(values) / 2))
-    at = int(np.searchsorted(ordered, threshold))
-    low, high = ordered[max(at - reach, 0)], ordered[min(at + reach, SAMPLE - 1)]
-    return np.flatnonzero((min(low, threshold) <= values) & (values <= max(high, threshold)))
+def _best_threshold(problem: Problem, model: Candidate, test: Expr) -> float:
+    local, table, sample = WorkingResponse.of(problem, model), problem.table, problem.space.sample
+    jump = ZERO  # how far the linear predictor moves where the test holds
+    for index, feature in enumerate(model.features):
+        if test in feature.walk():
+            on, off = (
+                table.values(replaced(feature, test, Expr(Op.BOOL_CONSTANT, w1=w))) for w in (1.0, 0.0)
+            )
+            jump += (on - off) * (model.coef[:, 1 + index, None] / problem.term(feature).scale)
+    jump = problem.rows.store(jump) if problem.length <= SAMPLE else jump
+    rise = jump * (jump * (1 - 2 * table.values(test)) - 2 * local.residual) * local.weights
+
+    distinct = np.unique(test.w0 * evaluate(test.children[0], sample, sample.shape[1]))
+    operand, threshold, is_sample = (
+        table.values(test.children[0]) * test.w0,
+        test.w1,
+        problem.length <= len(table.sample),
+    )
+    # By rank in the sample, the places to try are dense near the present one and then ever further apart.
+    away = np.geomspace(
+        len(table.sample) / problem.length, len(distinct), SAMPLE_PLACES if is_sample else PLACES
+    )
+    away = np.floor(away) - 1 if is_sample else away
+    for _ in range(1 if is_sample else ZOOMS):
+        ranks = np.arange(len(distinct))
+        here = (
+            np.searchsorted(distinct, threshold) - 0.5 if is_sample else np.interp(threshold, distinct, ranks)
+        )
+        tried = np.interp((here + np.r_[-away, away]).clip(0.5, len(distinct) - 1.5), ranks, distinct)
+        cuts = np.unique(np.r_[tried, threshold])
+        rises = np.cumsum(problem.rows.histograms(operand.bin(cuts), [len(cuts)], rise) @ local.precision)
+        place = int(np.nan_to_num(rises, nan=np.inf).argmin())
+        if not rises[place] < rises[np.searchsorted(cuts, threshold)] - 3 * SETTLED:
+            break
+        threshold = float(cuts[place])
+    return threshold
 
 
 def retuned(problem: Problem, model: Candidate, steps: int) -> Candidate:
@@ -174,12 +162,10 @@ def retuned(problem: Problem, model: Candidate, steps: int) -> Candidate:
 
 def may_lack_intercept(problem: Problem) -> bool:
     """Under a link, an intercept of 0 would mean nothing special, and a quantile needs one to be right."""
-    return problem.loss.quadratic and problem.outputs == 1
+    return problem.likelihood.is_quadratic and problem.outputs == 1
 
 
 def replaced(node: Expr, old: Expr, new: Expr) -> Expr:
-    return (
-        new
-        if node == old
-        else node._replace(children=tuple(replaced(each, old, new) for each in node.children))
-    )
+    if node == old:
+        return new
+    return node._replace(children=tuple(replaced(each, old, new) for each in node.children))

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from feat.program.expression import Expr
-from feat.scoring.noise import likeliest_noise
-from feat.scoring.problem import Problem
-from feat.scoring.score import Candidate, best, judge
+from feat.scoring.candidate import Candidate, WorkingResponse, best
+from feat.scoring.noise import estimated_noise
+from feat.scoring.problem import Noise, Problem
+from feat.scoring.score import judge
 from feat.scoring.tuning import retuned
-from feat.scoring.unscaled import Unscaled, unscaled
+from feat.scoring.unscaled import Unscaled
 from feat.search.context import Context
 from feat.search.growth import grown
 from feat.search.offers import strongest_plain
@@ -17,6 +18,7 @@ from feat.search.state import Lineage, Round, SearchState, Work, archived
 from feat.search.warps import linear_laws
 
 TUNING_STEPS = 30  # a formula that a person wrote may start far from its best numbers
+NOISE_ROUNDS = 3  # a robust loss's spread shrinks as the fit that it scales improves
 
 
 def first_state(context: Context, known: Sequence[Sequence[Expr]] = ()) -> SearchState:
@@ -25,18 +27,22 @@ def first_state(context: Context, known: Sequence[Sequence[Expr]] = ()) -> Searc
     `known` are whole models from an earlier search.
     """
     rows = context.rules.first_rows
-    problem = context.problem(rows, None)
-    laws = [] if problem.required else linear_laws(problem, context.kinds, context.rules.functions)
+    problem = context.problem(rows, Noise())
+    laws = [] if problem.required else linear_laws(problem)
     plain, rivals = _first_models(problem, context, known, laws)
-    noise = likeliest_noise(
-        problem, [unscaled(problem, best([*plain, *rivals])), *laws], None, context.rules.noise
-    )
-    if noise:
-        plain, rivals = _first_models(context.problem(rows, noise), context, known, laws)
+    noise = estimated_noise(problem, best([*plain, *rivals]), context.rules.noise, laws)
+    for _ in range(NOISE_ROUNDS):
+        if noise == problem.noise or not problem.in_time():
+            break
+        plain, rivals = _first_models(problem := context.problem(rows, noise), context, known, laws)
+        if not problem.likelihood.is_quadratic:
+            noise = estimated_noise(problem, best(plain), context.rules.noise)
     # A product of all the columns is a poor start for growth, unless it is the answer.
     model = leader if (leader := best([*plain, *rivals])).is_law else best(plain)
     archive, lineage = archived((), *plain, *rivals), Lineage(np.inf, 0.0, 0)
-    return SearchState(0, Round(0, 0, 0, Work.GROWTH), model, 0, archive, lineage, (), (), (), rows, noise)
+    return SearchState(
+        0, Round(0, 0, 0, Work.GROWTH), model, 0, archive, lineage, (), (), (), rows, problem.noise
+    )
 
 
 def _first_models(
@@ -60,10 +66,10 @@ def _linear_models(
     problem: Problem, base: Candidate, offered: Sequence[Expr], context: Context
 ) -> Iterator[Candidate]:
     """From none of the columns up, and from all of them down: many weak effects pay only together."""
-    linear, inputs = base.linear(problem), len(context.kinds)
-    plain = strongest_plain(problem, problem.linearise(linear), context.kinds, inputs)
+    inputs = len(context.space.kinds)
+    plain = strongest_plain(problem, WorkingResponse.of(problem, base), inputs)
     yield from grown(problem, base, [*offered, *plain], len(offered) + inputs)
-    if len(plain) < problem.rows and (whole := judge(problem, plain, linear)):
+    if len(plain) < problem.length and (whole := judge(problem, plain, base)):
         yield whole
         yield from grown(problem, whole, (), 1)
 

@@ -3,20 +3,25 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
+from functools import lru_cache, partial
 
 import numpy as np
 
-from feat.backends.threads import Threads
-from feat.data.inputs import Kind
+from feat.backends.rows import Device
+from feat.data.training import Training
 from feat.evolution.cycle import Breeder
-from feat.program.expression import Expr
+from feat.evolution.grammar import bred_functions, make_grammar
+from feat.inference.families import Family
+from feat.program.expression import Expr, shape
 from feat.program.scaling import Scaling
-from feat.scoring.noise import Noise
-from feat.scoring.problem import Problem
-from feat.scoring.profiles import Survey
-from feat.search.rules import Rules
-from feat.search.scan import Scan
+from feat.scoring.problem import Noise, Problem, Task
+from feat.scoring.space import SearchSpace
+from feat.scoring.table import DeviceTable
+from feat.search.rules import Rules, make_rules
+from feat.search.starts import checked_starts
 from feat.search.state import SearchState
+from feat.settings import Settings
+from feat.threads import Threads
 
 
 class Purpose(IntEnum):
@@ -29,15 +34,15 @@ class Purpose(IntEnum):
 class Context:
     """Whole models are over the raw columns. Only the populations work on scaled ones."""
 
-    problem: Callable[[int, Noise | None], Problem]  # on so many of the rows
-    rows: int  # in all
-    kinds: tuple[Kind, ...]
+    problem: Callable[[int, Noise], Problem]  # on so many of the rows
+    rows: int  # that the search may see
+    space: SearchSpace
     rules: Rules
     scaling: Scaling
     scaled_columns: np.ndarray  # of the first sample
     starting_features: tuple[Expr, ...]
     breeder: Breeder
-    scan: Callable[[Survey], Scan]
+    device: Device
     threads: Threads
 
     def of(self, state: SearchState) -> Problem:
@@ -52,3 +57,47 @@ class Context:
 
     def scaled(self, features: tuple[Expr, ...]) -> tuple[Expr, ...]:
         return tuple(self.scaling.to_scaled(feature)[0] for feature in features)
+
+
+def make_task(
+    training: Training,
+    settings: Settings,
+    rules: Rules,
+    device: Device,
+    in_time: Callable[[], bool] = lambda: True,
+) -> Task:
+    """Puts the table on the device."""
+    table = DeviceTable(training, device, rules.first_rows)
+    space = SearchSpace(table.sample.columns, training.inputs, rules.functions, rules.limits)
+    family = Family.named(settings.loss, settings.power, settings.quantile)
+    return Task(
+        table, space, family, settings.parsimony, settings.required_features, settings.monotone, in_time
+    )
+
+
+def make_context(
+    training: Training,
+    rows: int,
+    settings: Settings,
+    device: Device,
+    threads: Threads,
+    in_time: Callable[[], bool],
+) -> Context:
+    """For a search that sees the first `rows`."""
+    rules = make_rules(settings, device.name != "cpu", training.outputs, rows)
+    task = make_task(training, settings, rules, device, in_time)
+    space, starts = task.space, checked_starts(settings, task.space, task.table)
+    space.given = frozenset(map(shape, (*map(space.written, starts), *settings.required_features)))
+    scaling = Scaling.of(space.sample, space.kinds)
+    scaled = scaling.scaled_columns(space.sample)
+    grammar = make_grammar(scaled, space.kinds, bred_functions(settings.functions), rules.templates)
+    grammar["cross_rate"] = rules.cross_rate
+
+    on_sample = lru_cache(2)(partial(Problem, task, rules.first_rows))
+
+    @lru_cache(2)
+    def problem(length: int, noise: Noise) -> Problem:
+        return on_sample(noise).on(length)
+
+    breeder = Breeder(grammar, rules.seed, rules.lexicase)
+    return Context(problem, rows, space, rules, scaling, scaled, starts, breeder, device, threads)

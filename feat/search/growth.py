@@ -8,13 +8,14 @@ import numpy as np
 from feat.evolution import cycle
 from feat.evolution.cycle import Brief
 from feat.program.expression import Expr, model_size
-from feat.scoring.noise import Noise, is_as_likely, likeliest_noise
-from feat.scoring.problem import SAMPLE, Problem
-from feat.scoring.score import Candidate, best, judge
+from feat.scoring.candidate import Candidate, best
+from feat.scoring.noise import estimated_noise, is_as_likely, misses_the_mean
+from feat.scoring.problem import Noise, Problem
+from feat.scoring.score import judge, judge_in_time
+from feat.scoring.table import SAMPLE
 from feat.scoring.tuning import retuned
-from feat.scoring.unscaled import predicted, unscaled
 from feat.search.context import Context, Purpose
-from feat.search.offers import appetite, branches, offers
+from feat.search.offers import branches, offers, terms_per_round
 from feat.search.opening import reopened, round_warp
 from feat.search.powers import sums_of_products
 from feat.search.state import SearchState, Work, archived
@@ -23,7 +24,6 @@ from feat.search.warps import unwarped, usable_warps
 
 LEADERS = 6  # individuals whose features are offered to the model
 MOST_ADDED = 10
-EXCHANGE_CELLS = 10_000_000  # rows times terms, over all the whole models that one exchange may judge
 ROUNDING = 1e-15  # a relative loss that is left by numbers not quite tuned, and by no term
 NOTICEABLE = 2.0  # the deviance from which an improvement counts against `max_stall`
 NOTICEABLE_PER_ROW = 1e-3
@@ -31,6 +31,7 @@ NOTICEABLE_PER_ROW = 1e-3
 
 def close_round(state: SearchState, brief: Brief | None, context: Context) -> SearchState:
     problem, model, work = context.of(state), state.model, state.round.work
+    problem.forget()
     populations = state.populations if brief else ()
     leaders = [
         context.raw(each)
@@ -38,39 +39,41 @@ def close_round(state: SearchState, brief: Brief | None, context: Context) -> Se
         if brief
         for each in cycle.best(population, brief, LEADERS)
     ]
-    linear = None if problem.loss.quadratic else model.linear(problem)
-    rivals = [
-        each for features in _proposals(state, leaders, context) if (each := judge(problem, features, linear))
-    ]
+    rivals = judge_in_time(problem, _proposals(state, leaders, context), model)
     if rivals and work is not Work.BLOCK:
         ranked = sorted(rivals, key=lambda each: each.score)
         rivals += [retuned(problem, each, 3) for each in ranked[: 3 if ranked[0].is_law else 1]]
     found = [model, *rivals] if work is Work.GROWTH else [model, *rivals, best(state.archive)]
     grows = work in (Work.GROWTH, Work.BLOCK) or (work is Work.WHOLE and state.round.number % 3 == 0)
-    if grows and best(found).loss > ROUNDING:
+    if grows and best(found).loss > ROUNDING and problem.in_time():
         # The first steps do not depend on the seed, so that all searches set out from one model.
         random = (
             np.random.default_rng(state.round.number)
             if work is Work.GROWTH
             else context.random(state.round.number, Purpose.SCAN)
         )
-        base, evolved = best(found), [problem.written(each) for features in leaders for each in features]
+        base, evolved = (
+            best(found),
+            [problem.space.written(each) for features in leaders for each in features],
+        )
         waits_for_rows = work is Work.WHOLE and state.rows < context.rows
         is_thorough = work is Work.GROWTH or (state.rows == context.rules.first_rows and not waits_for_rows)
         offered = [
             *model.features,
             *evolved,
-            *(offers(problem, base, random, context) if is_thorough else ()),
+            *(offers(problem, base, random, context.rules.templates) if is_thorough else ()),
         ]
-        found += grown(problem, base, offered, MOST_ADDED * appetite(problem))
+        found += grown(problem, base, offered, MOST_ADDED * terms_per_round(problem))
         if is_thorough or best(found) is not model:
             found.append(retuned(problem, best(found), 1 if best(found) is model else 2))
-    elif work is Work.FRESH and (base := best(found)).loss > ROUNDING:
-        parts = branches(problem, base, context.random(state.round.number, Purpose.SCAN), context.kinds)
-        evolved = [problem.written(each) for features in leaders for each in features]
-        found += _exchanged(problem, base, [*evolved, *filter(problem.survey.allows, parts)])
+    elif work is Work.FRESH and (base := best(found)).loss > ROUNDING and problem.in_time():
+        parts = branches(problem, base, context.random(state.round.number, Purpose.SCAN))
+        evolved = [problem.space.written(each) for features in leaders for each in features]
+        found += _exchanged(problem, base, [*evolved, *filter(problem.space.allows, parts)])
     leader = best(found)
-    noticeable = model.score - leader.score > max(NOTICEABLE, NOTICEABLE_PER_ROW * min(problem.rows, SAMPLE))
+    noticeable = model.score - leader.score > max(
+        NOTICEABLE, NOTICEABLE_PER_ROW * min(problem.length, SAMPLE)
+    )
     state = replace(
         state,
         model=leader,
@@ -82,16 +85,15 @@ def close_round(state: SearchState, brief: Brief | None, context: Context) -> Se
         ),
         others=(),
     )
-    return _under_likeliest_noise(state, context) if noticeable else state
+    return under_estimated_noise(state, context) if noticeable and problem.in_time() else state
 
 
 def grown(problem: Problem, base: Candidate, offered: Iterable[Expr], most: int) -> list[Candidate]:
     """Models along the path of stepwise moves from `base`: its end, and earlier ones until one is better."""
     path, found = list(Stepwise(problem, base, offered).moves(most)), list[Candidate]()
-    linear = None if problem.loss.quadratic else base.linear(problem)
     while path and best([base, *found]) is base:
-        found += filter(None, [judge(problem, path[-1], linear)])
-        path = path[: len(path) // 2]
+        found += filter(None, [judge(problem, path[-1], base)])
+        path = path[: len(path) // 2] if problem.in_time() else []
     return found
 
 
@@ -100,33 +102,49 @@ def _exchanged(problem: Problem, base: Candidate, offered: list[Expr]) -> list[C
     several patches to the one term that they stand for, so each term is also tried for all on its columns."""
     rests = {new: [each for each in base.features if not each.columns <= new.columns] for new in offered}
     trials = [[*rest, new] for new, rest in rests.items() if 0 < len(rest) < len(base.features) - 1]
-    linear, most = base.linear(problem), EXCHANGE_CELLS // (problem.rows * max(len(base.features), 1))
-    swaps = filter(None, (judge(problem, features, linear) for features in trials[:most]))
+    swaps = judge_in_time(problem, trials, base)
     found = [*grown(problem, base, offered, MOST_ADDED), *sorted(swaps, key=lambda each: each.score)[:1]]
     return [retuned(problem, each, 3) for each in found if each.size < base.size]
 
 
-def _under_likeliest_noise(state: SearchState, context: Context) -> SearchState:
+def under_estimated_noise(state: SearchState, context: Context) -> SearchState:
     problem = context.of(state)
-    noise = likeliest_noise(problem, [unscaled(problem, state.model)], state.noise, context.rules.noise)
+    noise = estimated_noise(problem, state.model, context.rules.noise)
     if noise == state.noise:
         return state
-    other = judged_again(state, context, state.rows, noise)  # extreme weights can defeat the arithmetic
-    return other if is_as_likely(context.of(other), other.model, problem, state.model) else state
+    other = judged_again(state, context, state.rows, noise)
+    if noise.features and not is_as_likely(context.of(other), other.model, problem, state.model):
+        return state  # extreme weights can defeat the arithmetic
+    return other
 
 
-def judged_again(state: SearchState, context: Context, rows: int, noise: Noise | None) -> SearchState:
-    """Scores on other rows or under other weights do not compare, so the whole archive is judged again."""
-    old, problem = context.of(state), context.problem(rows, noise)
+def unbiased(state: SearchState, context: Context) -> SearchState:
+    """As the search ends. Relative noise that the user did not ask for stays only if the fit is the mean."""
+    if state.noise.features and context.rules.noise == "auto":
+        model = state.model
+        if not model.is_lawlike or misses_the_mean(context.of(state), model):
+            return judged_again(state, context, state.rows, Noise())
+    return state
+
+
+def judged_again(state: SearchState, context: Context, rows: int, noise: Noise) -> SearchState:
+    """Scores on other rows or under other noise do not compare, so the whole archive is judged again."""
+    problem = context.problem(rows, noise)
+    problem.forget()
 
     def again(model: Candidate) -> Candidate | None:
-        valid = [each for each in model.features if problem.profile(each).scale]
-        is_near = not problem.loss.quadratic and len(valid) == len(model.features)
-        return judge(problem, valid, predicted(old, model, problem) if is_near else None, model.intercept)
+        if found := judge(problem, model.features, model, model.intercept):
+            return found
+        sums = problem.rows.sums([0, *(term.values for term in problem.terms(model.features))])
+        valid = [each for each, total in zip(model.features, sums[1:], strict=True) if np.isfinite(total)]
+        return judge(problem, valid, None, model.intercept)
 
     # On more rows the smaller models are only there for the front, which needs fewer of them.
     kept = state.archive if rows == state.rows else archived((), *state.archive, step=2)
-    found = list(filter(None, map(again, dict.fromkeys((state.model, state.archive[0], *kept)))))
+    models = list(dict.fromkeys((state.model, state.archive[0], *kept)))
+    found = [
+        new for rank, old in enumerate(models) if (rank < 2 or problem.in_time()) and (new := again(old))
+    ]
     if not found:  # a required feature is not finite on the further rows
         return state
     if rows == state.rows:
@@ -158,7 +176,7 @@ def _proposals(
         is_first = not state.lineage.restarts and (
             state.model.loss > ROUNDING or len(state.model.features) > 1
         )
-        warps = dict.fromkeys(usable_warps(problem, context.rules.functions)) if is_first else ()
-        fitted = (model for each in warps for model in sums_of_products(each, problem))
+        warps = dict.fromkeys(usable_warps(problem)) if is_first else ()
+        fitted = (model for each in warps if problem.in_time() for model in sums_of_products(each, problem))
         return [*fitted, *(model for features in chosen for model in unwarped(warp, problem, features))]
     return chosen

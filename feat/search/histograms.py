@@ -5,27 +5,20 @@ from typing import Any
 import numpy as np
 
 from feat.backends.jit import entry, inner
-from feat.backends.sums import MOMENTS, PP, PPX, PPXX, PR, PXR, ROWS
 
-LEAST_ROWS = 8  # on each side of a threshold
+# A bin's moments: p², p²x, p²x², pr and pxr, weighted. p is the parent, x the column, and r the residual.
+PP, PPX, PPXX, PR, PXR = range(MOMENTS := 5)
 KINK, RISING, FALLING, STEP, PRODUCT, LEVEL = SHAPES = range(6)
 
 
 @entry
-def place_in_bins(values: Any, cuts: Any, bins: Any) -> None:
-    """Counts the cuts that each value reaches, which for so few is quicker than a bisection."""
-    for row in range(len(values)):
-        count = 0
-        for index in range(len(cuts)):
-            count += cuts[index] <= values[row]
-        bins[row] = count
-
-
-@entry
 def score_columns(
-    histogram: Any, starts: Any, centres: Any, cuts: Any, ordered: Any, sums: Any, best: Any
+    histogram: Any, least: float, starts: Any, centres: Any, cuts: Any, ordered: Any, sums: Any, best: Any
 ) -> None:
-    """Sets `best[0]` to the gain of each column's best of each shape, and `best[1]` to where it lies."""
+    """Sets `best[0]` to the gain of each column's best of each shape, and `best[1]` to where it lies.
+
+    Each side of a threshold must hold at least `least` of p².
+    """
     for index in range(len(centres)):
         count = starts[index + 1] - starts[index]
         for moment in range(MOMENTS):
@@ -34,9 +27,11 @@ def score_columns(
             for moment in range(MOMENTS):
                 sums[b, moment] = sums[b + 1, moment] + histogram[starts[index] + b, moment]
         if ordered[index]:
-            _score_thresholds(sums, count, cuts[index], centres[index], best[0, index], best[1, index])
+            _score_thresholds(
+                sums, count, least, cuts[starts[index] :], centres[index], best[0, index], best[1, index]
+            )
         else:
-            _score_levels(sums, count, best[0, index], best[1, index])
+            _score_levels(sums, count, least, best[0, index], best[1, index])
 
 
 @inner
@@ -51,22 +46,24 @@ def _offer(
 
 
 @inner
-def _score_levels(sums: Any, count: int, gain: Any, where: Any) -> None:
+def _score_levels(sums: Any, count: int, least: float, gain: Any, where: Any) -> None:
     for b in range(1, count):
-        if LEAST_ROWS <= sums[b, ROWS] - sums[b + 1, ROWS] <= sums[0, ROWS] - LEAST_ROWS:
-            pp, pr = sums[b, PP] - sums[b + 1, PP], sums[b, PR] - sums[b + 1, PR]
+        pp, pr = sums[b, PP] - sums[b + 1, PP], sums[b, PR] - sums[b + 1, PR]
+        if least <= pp <= sums[0, PP] - least:
             _offer(gain, where, np.int64(LEVEL), b - 1.0, pp, pp, pr, sums[0, PP], sums[0, PR])
 
 
 @inner
-def _score_thresholds(sums: Any, count: int, cuts: Any, centre: float, gain: Any, where: Any) -> None:
+def _score_thresholds(
+    sums: Any, count: int, least: float, cuts: Any, centre: float, gain: Any, where: Any
+) -> None:
     every = sums[0]
     pp, pr, mean = every[PP], every[PR], every[PPX] / every[PP]
     _offer(gain, where, np.int64(PRODUCT), centre + mean, every[PPXX], every[PPX], every[PXR], pp, pr)
     xx, xr = every[PPXX] - mean * every[PPX], every[PXR] - mean * pr  # for p·x with p projected out
     for b in range(1, count):
         upper, at = sums[b], cuts[b - 1]
-        if not LEAST_ROWS <= upper[ROWS] <= every[ROWS] - LEAST_ROWS:
+        if not least <= upper[PP] <= pp - least:
             continue
         t = at - centre
         _offer(gain, where, np.int64(STEP), at, upper[PP], upper[PP], upper[PR], pp, pr)

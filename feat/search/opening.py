@@ -3,15 +3,18 @@
 import numpy as np
 
 from feat.backends.evaluator import ROW_MULTIPLE, Batch, padded_length
+from feat.backends.rows import DeviceRows
+from feat.backends.values import Values
 from feat.evolution import cycle
-from feat.evolution.cycle import Brief
+from feat.evolution.cycle import Brief, make_goals
 from feat.evolution.tariff import Tariff, tariff
 from feat.program.expression import Expr, Limits, apply, column, plain_feature
 from feat.program.genome import MAX_OUTPUTS, fits
 from feat.program.nodes import Op
-from feat.scoring.problem import FEW_ROWS, Linearised, Problem
+from feat.scoring.candidate import WorkingResponse
+from feat.scoring.problem import FEW_ROWS, Problem
 from feat.search.context import Context, Purpose
-from feat.search.schedule import is_lawlike
+from feat.search.schedule import seeks_law
 from feat.search.state import SearchState, Work
 from feat.search.warps import Warp, choose_warp, positive_columns, warped
 
@@ -31,31 +34,36 @@ def make_brief(state: SearchState, context: Context) -> Brief | None:
     if warp := round_warp(state, context):
         return _law_brief(warp, state, context)
     problem, rules, model = context.of(state), context.rules, state.model
-    local, limits = problem.linearise(model.linear(problem), model.fitted), rules.limits
+    local, limits, rows = (
+        WorkingResponse.of(problem, model),
+        rules.limits,
+        problem.rows.first(rules.first_rows),
+    )
     if state.round.work is Work.BLOCK:
         opened = reopened(state, context)
         features = tuple(model.features[index] for index in opened)
-        design = problem.design(features).on(problem.columns[:, : rules.first_rows])
-        explained = design.combine(np.pad(model.coef[:, 1:][:, opened], ((0, 0), (1, 0))))
+        explained: Values = problem.design(features).combine(
+            rows, np.pad(model.coef[:, 1:][:, opened], ((0, 0), (1, 0)))
+        )
         features = context.scaled(features)
         seeds = [features, *((feature,) for feature in features)] if features else _plain_columns(context)
         limits = limits._replace(features=max(limits.features - len(model.features), 1) + len(opened))
         batch = _batch(rules.block_batch, state, context)
     else:
-        explained, batch = local.predicted, _batch(rules.whole_batch, state, context)
+        explained, batch = local.linear, _batch(rules.whole_batch, state, context)
         seeds = _whole_seeds(state, context) if state.round.work is Work.WHOLE else _plain_columns(context)
-    local, explained = _first_rows(local, rules.first_rows), explained[:, : rules.first_rows]
-    weights = _without_outliers(local) if problem.loss.quadratic else local.weights
-    targets = _leading_directions((explained + local.residual) * np.sqrt(local.stiffness)[:, None], weights)
-    prices = _prices(problem, local, batch)
-    return Brief(targets, weights, batch, limits, *prices, _usable(seeds, limits), rules.pop_size)
+    weights = _without_outliers(rows, local) if problem.likelihood.is_quadratic else local.weights
+    goals = make_goals(rows, (explained + local.residual) * np.sqrt(local.curvature)[:, None], weights)
+    return Brief(
+        goals, batch, limits, *_prices(problem, local, batch), _usable(seeds, limits), rules.pop_size
+    )
 
 
 def round_warp(state: SearchState, context: Context) -> Warp | None:
     """The function of the target that this round fits, if it is a fresh search for a law."""
     problem = context.of(state)
-    if state.round.work is Work.FRESH and is_lawlike(state, problem) and problem.outputs == 1:
-        return choose_warp(state.lineage.restarts, problem, context.rules.functions)
+    if state.round.work is Work.FRESH and seeks_law(state, problem) and problem.outputs == 1:
+        return choose_warp(state.lineage.restarts, problem)
     return None
 
 
@@ -76,16 +84,14 @@ def reopened(state: SearchState, context: Context) -> list[int]:
 
 def _law_brief(warp: Warp, state: SearchState, context: Context) -> Brief:
     rules, problem = context.rules, context.problem(context.rules.first_rows, state.noise)
-    target, weights = warped(warp, problem)
+    goals = make_goals(problem.rows, *warped(warp, problem, on_device=True))
     limits = rules.limits._replace(size=min(rules.limits.size, LAW_SIZE))
     batch, seeds = _batch(min(rules.whole_batch, LAW_ROWS), state, context), _plain_columns(context)
     if warp.power == 0 and Op.LOG in rules.functions:  # a product of powers is their sum
         logs = [apply(Op.LOG, column(index)) for index in positive_columns(problem)]
         seeds += [context.scaled(each) for each in (tuple(logs), *((log,) for log in logs))]
-    targets, prices = _leading_directions(target[None], weights), tariff(len(context.kinds), FEW_ROWS)
-    return Brief(
-        targets, weights, batch, limits, prices, 1 / FEW_ROWS, _usable(seeds, limits), rules.pop_size
-    )
+    prices = tariff(len(context.space.kinds), FEW_ROWS)
+    return Brief(goals, batch, limits, prices, 1 / FEW_ROWS, _usable(seeds, limits), rules.pop_size)
 
 
 def _whole_seeds(state: SearchState, context: Context) -> Seeds:
@@ -104,34 +110,19 @@ def _whole_seeds(state: SearchState, context: Context) -> Seeds:
 
 
 def _plain_columns(context: Context) -> Seeds:
-    return [(plain_feature(index, kind),) for index, kind in enumerate(context.kinds)]
+    return [(plain_feature(index, kind),) for index, kind in enumerate(context.space.kinds)]
 
 
 def _usable(seeds: Seeds, limits: Limits) -> tuple[tuple[Expr, ...], ...]:
     return tuple(seed for seed in seeds if fits(seed) and limits.allow(seed))
 
 
-def _first_rows(local: Linearised, rows: int) -> Linearised:
-    weights = local.weights[:rows] / local.weights[:rows].mean()
-    return local._replace(
-        predicted=local.predicted[:, :rows], residual=local.residual[:, :rows], weights=weights
-    )
-
-
-def _without_outliers(local: Linearised) -> np.ndarray:
+def _without_outliers(rows: DeviceRows, local: WorkingResponse) -> Values:
     """Row weights under which no one row's error is worth evolving a feature for."""
-    errors = np.square(local.residual).sum(axis=0)
-    limit = OUTLIER**2 * np.average(errors, weights=local.weights) + 1e-300
-    return local.weights * limit / np.maximum(errors, limit)
-
-
-def _leading_directions(targets: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The targets as a device takes them: centred, at most MAX_OUTPUTS, with a total variance of 1."""
-    targets = targets - (targets @ weights / len(weights))[:, None]
-    if len(targets) > MAX_OUTPUTS:
-        targets = np.linalg.eigh((targets * weights) @ targets.T)[1][:, -MAX_OUTPUTS:].T @ targets
-    variance = (targets**2).sum(axis=0) @ weights / len(weights) or 1.0
-    return targets.T / np.sqrt(variance)
+    errors = rows.mean_line(np.square(local.residual))
+    total, weight = rows.sums([errors * local.weights, local.weights]).tolist()
+    limit = OUTLIER**2 * total / weight + 1e-300
+    return local.weights / (errors / limit).clip(1.0, 1e300)
 
 
 def _batch(size: int, state: SearchState, context: Context) -> Batch:
@@ -143,10 +134,8 @@ def _batch(size: int, state: SearchState, context: Context) -> Batch:
     return Batch(start, start + size)
 
 
-def _prices(problem: Problem, local: Linearised, batch: Batch) -> tuple[Tariff, float]:
+def _prices(problem: Problem, local: WorkingResponse, batch: Batch) -> tuple[Tariff, float]:
     """And the price of a unit of length, in log(loss). A batch's noise calls for a higher one."""
-    deviance = np.mean(local.precision * (local.residual**2 @ local.weights)) * min(
-        problem.outputs, MAX_OUTPUTS
-    )
-    worth = max(deviance, FEW_ROWS) * min((batch.stop - batch.start) / len(local.weights), 1) ** 0.5
-    return tariff(len(problem.columns), worth), problem.parsimony / worth
+    deviance = local.errors.mean() * min(problem.outputs, MAX_OUTPUTS)
+    worth = max(deviance, FEW_ROWS) * min((batch.stop - batch.start) / len(problem.table.sample), 1) ** 0.5
+    return tariff(len(problem.space.inputs), worth), problem.parsimony / worth

@@ -14,8 +14,8 @@ from scipy.optimize import leastsq
 
 from feat.program.expression import Expr, apply, column, constant
 from feat.program.nodes import NODES, Op
-from feat.scoring.problem import EXACT, Problem
-from feat.search.warps import LOGARITHM, Warp, positive_columns, warped
+from feat.scoring.problem import ROUNDED, Problem
+from feat.search.warps import LOGARITHM, Warp, positive_columns, target_of, warped
 
 MOST_PRODUCTS, MOST_COLUMNS, MOST_ROWS = 3, 10, 2000
 SPLITTINGS = 1.0, -1.0, 2.5, -2.5  # how far from its parent's exponents a new product sets out
@@ -36,7 +36,7 @@ class Fit(NamedTuple):
 
 def sums_of_products(warp: Warp, problem: Problem) -> Iterator[tuple[Expr, ...]]:
     """Whole models of the target itself."""
-    indices, allowed = positive_columns(problem), problem.survey.functions
+    indices, allowed = positive_columns(problem), problem.space.functions
     if not (warp.power and 0 < len(indices) <= MOST_COLUMNS and allowed >= NEEDS):
         return
     rows = _Rows(warp, problem, indices)
@@ -62,14 +62,14 @@ class _Rows:
     def __init__(self, warp: Warp, problem: Problem, indices: list[int]) -> None:
         """The weights are those under which an error in the warped target stands for one in the target."""
         y, (z, relative) = (
-            problem.loss.target[0, :MOST_ROWS],
+            target_of(problem)[:MOST_ROWS],
             (each[:MOST_ROWS] for each in warped(warp, problem)),
         )
         size = abs(y) / (np.median(abs(y)) or 1) + 1e-300
-        weights = problem.weights[:MOST_ROWS] * (
+        weights = problem.sample_weights[:MOST_ROWS] * (
             size ** (2 - 2 * warp.power) * (relative > 0) if warp.power != 1 else 1
         )
-        logs = np.log(problem.columns[indices, :MOST_ROWS])
+        logs = np.log(problem.space.sample[indices, :MOST_ROWS])
         self.centres, self.root = logs.mean(axis=1), np.sqrt(weights / (weights @ z**2))
         self.logs, self.target = logs - self.centres[:, None], z * self.root
         self.variance = float(np.mean(self.target**2))
@@ -116,7 +116,7 @@ class _Rows:
             found = leastsq(
                 residual, found, Dfun=slopes, col_deriv=True, full_output=True, ftol=1e-4, maxfev=25
             )[0]
-        variance = float(np.mean(residual(found)[: len(self.target)] ** 2)) + EXACT * self.variance
+        variance = float(np.mean(residual(found)[: len(self.target)] ** 2)) + ROUNDED * self.variance
         if free.any():
             errors[free] = np.sqrt(variance * np.linalg.pinv(slopes(found) @ slopes(found).T).diagonal())
         exponents[free], (_, _, coef, lengths) = found, solved(found)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from feat.evolution.grammar import allowed_functions
 from feat.program.expression import Expr, Limits
 from feat.program.nodes import Op
-from feat.scoring.problem import SAMPLE
+from feat.scoring.table import SAMPLE
 from feat.settings import Settings
 
 MOST_ROOM = 6

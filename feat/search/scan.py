@@ -1,107 +1,88 @@
 """Finds hinges, steps and products that mutation would miss, as MARS does.
 
-One histogram pass for each pair of a parent feature and a column scores every threshold against the residual.
+One pass sums each parent feature and the residual in every column's bins, which scores every threshold.
+A value counts as the mean of its bin.
 """
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from feat.backends.evaluator import ArrayKernels
-from feat.backends.lines import ONES, ZEROS, Line
-from feat.backends.sums import MOMENTS, Binned
-from feat.backends.threads import Threads
+from feat.backends.values import ONE, Values
 from feat.data.inputs import Kind
-from feat.program.evaluate import evaluate
 from feat.program.expression import Expr, apply, column
 from feat.program.nodes import Op
-from feat.scoring.profiles import Survey
-from feat.search.histograms import (
-    FALLING,
-    KINK,
-    LEVEL,
-    PRODUCT,
-    RISING,
-    SHAPES,
-    STEP,
-    place_in_bins,
-    score_columns,
-)
+from feat.scoring.problem import Problem
+from feat.search.histograms import FALLING, KINK, LEVEL, MOMENTS, PRODUCT, RISING, SHAPES, STEP, score_columns
 
-QUANTILES = 31
-TOGETHER = 4  # parents in one pass over the rows
+LEAST_ROWS = 8  # on each side of a threshold
 SHAPE_SIZE = np.array([7, 7, 7, 6, 4, 6])
 
 
 class Scan:
-    def __init__(self, survey: Survey, arrays: ArrayKernels) -> None:
-        self._survey, self._allowed = survey, survey.functions
-        self._kinds = kinds = [item.kind for item in survey.inputs]
-        self._ordered = np.array([kind == Kind.FLOAT for kind in kinds])
-        bins = np.empty(survey.columns.shape, np.uint8)
-        self._cuts = np.zeros((len(kinds), QUANTILES))
-        ranks = (arrays.arange(1, 1, QUANTILES) / (QUANTILES + 1) * (survey.sample.shape[1] - 1)).astype(int)
-        for index, values in enumerate(survey.columns):
-            if self._ordered[index]:
-                self._cuts[index] = _cuts(np.sort(survey.sample[index]), ranks)
-                place_in_bins(np.ascontiguousarray(values, float), self._cuts[index], bins[index])
-            else:
-                bins[index] = values + 1
-        starts = np.r_[0, np.cumsum(bins.max(axis=1).astype(np.int64) + 1)]
-        self._binned = Binned(survey.columns, survey.sample.mean(axis=1), bins, starts)
+    """The gain of the best term of each shape, for each parent and each column. The first parent is 1."""
 
-    def candidates(
-        self,
-        parents: Sequence[Expr | None],
-        residual: np.ndarray,
-        weights: np.ndarray,
-        count: int,
-        threads: Threads,
-    ) -> list[Expr]:
-        """The `count` most promising features for their size. A parent of None stands for 1."""
-        groups = (parents[first : first + TOGETHER] for first in range(0, len(parents), TOGETHER))
-        gains = threads.map(lambda group: self._gains(group, residual, weights), groups)
-        gain, where = np.concatenate(gains).swapaxes(0, 1)
-        sizes = np.array([0 if parent is None else parent.size + 1 for parent in parents])
-        worth = gain / (sizes[:, None, None] + SHAPE_SIZE)
-        found: list[Expr] = []
-        for flat in np.argsort(-worth, axis=None, kind="stable")[:count]:
-            parent, index, shape = (int(each) for each in np.unravel_index(flat, worth.shape))
-            if worth[parent, index, shape] > 0:
-                found += self._build(parents[parent], index, shape, float(where[parent, index, shape]))
-        return found
+    def __init__(self, problem: Problem, parents: Sequence[Expr], residual: Values, weights: Values) -> None:
+        self._space = space = problem.space
+        self._allowed, self._kinds = space.functions, [item.kind for item in space.inputs]
+        terms = [term for term in problem.terms(parents) if term.scale and not term.levels]
+        self._parents = [None, *(term.feature for term in terms)]
+        table, rows, sample = problem.table, problem.rows, problem.rows.first(len(problem.table.sample))
+        values = [
+            ONE,
+            *(table.values(term.feature) / float(np.hypot(term.mean, term.scale)) for term in terms),
+        ]
+        used_rows = rows.length * (1 - sample.sums([each == 0 for each in values]) / sample.length)
+        pull = rows.store(residual * weights)
+        lines = [line for each in values for line in (np.square(each) * weights, each * pull)]
+        sizes = [len(cuts) + 1 for cuts in table.cuts]
+        squares, toward = rows.histograms(table.bins(rows), sizes, lines).reshape(-1, len(values), 2).T
 
-    def by_column(self, residual: np.ndarray, weights: np.ndarray, count: int) -> dict[int, list[Expr]]:
+        starts, centres = np.cumsum([0, *sizes]), np.array(space.centres)
+        x, cuts = (
+            table.bin_means - np.repeat(centres, sizes),
+            np.concatenate([np.r_[each, 0] for each in table.cuts]),
+        )
+        moments = np.stack([squares, squares * x, squares * x * x, toward, toward * x], axis=2)
+        least = (LEAST_ROWS - 0.5) * squares[:, : sizes[0]].sum(axis=1) / np.maximum(used_rows, 1)
+        ordered, scratch = np.array(self._kinds) == Kind.FLOAT, np.empty((max(sizes) + 1, MOMENTS))
+        best = np.zeros((len(values), 2, len(sizes), len(SHAPES)))
+        for histogram, own_least, own in zip(
+            np.ascontiguousarray(moments), least.tolist(), best, strict=True
+        ):
+            score_columns(histogram, own_least, starts, centres, cuts, ordered, scratch, own)
+        self._gain, self._where = best.swapaxes(0, 1)
+        if Op.RELU not in self._allowed:
+            self._gain[..., [KINK, RISING, FALLING]] = 0
+        if Op.SPLIT not in self._allowed:
+            self._gain[..., STEP] = 0
+
+    def candidates(self, count: int) -> list[Expr]:
+        """The `count` most promising features for their size."""
+        sizes = np.array([0 if parent is None else parent.size + 1 for parent in self._parents])
+        worth = self._gain / (sizes[:, None, None] + SHAPE_SIZE)
+        places = np.unravel_index(np.argsort(-worth, axis=None, kind="stable")[:count], worth.shape)
+        return [
+            each
+            for place in np.transpose(places).tolist()
+            if worth[*place] > 0
+            for each in self._build(*place)
+        ]
+
+    def by_column(self, count: int) -> dict[int, list[Expr]]:
         """The best of every shape, for the `count` columns that leave most to gain on their own."""
-        gain, where = self._gains([None], residual, weights)[0]
+        gain = self._gain[0]
         return {
             index: [
-                feature
+                each
                 for shape in np.flatnonzero(gain[index]).tolist()
-                for feature in self._build(None, index, shape, float(where[index, shape]))
+                for each in self._build(0, index, shape)
             ]
             for index in np.argsort(-gain.max(axis=1), kind="stable")[:count].tolist()
         }
 
-    def _gains(self, parents: Sequence[Expr | None], residual: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """(parents, 2, columns, shapes): the gain of the best of each, and where it lies."""
-        binned, sums = self._binned, np.empty((257, MOMENTS))
-        histograms = self._survey.sums.histograms(binned, list(map(self._line, parents)), residual, weights)
-        best = np.zeros((len(parents), 2, len(self._kinds), len(SHAPES)))
-        for histogram, each in zip(histograms, best, strict=True):
-            score_columns(histogram, binned.starts, binned.centres, self._cuts, self._ordered, sums, each)
-        best[:, 0][..., [KINK, RISING, FALLING]] *= Op.RELU in self._allowed
-        best[:, 0][..., STEP] *= Op.SPLIT in self._allowed
-        return best
-
-    def _line(self, parent: Expr | None) -> Line:
-        if parent is None:
-            return ONES
-        sample = self._survey.sample
-        size = float(abs(evaluate(parent, sample, sample.shape[1])).max())
-        return ZEROS if parent.op == Op.EFFECT else Line.of(parent, factor=1 / (size or 1))
-
-    def _build(self, parent: Expr | None, index: int, shape: int, at: float) -> list[Expr]:
+    def _build(self, number: int, index: int, shape: int) -> list[Expr]:
+        parent, at = self._parents[number], float(self._where[number, index, shape])
         if shape in (STEP, LEVEL):
             leaf = column(index, self._kinds[index])
             if shape == STEP:
@@ -115,19 +96,12 @@ class Scan:
             if parent is None:
                 return [column(index)]
             if parent.op == Op.COLUMN and Op.MUL in self._allowed:  # both centred, or neither
-                centred = column(index, shift=-self._survey.centres[index])
+                centred = column(index, shift=-self._space.centres[index])
                 return [apply(Op.MUL, parent, centred), apply(Op.MUL, column(parent.column), column(index))]
-            factors = [column(index), column(index, shift=-self._survey.centres[index])]
+            factors = [column(index), column(index, shift=-self._space.centres[index])]
         else:
             signs = {KINK: (1.0, -1.0), RISING: (1.0,), FALLING: (-1.0,)}[shape]
             factors = [apply(Op.RELU, column(index, shift=-at), w0=sign) for sign in signs]
         if parent is None:
             return factors
         return [apply(Op.MUL, parent, factor) for factor in factors if Op.MUL in self._allowed]
-
-
-def _cuts(ordered: np.ndarray, ranks: np.ndarray) -> np.ndarray:
-    """Thresholds near the quantiles, each midway between two values that occur."""
-    above = np.searchsorted(ordered, ordered[ranks], "right")
-    above = np.where(above < len(ordered), above, np.searchsorted(ordered, ordered[-1]))
-    return (ordered[above] + ordered[np.maximum(above - 1, 0)]) / 2

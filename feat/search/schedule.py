@@ -1,5 +1,6 @@
 """Which kind of round comes next. The choice depends on the state alone, never on the clock or on `gens`."""
 
+from feat.scoring.candidate import LAWLIKE
 from feat.scoring.problem import Problem
 from feat.search.state import Round, SearchState, Work
 
@@ -9,7 +10,6 @@ WARMED_UP = GROWTH_ROUNDS + len(FIRST_ROUNDS) - 1
 LENGTH = {Work.WHOLE: 32, Work.BLOCK: 12, Work.FRESH: 60}
 CLOSE = 0.05  # whole individuals compete with the grown model while within this much of its score per row
 CATCHING_UP = 3  # or while they would reach it in this many rounds
-LAWLIKE = 0.015  # with so little left to explain, most of the time goes to looking for one short law
 
 W, B, F = Work.WHOLE, Work.BLOCK, Work.FRESH
 FOR_LAWS = (F, F, B, F, F, F, F, F, F, W)
@@ -20,11 +20,11 @@ FOR_LARGE_MODELS = (W, B, B, B, B, B, B, B, B, B, B, B)
 def next_round(state: SearchState, problem: Problem, first_rows: int) -> Round:
     number, start = state.round.number + 1, state.generation
     # Terms that patch up a law's approximation make every later round slow.
-    is_early = number < GROWTH_ROUNDS and not is_lawlike(state, problem)
+    is_early = number < GROWTH_ROUNDS and not seeks_law(state, problem)
     if (is_early or state.rows > first_rows) and state.growing and not state.model.is_law:
         return Round(number, start, start, Work.GROWTH)
     number = max(number, GROWTH_ROUNDS)
-    if (turn := number - GROWTH_ROUNDS - len(FIRST_ROUNDS)) < 0 and not is_lawlike(state, problem):
+    if (turn := number - GROWTH_ROUNDS - len(FIRST_ROUNDS)) < 0 and not seeks_law(state, problem):
         return Round(number, start, start + FIRST_ROUNDS[turn], Work.WHOLE)
     cycle = _cycle(state, problem)
     work = cycle[turn % len(cycle)]
@@ -34,13 +34,13 @@ def next_round(state: SearchState, problem: Problem, first_rows: int) -> Round:
     return Round(number, start, start + int(LENGTH[work] * (state.rows / first_rows) ** 0.5), work)
 
 
-def is_lawlike(state: SearchState, problem: Problem) -> bool:
-    return problem.loss.quadratic and state.model.loss < LAWLIKE
+def seeks_law(state: SearchState, problem: Problem) -> bool:
+    return problem.likelihood.is_quadratic and state.model.loss < LAWLIKE
 
 
 def _cycle(state: SearchState, problem: Problem) -> tuple[Work, ...]:
-    if is_lawlike(state, problem):
+    if seeks_law(state, problem):
         return FOR_LAWS
     behind = state.lineage.score - state.model.score
-    competes = behind < max(CLOSE * problem.rows, CATCHING_UP * state.lineage.gain)
+    competes = behind < max(CLOSE * problem.length, CATCHING_UP * state.lineage.gain)
     return FOR_SHORT_MODELS if competes else FOR_LARGE_MODELS

@@ -8,25 +8,28 @@ from feat.program.evaluate import evaluate
 from feat.program.expression import Expr, model_size
 from feat.program.nodes import COLUMN_OPS, Op
 from feat.program.text import formula
-from feat.scoring.profiles import Profile, Survey
+from feat.scoring.space import SearchSpace
+from feat.scoring.table import DeviceTable
+from feat.scoring.terms import FLAT
 from feat.settings import Memory, Settings
 
 
-def checked_starts(settings: Settings, survey: Survey) -> tuple[Expr, ...]:
+def checked_starts(settings: Settings, space: SearchSpace, table: DeviceTable) -> tuple[Expr, ...]:
     """A sum that is too deep for one feature, such as a whole printed model, stands for its terms."""
-    limits, required = survey.limits, settings.required_features
+    limits, required = space.limits, settings.required_features
     starts = [
         part
         for each in settings.starting_features
         for part in ([each] if limits.allow([each]) and not _holds_effect(each) else _terms(each))
     ]
     for feature in starts:
-        _check(feature, "starting", survey)
+        _check(feature, "starting", space)
     for feature in required:
-        _check(feature, "required", survey)
-        if not Profile(survey, np.ones(survey.rows), feature).scale:
+        _check(feature, "required", space)
+        low, high = table.rows.ranges([table.values(feature)])[:, 0]
+        if feature.op != Op.EFFECT and not high - low > FLAT * abs(high):
             raise InputError(
-                f"The required feature {formula(feature, survey.inputs)!r} is the same on every row, "
+                f"The required feature {formula(feature, space.inputs)!r} is the same on every row, "
                 "so it cannot have a coefficient. Leave it out."
             )
     if not limits.allow(required):
@@ -49,8 +52,8 @@ def _terms(node: Expr) -> list[Expr]:
     return [term for child in node.children if child.columns for term in _terms(child)]
 
 
-def _check(feature: Expr, role: str, survey: Survey) -> None:
-    name, limits = f"The {role} feature {formula(feature, survey.inputs)!r}", survey.limits
+def _check(feature: Expr, role: str, space: SearchSpace) -> None:
+    name, limits = f"The {role} feature {formula(feature, space.inputs)!r}", space.limits
     if _holds_effect(feature):
         raise InputError(
             f"{name} has an effect() inside it, but that is a term of its own. Give it separately."
@@ -60,21 +63,21 @@ def _check(feature: Expr, role: str, survey: Survey) -> None:
             f"{name} has depth {feature.depth} and makes a model of {model_size([feature])} nodes, past "
             f"max_depth={limits.depth} or max_size={limits.size}. Raise the limit, or shorten the formula."
         )
-    if invalid := np.count_nonzero(~np.isfinite(evaluate(feature, survey.columns, survey.rows))):
+    if invalid := np.count_nonzero(~np.isfinite(evaluate(feature, space.sample, space.sample.shape[1]))):
         raise InputError(
             f"{name} is not finite on {invalid} of the training rows, as after a division by 0 or the "
             "logarithm of 0. Change it, for instance by adding a small number there."
         )
 
 
-def inherited(memory: Memory | None, survey: Survey) -> list[Expr]:
+def inherited(memory: Memory | None, space: SearchSpace) -> list[Expr]:
     """The last model's features that are allowed, renumbered for these inputs."""
     if memory is None:
         return []
-    now = {_meaning(each): position for position, each in enumerate(survey.inputs)}
+    now = {_meaning(each): position for position, each in enumerate(space.inputs)}
     moves = {old: now[_meaning(each)] for old, each in enumerate(memory.inputs) if _meaning(each) in now}
     features = [_moved(feature, moves) for feature in memory.features if feature.columns <= moves.keys()]
-    return [each._replace(table=()) for each in features if survey.allows(each)]
+    return [each._replace(table=()) for each in features if space.allows(each)]
 
 
 def _meaning(source: Input) -> tuple[object, ...]:

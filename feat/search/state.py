@@ -6,8 +6,8 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 from feat.evolution.population import Population
-from feat.scoring.noise import Noise
-from feat.scoring.score import Candidate
+from feat.scoring.candidate import Candidate
+from feat.scoring.problem import Noise
 
 SIZE_STEP = 1.12  # the archive keeps one model for each step of this ratio in size
 
@@ -57,7 +57,7 @@ class SearchState:
     others: tuple[Population, ...]  # for each island, during a round of another kind
     history: tuple[dict[str, Any], ...]
     rows: int  # the scores were made on so many of the shuffled rows
-    noise: Noise | None = None  # what the scores were made under; None is even noise
+    noise: Noise  # what the scores were made under
     growing: bool = True  # whether the last round was a noticeable gain
 
     @property

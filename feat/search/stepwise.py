@@ -5,14 +5,18 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from feat.inference.selection import sweep
 from feat.program.derive import free_weights
 from feat.program.expression import NUMBER_SIZE, Expr, shape
-from feat.program.nodes import Op
+from feat.scoring.candidate import Candidate, WorkingResponse
+from feat.scoring.design import Design
 from feat.scoring.linear_fit import SETTLED
-from feat.scoring.problem import FEW_ROWS, SAMPLE, Problem
-from feat.scoring.score import MOST_LEVERAGE, Candidate, chance_gain, widened
+from feat.scoring.problem import FEW_ROWS, Problem
+from feat.scoring.score import MOST_LEVERAGE, chance_gain, widened
 from feat.scoring.shrinkage import Prior
 from feat.scoring.structure import Margins
+from feat.scoring.table import SAMPLE
+from feat.scoring.terms import Term
 
 NEW_SHARE = 2.5e-3  # the least share of a formula that the others may leave unexplained, or they would cancel
 NUMBER_GUESS = 2.0  # the price of a number, until its term is about to be added
@@ -20,49 +24,43 @@ RESOLUTION = 1e-9  # of the matrix, for each row
 
 
 class Stepwise:
-    """Ridge regression on the linearised loss, kept up to date by the sweep operator.
-
-    In `_matrix`, columns that are inside hold minus their inverse and their coefficients; the others hold
-    what those leave of them.
-    """
+    """Ridge regression on the linearised loss, kept up to date by the sweep operator."""
 
     def __init__(self, problem: Problem, model: Candidate, offered: Iterable[Expr] = ()) -> None:
-        self._problem, limits = problem, problem.survey.limits
-        usable = (each for each in offered if problem.profile(each).scale)
-        pool = dict.fromkeys([*model.features, *(each for each in usable if limits.allow([each]))])
-        self.pool = sorted(pool, key=lambda feature: feature.op == Op.EFFECT)
-        self._profiles = profiles = [problem.profile(feature) for feature in self.pool]
-        self._design = design = problem.design(self.pool)
-        self._local = local = problem.linearise(model.linear(problem), model.fitted)
-        self._target = target = local.predicted + local.residual
-        toward = design.products(target, local.weights)
-        self._matrix = np.block(
-            [[design.gram(local.weights), toward.T], [toward, (target * local.weights) @ target.T]]
+        self._problem, limits = problem, problem.space.limits
+        pool = dict.fromkeys([*model.features, *(each for each in offered if limits.allow([each]))])
+        terms = sorted(
+            (term for term in problem.terms(pool) if term.scale), key=lambda term: bool(term.levels)
         )
+        self._local = local = WorkingResponse.of(problem, model)
+        self._terms, self._matrix = _valid_sums(local, terms)
+        terms, self.pool = self._terms, [term.feature for term in self._terms]
+        self._design = design = Design(terms)
 
         # Each column's term. The intercept's is never used.
-        self._owners = np.r_[0, np.repeat(np.arange(len(profiles)), design.widths)]
-        self._margins, self._inside = Margins(profiles, len(problem.columns)), np.zeros(len(profiles), bool)
+        self._owners = np.r_[0, np.repeat(np.arange(len(terms)), design.widths)]
+        self._margins, self._inside = Margins(terms, len(problem.space.inputs)), np.zeros(len(terms), bool)
         self._copies = np.array([limits.copies(feature) for feature in self.pool])
         self._sizes = self._copies * [feature.size + NUMBER_SIZE for feature in self.pool]
-        per_share = problem.per_share(problem.mean_losses(local.predicted))
-        self._effort = per_share * np.array([each.cost.effort for each in profiles])
+        per_share = problem.per_share(model.losses)
+        self._effort = per_share * np.array([each.cost.effort for each in terms])
         self._inner = np.array([NUMBER_GUESS * len(free_weights(feature)) for feature in self.pool])
-        self._ridge, self._floor = np.zeros(design.count), RESOLUTION * problem.rows
+        self._ridge, self._floor = np.zeros(design.count), RESOLUTION * problem.length
         self._precision = 1 / (1 / local.precision + self._floor / FEW_ROWS)
-        self._prior = Prior.vague(problem.loss, len(profiles))._replace(scale=model.scale)
-        self._required = np.zeros(len(profiles), bool)
+        self._prior = Prior.vague(problem.likelihood, len(terms))._replace(scale=model.scale)
+        self._required = np.zeros(len(terms), bool)
 
         held, required = (
             [self.pool.index(feature) for feature in model.features],
             Counter(map(shape, problem.required)),
         )
-        strengths = self._precision @ problem.design(model.features).by_term(model.coef**2) * problem.rows
-        for index, strength, noisiness in zip(held, strengths, model.noisiness, strict=True):
-            self._note_price(index, strength, noisiness)
+        strengths = self._precision @ problem.design(model.features).by_term(model.coef**2) * problem.length
+        problem.terms.find_sharpness(terms[index] for index in held)
+        for index, strength, inflation in zip(held, strengths, model.inflation, strict=True):
+            self._note_price(index, strength, inflation)
             self._required[index] = required[shape(self.pool[index])] > 0
             required[shape(self.pool[index])] -= 1
-        self._sweep(np.zeros(1, np.intp))
+        sweep(self._matrix, np.zeros(1, np.intp))
         if held:
             self._enter(held, model.variances)
         self._first = self._precision * self._errors()
@@ -75,12 +73,14 @@ class Stepwise:
         """The model after each move that pays, within the limits."""
         checked, barred = self._inside.copy(), np.zeros(len(self.pool), bool)
         for _ in range((16 if self._problem.constraints else 4) * most if self.pool else 0):
+            if not self._problem.in_time():
+                return
             left, toward = self._apart()
-            saved, price, variances = self._terms(left, toward)
+            saved, price, variances = self._values(left, toward)
             gain = np.where(self._inside, -self._gain(-saved), self._gain(saved))
             worth = gain / np.maximum(price, SETTLED)
             losing = self._inside & ~self._required & (gain < price)
-            is_new = self._design.by_term(left) > NEW_SHARE * self._problem.rows
+            is_new = self._design.by_term(left) > NEW_SHARE * self._problem.length
             paying = ~self._inside & ~barred & is_new & (gain > price + SETTLED) & self._has_room()
             new, old = None, None
             if losing.any():
@@ -101,7 +101,7 @@ class Stepwise:
             if new is not None:
                 self._enter(
                     [new],
-                    self._terms(*self._apart())[2][:, [new]] if old is not None else variances[:, [new]],
+                    self._values(*self._apart())[2][:, [new]] if old is not None else variances[:, [new]],
                 )
                 if not self._stays(new, barred):
                     barred[[] if old is None else old] = False
@@ -113,7 +113,7 @@ class Stepwise:
     def shrinking(self) -> Iterator[list[Expr]]:
         """Ever smaller parts of the model: the term that pays least for its size goes first."""
         while (free := self._inside & ~self._required).any():
-            saved, price, _ = self._terms(*self._apart())
+            saved, price, _ = self._values(*self._apart())
             self._leave(int(np.where(free, (-self._gain(-saved) - price) / self._sizes, np.inf).argmin()))
             yield self.features
 
@@ -123,7 +123,7 @@ class Stepwise:
         while problem.constraints:
             inside = np.flatnonzero(self._inside)
             coef = self._matrix[design.count :, design.starts[inside]]
-            wrong = problem.constraints.wrong_way((self._profiles[i] for i in inside), coef, problem.required)
+            wrong = problem.constraints.wrong_way((self._terms[i] for i in inside), coef, problem.required)
             if wrong is None:
                 break
             index = self.pool.index(wrong)
@@ -140,7 +140,7 @@ class Stepwise:
         inverse = -1 / np.where(inside, diagonal, -1.0)
         return np.maximum(np.where(inside, inverse - self._ridge, diagonal), 0), toward * inverse
 
-    def _terms(self, left: np.ndarray, toward: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _values(self, left: np.ndarray, toward: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """For each term: the deviance that it saves on each output, its price, and its prior's variance."""
         design, precision, prior = self._design, self._precisions()[:, None], self._prior
         information, pull = precision * left, precision * toward
@@ -161,18 +161,18 @@ class Stepwise:
         return np.maximum(self._matrix.diagonal()[self._design.count :], 0) + self._floor
 
     def _precisions(self) -> np.ndarray:
-        return self._first / self._errors() if self._problem.loss.quadratic else self._precision
+        return self._first / self._errors() if self._problem.likelihood.is_quadratic else self._precision
 
     def _gain(self, saved: np.ndarray) -> np.ndarray:
         """Where the noise is estimated, the deviance goes with the logarithm of the error."""
-        if not self._problem.loss.quadratic:
+        if not self._problem.likelihood.is_quadratic:
             return saved.sum(axis=0)
         return -self._first @ np.log(np.maximum(1 - saved / self._first[:, None], RESOLUTION))
 
     def _has_room(self, freed: np.ndarray | None = None) -> np.ndarray:
         """Whether each term fits in, or would in the place of each of the terms `freed`."""
         limits, size, count = (
-            self._problem.survey.limits,
+            self._problem.space.limits,
             1 + self._sizes @ self._inside,
             self._copies @ self._inside,
         )
@@ -204,7 +204,7 @@ class Stepwise:
             np.maximum(left / np.maximum(own[0][1 + olds, None], self._floor), 1)
         )
         net = gain - rest[: dense - 1] + rest[olds, None] - narrowing
-        usable = ~(self._inside | barred)[: dense - 1] & (left > NEW_SHARE * self._problem.rows)
+        usable = ~(self._inside | barred)[: dense - 1] & (left > NEW_SHARE * self._problem.length)
         net = np.where(usable & self._has_room(olds)[:, : dense - 1], net, 0)
         old, new = np.unravel_index(net.argmax(), net.shape)
         return (int(new), int(olds[old])) if net[old, new] > 5 * SETTLED else None
@@ -212,7 +212,7 @@ class Stepwise:
     def _check(self, index: int, replaced: int | None) -> None:
         """Prices a term's numbers, and the noise of the rows that it would lean on, from the rows."""
         design, local, column = self._design, self._local, 1 + index
-        if column >= design.dense_count or self._problem.rows >= SAMPLE:  # no few rows can sway so many
+        if column >= design.dense_count or self._problem.length >= SAMPLE:  # no few rows can sway so many
             return
         inside = np.r_[True, np.repeat(self._inside, design.widths)]
         coef = -self._matrix[np.r_[column, design.count : len(self._matrix)], : design.count] * inside
@@ -220,21 +220,24 @@ class Stepwise:
             old = self._matrix[1 + replaced, : design.count] * inside
             coef -= np.outer(coef[:, 1 + replaced] / old[1 + replaced], old)
         coef[0, column] = 1
-        new, *fitted = design.combine(coef) * np.sqrt(local.weights)
-        length, residual = np.linalg.norm(new), fitted + self._target * np.sqrt(local.weights)
-        new, precision = new / length, self._precisions()
-        along = residual @ new
-        errors = (
-            precision @ ((residual - np.outer(along, new)) / np.maximum(1 - new**2, 1 - MOST_LEVERAGE)) ** 2
-        )
-        typical = max(precision @ self._errors() / len(new), 1e-300)
-        noisiness = widened(errors @ new**2 / typical, 1 / np.sum(new**4))
-        self._note_price(index, precision @ (along / length) ** 2 * len(new), float(noisiness))
+        rows, precision = self._problem.rows, self._precisions()
+        left = design.combine(rows, coef)  # what the other terms leave of this one, and minus their fit
+        new, residual = left[0] * local.roots, (left[1:] + local.target) * local.roots
+        square, *along = rows.sums([np.square(new), residual * new]).tolist()
+        if not square > 0:
+            return
+        slopes, shares = np.array(along)[:, None] / square, np.square(new) / square
+        left_out = (residual - new * slopes) / np.maximum(1 - shares, 1 - MOST_LEVERAGE)
+        lumped, *errors = rows.sums([np.square(shares), np.square(left_out) * shares])
+        typical = max(precision @ self._errors() / rows.length, 1e-300)
+        inflation = widened(precision @ errors / typical, 1 / lumped)
+        self._note_price(index, precision @ slopes[:, 0] ** 2 * rows.length, float(inflation))
 
-    def _note_price(self, index: int, strength: float, noisiness: float) -> None:
-        profile, rows = self._profiles[index], self._problem.rows
-        chance = rows * np.log1p(max(noisiness - 1, 0) * chance_gain(profile) / rows)
-        self._inner[index] = profile.number_price(strength) + chance
+    def _note_price(self, index: int, strength: float, inflation: float) -> None:
+        term, rows = self._terms[index], self._problem.length
+        chance = rows * np.log1p(max(inflation - 1, 0) * chance_gain(term) / rows)
+        self._problem.terms.find_sharpness([term])
+        self._inner[index] = term.number_price(strength) + chance
 
     def _columns(self, terms: list[int]) -> np.ndarray:
         return np.concatenate(
@@ -251,19 +254,20 @@ class Stepwise:
             np.clip(ridge, 1e-3 * self._floor, 1 / self._floor), self._design.widths[terms]
         )
         self._matrix[columns, columns] += self._ridge[columns]
-        self._sweep(columns)
+        sweep(self._matrix, columns)
         self._inside[terms] = True
 
     def _leave(self, term: int) -> None:
         columns = self._columns([term])
-        self._sweep(columns, -1)
+        sweep(self._matrix, columns, -1)
         self._matrix[columns, columns] -= self._ridge[columns]
         self._inside[term] = False
 
-    def _sweep(self, columns: np.ndarray, sign: int = 1) -> None:
-        matrix, block = self._matrix, np.ix_(columns, columns)
-        inverse = np.linalg.inv(matrix[block])
-        scaled = inverse @ matrix[columns]
-        matrix -= matrix[columns].T @ scaled
-        matrix[columns], matrix[:, columns] = sign * scaled, sign * scaled.T
-        matrix[block] = -inverse
+
+def _valid_sums(local: WorkingResponse, terms: list[Term]) -> tuple[list[Term], np.ndarray]:
+    """The terms that are finite on every row, and their products with each other and the working response."""
+    sums = local.sums.of(design := Design(terms))
+    is_valid = np.isfinite(sums.diagonal())
+    return [term for term, start in zip(terms, design.starts, strict=True) if is_valid[start]], sums[
+        is_valid
+    ][:, is_valid]

@@ -5,20 +5,18 @@ reciprocal or the logarithm of the target is that same sum, which the linear mod
 """
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from feat.data.inputs import Kind
-from feat.data.training import Training
 from feat.program.evaluate import evaluate
 from feat.program.expression import Expr, apply, column, constant
 from feat.program.nodes import Op
-from feat.scoring.losses import SquaredError
-from feat.scoring.problem import Problem
-from feat.scoring.profiles import standardise
+from feat.scoring.problem import Noise, Problem, Task
 from feat.scoring.score import judge
-from feat.scoring.tuning import polish
+from feat.scoring.tuning import may_lack_intercept, polish
 from feat.scoring.unscaled import Unscaled, unscaled
 from feat.search.stepwise import Stepwise
 
@@ -50,15 +48,15 @@ WARPS = (
 )
 
 
-def choose_warp(turn: int, problem: Problem, functions: frozenset[Op]) -> Warp:
-    usable = usable_warps(problem, functions)
+def choose_warp(turn: int, problem: Problem) -> Warp:
+    usable = usable_warps(problem)
     return usable[turn % len(usable)] if usable and problem.outputs == 1 else PLAIN
 
 
-def usable_warps(problem: Problem, functions: frozenset[Op]) -> list[Warp]:
+def usable_warps(problem: Problem) -> list[Warp]:
     """Those that the target's signs and the allowed functions permit."""
-    y = _target(problem)
-    one_sign = _clear_of_zero(y).any()
+    y, functions = target_of(problem), problem.space.functions
+    one_sign = _noise_near_zero(y) is not None
     return [
         warp
         for warp in WARPS
@@ -66,28 +64,47 @@ def usable_warps(problem: Problem, functions: frozenset[Op]) -> list[Warp]:
     ]
 
 
-def warped(warp: Warp, problem: Problem) -> tuple[np.ndarray, np.ndarray]:
-    """The warped target, and weights that make errors relative, so a product is found factor by factor."""
-    y = _target(problem)
-    clear = _clear_of_zero(y)
-    weights = problem.shown_weights * (clear if clear.any() else 1)
-    y = np.where(weights > 0, y / (np.median(abs(y)) or 1) ** bool(warp.power), 1)
-    if warp.power == 0:
-        return np.log(abs(y)), weights / weights.mean()
-    z = np.clip(y ** float(warp.power), -1e15, 1e15)
-    weights = weights / (z**2 + (np.quantile(abs(z[weights > 0]), 0.2) or 1) ** 2)
-    return z, weights / weights.mean()
+def warped(warp: Warp, problem: Problem, on_device: bool = False) -> tuple[Any, Any]:
+    """The warped target, and weights that make errors relative, so a product is found factor by factor.
+
+    They are for the sample's rows, as NumPy arrays or on the device.
+    """
+    table, y = problem.table, target_of(problem)
+    noise, sign = _noise_near_zero(y), float(np.sign(y.sum()))
+    unit = float(np.median(abs(y)) or 1) if warp.power else 1.0
+
+    def transformed(y: Any, weights: Any) -> tuple[Any, Any]:
+        if noise:  # a value's size is trusted as far as it is clear of the noise
+            weights = (
+                weights
+                * (sign * y > 2 * noise)
+                / (1 + np.square(CLEAR * noise / np.maximum(sign * y, noise)))
+            )
+        y = np.where(weights > 0, y / unit, 1.0)
+        if warp.power == 0:
+            return np.log(abs(y)), weights
+        z = np.square(y) if warp.power % 2 == 0 else y
+        return np.clip(z if warp.power > 0 else 1 / z, -1e15, 1e15), weights
+
+    z, weights = transformed(y, table.sample.weights)
+    floor = float(np.quantile(abs(z[weights > 0]), 0.2) or 1)
+
+    def relative(z: Any, weights: Any) -> Any:
+        return weights / (np.square(z) + floor**2) if warp.power else weights
+
+    mean = float(relative(z, weights).mean())
+    if on_device:
+        z, weights = transformed(table.y - table.offset, table.weights)
+    return z, relative(z, weights) / mean
 
 
-def _clear_of_zero(y: np.ndarray) -> np.ndarray:
-    """How far each value's size can be trusted, from 0 to 1; all 0 unless only noise has the other sign."""
+def _noise_near_zero(y: np.ndarray) -> float | None:
+    """The size of the values of the other sign, or 0 if there are none. None if they are more than noise."""
     y = y * np.sign(y.sum())
     if (y > 0).all():
-        return np.ones(len(y))
-    noise = np.sqrt(np.mean(y[y <= 0] ** 2))
-    if not 0 < noise < STRAY * y.std():
-        return np.zeros(len(y))
-    return (y > 2 * noise) / (1 + (CLEAR * noise / np.maximum(y, noise)) ** 2)
+        return 0.0
+    noise = float(np.sqrt(np.mean(y[y <= 0] ** 2)))
+    return noise if 0 < noise < STRAY * y.std() else None
 
 
 def unwarped(warp: Warp, problem: Problem, features: Sequence[Expr]) -> list[tuple[Expr, ...]]:
@@ -95,10 +112,14 @@ def unwarped(warp: Warp, problem: Problem, features: Sequence[Expr]) -> list[tup
     if warp.power == 1 or not features:
         return [tuple(features)]
     z, weights = warped(warp, problem)
-    values = np.array([evaluate(feature, problem.columns, problem.rows) for feature in features])
-    mean, scale = standardise(values, weights)
-    if not scale.all():
+    if not all(term.scale for term in problem.terms(features)):
         return []
+    values = np.array([evaluate(feature, problem.space.sample, len(z)) for feature in features])
+    mean = values @ weights / len(z)
+    scale = abs(values - mean[:, None]).max(axis=1)
+    values = (values - mean[:, None]) / scale[:, None]
+    norms = np.sqrt(np.square(values) @ weights)
+    values, scale = values / norms[:, None], scale * norms
     coef = np.linalg.lstsq((values * weights) @ values.T, values @ (weights * z))[0] / scale
     if not coef[0]:
         return []
@@ -108,42 +129,45 @@ def unwarped(warp: Warp, problem: Problem, features: Sequence[Expr]) -> list[tup
     return [(warp.undo(each, float(coef[0])),) for each in ([total, shifted] if warp.power else [total])]
 
 
-def _target(problem: Problem) -> np.ndarray:
-    return problem.loss.target[0]
+def target_of(problem: Problem) -> np.ndarray:
+    """The first target on the sample's rows, less any offset."""
+    sample = problem.table.sample
+    return sum((-each for each in sample.offsets), sample.y[:, 0])
 
 
-def linear_laws(problem: Problem, kinds: Sequence[Kind], functions: frozenset[Op]) -> list[Unscaled]:
+def linear_laws(problem: Problem) -> list[Unscaled]:
     """A product of powers and exponentials is a linear model of the target's logarithm."""
-    y, rows = (_target(problem) if problem.loss.quadratic else np.zeros(1)), problem.rows
-    if problem.outputs > 1 or not _clear_of_zero(y).any() or not {Op.MUL, Op.DIV, Op.POW} <= functions:
+    space, table, functions = problem.space, problem.table, problem.space.functions
+    if not may_lack_intercept(problem) or not {Op.MUL, Op.DIV, Op.POW} <= functions:
+        return []
+    if _noise_near_zero(y := target_of(problem)) is None:
         return []
     z, weights = warped(LOGARITHM, problem)
-    floats = [index for index, kind in enumerate(kinds) if kind == Kind.FLOAT]
+    floats = [index for index, kind in enumerate(space.kinds) if kind == Kind.FLOAT]
     positive = [column(index) for index in positive_columns(problem)]
-    spans = problem.survey.spans  # a scale such as Celsius has its true zero below its values
+    spans = space.spans  # a scale such as Celsius has its true zero below its values
     shifted = [column(i, shift=spans[i].high - 2 * spans[i].low) for i in floats if spans[i].low <= 0]
-    logs, others = (
-        [apply(Op.LOG, each) for each in positive],
-        [*map(column, floats), *map(_inverse, [*positive, *shifted])],
-    )
-    table = Training(tuple(problem.survey.inputs), problem.columns, z[:, None], weights, ("",))
-    logged = Problem(problem.survey, SquaredError(table), weights, 1.0)
+    logs = [apply(Op.LOG, each) for each in positive]
+    others = [*map(column, floats), *map(_inverse, [*positive, *shifted])]
+    sample = replace(table.sample, y=z[:, None], weights=weights, offset=None)
+    table = table.with_target(*warped(LOGARITHM, problem, on_device=True), sample)
+    logged = Problem(Task(table, space, problem.task.family, in_time=problem.in_time), len(y), Noise())
     laws = []
-    for pool in (logs, [*logs, *others] * (Op.EXP in functions)):
+    for pool in [logs, [*logs, *others]] if Op.EXP in functions else [logs]:
         model = judge(logged, ())
-        path = list(Stepwise(logged, model, pool).moves(min(MOST_FACTORS, rows // 3))) if model else []
+        path = list(Stepwise(logged, model, pool).moves(min(MOST_FACTORS, len(y) // 3))) if model else []
         if path and (model := judge(logged, path[-1])) and model.features and model.loss < 1 - EXPLAINED:
             features, coef, _ = unscaled(logged, polish(logged, model, 10, 1e-3))
-            law = problem.written(apply(Op.EXP, _total(features, coef[0]), w0=float(coef[0, 0])))
+            law = problem.space.written(apply(Op.EXP, _total(features, coef[0]), w0=float(coef[0, 0])))
             with np.errstate(all="ignore"):
-                factor = np.median((y / evaluate(law, problem.columns, rows))[weights > 0])
+                factor = np.median((y / evaluate(law, space.sample, len(y)))[weights > 0])
             laws.append(Unscaled((law,), np.array([[factor]]), np.zeros(1)))
     return laws
 
 
 def positive_columns(problem: Problem) -> list[int]:
-    survey = problem.survey
-    return [i for i, span in enumerate(survey.spans) if survey.inputs[i].kind == Kind.FLOAT and span.low > 0]
+    space = problem.space
+    return [i for i, span in enumerate(space.spans) if space.inputs[i].kind == Kind.FLOAT and span.low > 0]
 
 
 def _total(features: Sequence[Expr], coef: np.ndarray) -> Expr:

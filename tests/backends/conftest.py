@@ -1,9 +1,16 @@
 import pytest
 
 from feat.backends import diagnose
+from feat.backends.cuda import memory
 from tests.stand_in import stand_in
 
 CARDS = ["stand-in", "stand-in-reversed", pytest.param("gpu", marks=pytest.mark.gpu)]
+
+
+@pytest.fixture(autouse=True)
+def exact_allocations(monkeypatch):
+    """So that the stand-in and compute-sanitizer see an access just past the end of an array."""
+    monkeypatch.setattr(memory, "_rounded", lambda size: max(int(size), 1))
 
 
 def _device(kind):

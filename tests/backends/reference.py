@@ -1,15 +1,16 @@
 """Running individuals on a device, and what NumPy in float64 says they should give."""
 
-from contextlib import closing
+from contextlib import closing, contextmanager
 from typing import NamedTuple
 
 import numpy as np
 
-from feat.backends import open_evaluator
+from feat.backends import open_device
 from feat.backends.evaluator import FIRST_DAMPING, Batch, padded_length
-from feat.backends.threads import Threads
+from feat.backends.rows import DeviceRows
 from feat.program.evaluate import evaluate
 from feat.program.genome import Genomes, decode, encode, fits
+from feat.threads import Threads
 from tests.programs import random_expression
 
 
@@ -29,20 +30,26 @@ def problem_of(columns, targets, weights=None):
     return Problem(columns, np.reshape(targets, (rows, -1)), np.ones(rows) if weights is None else weights)
 
 
-def tune_on(evaluator, problem, individuals, steps=0, bar=np.inf, cases=0, batch=None):
-    """The scores, and the tuned genomes."""
-    genomes = encode(individuals)
-    evaluator.aim(problem.targets, problem.weights)
-    batch = batch or Batch(0, padded_length(len(problem.weights)))
-    return evaluator.tune(genomes, batch, steps, np.zeros(len(individuals)) + bar, cases), genomes
+@contextmanager
+def opened(device, columns, threads=1):
+    """An evaluator that holds the columns, and the rows on its device."""
+    with closing(Threads(threads)) as pool, closing(open_device(device, pool)) as own:
+        yield own.evaluator(columns), DeviceRows(own, columns.shape[1])
+
+
+def tune_on(both, problem, individuals, steps=0, bar=np.inf, cases=0, batch=None):
+    """The scores, with losses over the batch's weight and not its rows, and the tuned genomes."""
+    (evaluator, rows), genomes, roots = both, encode(individuals), np.sqrt(problem.weights)
+    evaluator.aim(rows.store(rows.upload(np.vstack([roots, problem.targets.T * roots])), np.float32))
+    batch = batch or Batch(0, padded_length(len(roots)))
+    share = problem.weights[batch.start : batch.stop].sum() / (batch.stop - batch.start)
+    scores = evaluator.tune(genomes, batch, steps, (np.zeros(len(individuals)) + bar) * share, cases)
+    return scores._replace(loss=scores.loss / share, importance=scores.importance / share), genomes
 
 
 def tune(device, problem, individuals, threads=1, **options):
-    with (
-        closing(Threads(threads)) as pool,
-        closing(open_evaluator(device, problem.columns, pool)) as evaluator,
-    ):
-        return tune_on(evaluator, problem, individuals, **options)
+    with opened(device, problem.columns, threads) as both:
+        return tune_on(both, problem, individuals, **options)
 
 
 def assert_identical(first, second):

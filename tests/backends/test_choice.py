@@ -8,8 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from feat.backends import Diagnosis, array_kernels, choose_device, diagnose, open_evaluator
-from feat.backends.cpu.arrays import CpuArrays
+from feat.backends import Diagnosis, choose_device, device_for, diagnose, open_device
 from feat.backends.cuda import probe
 from feat.errors import InputError
 from feat.program.expression import column
@@ -24,7 +23,7 @@ def assert_refused(*words):
     """`auto` falls back to the CPU and can say why; `cuda` gives one error with the same words."""
     found = diagnose()
     assert found.device == choose_device("auto") == "cpu"
-    assert isinstance(array_kernels("auto"), CpuArrays)
+    assert device_for("auto", 10**6, 1, False) == "cpu"
     assert all(word in found.problem for word in words), found.problem
     with pytest.raises(InputError, match="device='cuda' cannot be used") as refusal:
         choose_device("cuda")
@@ -43,7 +42,23 @@ def test_a_working_card_is_chosen_and_probed_once():
         assert diagnose() == Diagnosis("cuda:0", "Host stand-in 0", None)
         assert [choose_device(name) for name in ("auto", "cuda", "cuda:0")] == ["cuda:0"] * 3
         assert choose_device("cpu") == "cpu"
-        assert cupy.launches == ["range"] and not cupy.cuda.runtime.held
+        assert cupy.launches.count("range") == cupy.launches.count("gemm") == 1 and not cupy.cuda.runtime.held
+
+
+def test_auto_takes_a_card_only_where_it_should_be_quicker():
+    with stand_in() as cupy:
+        assert device_for("auto", 500, 16, False) == "cpu" and not cupy.launches
+        assert device_for("auto", 500, 16, True) == device_for("cuda", 500, 16, False) == "cuda:0"
+        assert device_for("auto", 10**7, 64, False) == "cuda:0"
+        cupy.cuda.runtime.single_to_double = 64  # a consumer card
+        assert device_for("auto", 10**7, 64, False) == "cpu"
+        assert device_for("auto", 10**7, 4, False) == device_for("auto", 50_000, 64, False) == "cuda:0"
+
+
+def test_no_cublas():
+    with stand_in() as cupy:
+        del cupy.cuda.cublas
+        assert_refused("cuBLAS cannot be loaded", ".[cuda12]")
 
 
 def test_no_driver_does_not_import_cupy():
@@ -137,7 +152,7 @@ def test_a_fork_after_cuda_started_by_another_library():
 def refuse_in_child():
     assert_refused("forked", "spawn")
     with pytest.raises(InputError, match="forked"):
-        open_evaluator("cuda:0", np.ones((1, 4)), None)
+        open_device("cuda:0", None)
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")

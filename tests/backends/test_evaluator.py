@@ -1,13 +1,9 @@
 """What every evaluator must do, against NumPy's least squares."""
 
-from contextlib import closing
-
 import numpy as np
 import pytest
 
-from feat.backends import open_evaluator
 from feat.backends.evaluator import CASES, Batch
-from feat.backends.threads import Threads
 from feat.data.inputs import Kind
 from feat.program.evaluate import evaluate
 from feat.program.expression import apply, column, constant
@@ -27,6 +23,7 @@ from tests.backends.reference import (
     design,
     gauss_newton_step,
     least_squares,
+    opened,
     problem_of,
     random_individuals,
     tune,
@@ -190,7 +187,7 @@ def test_a_batch_sees_only_its_rows(device, batch):
 
 def test_an_evaluator_can_be_aimed_again_and_given_any_number_of_individuals(device):
     first, second = noisy(300, 2), noisy(300, 1, weighted=True)
-    with closing(open_evaluator(device, first.columns, Threads(1))) as evaluator:
+    with opened(device, first.columns) as evaluator:
         for problem, count in ((first, 1), (second, 40), (first, 3)):
             assert_least_squares(tune_on(evaluator, problem, [FEATURES] * count)[0], problem, FEATURES, -1)
         assert tune_on(evaluator, first, [])[0].loss.shape == (0,)

@@ -6,7 +6,6 @@ import os
 import pytest
 
 from benchmarks import gpu_speed
-from feat.backends.cuda import sums
 from tests.stand_in import stand_in
 
 
@@ -17,7 +16,8 @@ from tests.stand_in import stand_in
         ("tuning", [2, 2]),
         ("fit", [2, 2]),
         ("rows", [1, 2, 2]),
-        ("sums", [2, 2]),
+        ("sums", [2] * 5),
+        ("defaults", [2, 2]),
         ("profile", [1, 1, 1]),
     ],
 )
@@ -25,10 +25,9 @@ def test_each_part_prints_its_figures(part, figures, capsys, monkeypatch, tmp_pa
     (tmp_path / "nvidia-smi").write_text("#!/bin/sh\ntrap '' INT\necho 80\n")
     (tmp_path / "nvidia-smi").chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=os.pathsep)
-    monkeypatch.setattr(sums, "LEAST_ROWS", 0 if part == "sums" else sums.LEAST_ROWS)
     with stand_in() as cupy:
         gpu_speed.main([part, "--toy"])
-        assert ("cross" if part == "sums" else "tune") in cupy.launches and not cupy.cuda.runtime.held
+        assert ("histogram" if part == "sums" else "tune") in cupy.launches and not cupy.cuda.runtime.held
     lines = [line[72:].split() for line in capsys.readouterr().out.splitlines()[3:]]
     assert [len(line) for line in lines] == figures
     assert all(math.isfinite(float(figure)) for line in lines for figure in line)

@@ -5,7 +5,6 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
-from feat.backends import array_kernels
 from feat.data import screen
 from feat.data.inputs import Input, View
 from feat.data.prepare import Examples, prepare
@@ -16,7 +15,7 @@ from feat.data.targets import class_target, number_target
 def prepared(X, y, weights=None, target=number_target, class_weights=None, **options):
     table = as_table(X)
     examples = Examples(table, target(y, weights, len(table)), weights, class_weights)
-    return prepare(examples, array_kernels("cpu"), **options)
+    return prepare(examples, **options)
 
 
 def assert_same(first, second):

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from feat.data.rows import content_order, hold_out, sample
+from feat.data.rows import content_order, hold_out, row_hashes, sample
+from feat.threads import ALONE
 
 
 def test_a_sample_keeps_rare_classes_without_changing_their_share():
@@ -15,7 +16,9 @@ def test_a_sample_keeps_rare_classes_without_changing_their_share():
 
 def test_equal_rows_are_spread_through_the_order():
     column = np.repeat([0.0, 1.0], 5000)
-    assert column[content_order([column], len(column), seed=0)][:1000].mean() == pytest.approx(0.5, abs=0.06)
+    assert column[content_order(row_hashes([column], ALONE), seed=0)][:1000].mean() == pytest.approx(
+        0.5, abs=0.06
+    )
 
 
 def test_a_fifth_of_each_class_is_held_out():

@@ -2,7 +2,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from feat.backends import array_kernels
 from feat.data.prepare import Examples, prepare
 from feat.data.subgroups import find_subgroups
 from feat.data.table import as_table
@@ -13,7 +12,7 @@ from feat.errors import InputError
 def training_of(**columns):
     table = as_table(pd.DataFrame(columns))
     target = number_target(np.arange(len(table), dtype=float), None, len(table))
-    return prepare(Examples(table, target), array_kernels("cpu")).training
+    return prepare(Examples(table, target)).training
 
 
 def sizes(**columns):

@@ -26,11 +26,13 @@ def regressor(problem, quick):
 @pytest.fixture
 def searches(monkeypatch):
     """The training rows and the settings of each search that runs."""
-    seen, fit_front = [], feat.runs.stages.fit_front
+    seen, make_context = [], feat.runs.stages.make_context
 
-    def spy(training, settings, spent=0.0):
-        seen.append((training, settings))
-        return fit_front(training, settings, spent)
+    def spy(training, rows, settings, *rest):
+        context = make_context(training, rows, settings, *rest)
+        assert context.rules.first_rows <= context.rows == rows
+        seen.append((training.first(rows), settings))
+        return context
 
-    monkeypatch.setattr(feat.runs.stages, "fit_front", spy)
+    monkeypatch.setattr(feat.runs.stages, "make_context", spy)
     return seen

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from feat.backends.threads import Threads
 from feat.evolution import population as populations
 from feat.evolution.cycle import front
 from feat.evolution.survival import bars, survivors
 from feat.program.expression import column
+from feat.threads import Threads
 from tests.problems import make_population
 
 

@@ -5,7 +5,6 @@ import pytest
 
 from feat import Function
 from feat.backends.evaluator import CASES
-from feat.backends.threads import Threads
 from feat.data.inputs import Kind
 from feat.evolution.chance import make_key
 from feat.evolution.grammar import allowed_functions, make_grammar
@@ -26,6 +25,7 @@ from feat.program.genome import (
 )
 from feat.program.nodes import COLUMN_OPS, LEAF_OF_KIND, NODES, Op
 from feat.program.ranges import Span
+from feat.threads import Threads
 from tests.problems import make_population
 from tests.programs import FUNCTION_OPS, INPUTS, random_columns
 

@@ -24,7 +24,7 @@ def fitted(y, *features, **options):
 
 
 def finished(problem, model):
-    return round_inside(problem, tidied(problem, model, lambda: True))
+    return round_inside(problem, tidied(problem, model))
 
 
 def test_polishing_takes_a_law_to_its_exact_weights():

@@ -5,7 +5,7 @@ import pytest
 
 from feat.data.inputs import Input
 from feat.model.fitted import Feature
-from feat.program.monotony import Term, held_in_training, holding, never_falls
+from feat.program.monotony import HeldTerm, held_in_training, holding, never_falls
 from feat.program.parse import parse
 from tests.programs import INPUTS, every_node, random_columns, random_expression
 
@@ -15,7 +15,7 @@ WILD = np.array([0, 1e-300, 1e-9, 0.5, 4, 30, 800, 1e9, 1e110, 1e160, 1e300])
 
 def proved(texts, coef, held=True, bounds=None):
     formulas = [parse(text, AGE) for text in texts]
-    terms = [Term(each, held_in_training(each, AGE) if held else (), bounds) for each in formulas]
+    terms = [HeldTerm(each, held_in_training(each, AGE) if held else (), bounds) for each in formulas]
     return never_falls(terms, coef, 0, AGE[0])
 
 
@@ -56,7 +56,7 @@ def test_what_is_proved_holds_on_any_row(seed):
     for first in [*every_node(rng, 1), *every_node(rng, 2), *every_node(rng, 3)]:
         formulas = [first, random_expression(rng, 1)][: rng.integers(1, 3)]
         terms = [
-            Term(
+            HeldTerm(
                 each, held_in_training(each, inputs) * (rng.random() < 0.8), rng.choice([None, 1]) and (-1, 2)
             )
             for each in formulas

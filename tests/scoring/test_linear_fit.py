@@ -5,8 +5,11 @@ from scipy.special import huber, softmax
 from sklearn import linear_model as lm
 from threadpoolctl import threadpool_limits
 
+from feat.inference import losses
 from feat.program.expression import column
-from feat.scoring.linear_fit import solve
+from feat.scoring.noise import estimated_noise
+from feat.scoring.problem import Noise
+from feat.scoring.score import fit_linear, judge
 from feat.scoring.shrinkage import Prior
 from tests.problems import make_problem
 
@@ -18,6 +21,7 @@ COLUMNS -= np.average(COLUMNS, axis=1, weights=WEIGHTS)[:, None]  # as a design 
 COLUMNS /= np.sqrt(np.average(COLUMNS**2, axis=1, weights=WEIGHTS))[:, None]
 SIGNAL = 0.8 * COLUMNS[0] - 0.5 * COLUMNS[1]
 NUMBERS = SIGNAL + RNG.normal(size=ROWS)
+FEATURES = [column(index) for index in range(3)]
 TARGETS = {
     "squared_error": NUMBERS,
     "huber": NUMBERS,
@@ -40,8 +44,8 @@ def fix_prior(monkeypatch):
     """The references take the strength of their penalty as given, so the fit must not estimate it."""
 
     def fix(variance):
-        def vague(loss, terms):
-            targets = 1 if loss.known_dispersion else len(loss.y)
+        def vague(likelihood, terms):
+            targets = len(likelihood.units)
             return Prior(np.full((targets, terms), variance), np.ones((targets, 1)), 0.0)
 
         monkeypatch.setattr(Prior, "vague", vague)
@@ -52,15 +56,24 @@ def fix_prior(monkeypatch):
 
 def solved(loss, y=None, near=None, **settings):
     problem = make_problem(COLUMNS, TARGETS[loss] if y is None else y, loss, WEIGHTS, **settings)
-    return problem, *solve(problem, problem.design([column(index) for index in range(3)]), near)
+    fit = fit_linear(problem, problem.design(FEATURES), near)
+    return problem, fit.posterior, problem.rows.download(fit.linear)
 
 
-@pytest.mark.parametrize("loss", [loss for loss in TARGETS if loss != "quantile"])
-def test_the_slope_is_the_loss_s_own(loss):
-    problem, linear = make_problem(COLUMNS, TARGETS[loss], loss), 0.3 * COLUMNS[:1]
-    numeric = (problem.loss.rows(linear - 1e-6) - problem.loss.rows(linear + 1e-6)) / 2e-6
-    halved = loss not in ("huber", "log_loss")  # the others are deviances: twice the log likelihood
-    np.testing.assert_allclose(problem.loss.newton(linear)[0], numeric / (1 + halved), atol=1e-5)
+def targets(problem):
+    return problem.rows.download(problem.likelihood.y)
+
+
+@pytest.mark.parametrize(
+    "loss",
+    [losses.SquaredError(), losses.Huber(0.7), losses.Logistic(), *map(losses.Tweedie, (1, 1.5, 2))],
+    ids=repr,
+)
+def test_the_derivatives_are_the_loss_s_own(loss):
+    y, linear = TARGETS["gamma"], 0.3 * COLUMNS[0]
+    for function, derivative in ((loss.value, loss.gradient), (loss.gradient, loss.curvature)):
+        numeric = (function(y, linear + 1e-6) - function(y, linear - 1e-6)) / 2e-6
+        np.testing.assert_allclose(derivative(y, linear), numeric, atol=1e-5)
 
 
 @pytest.mark.parametrize("shrunk", [False, True])
@@ -71,7 +84,7 @@ def test_least_squares_equals_ridge(shrunk, fix_prior):
     problem, found, _ = solved("squared_error", np.column_stack([NUMBERS, COLUMNS[2] + 5 + 3 * NUMBERS]))
     penalties = found.dispersion[:, None] / found.prior.variances
     assert (penalties.max() > 1) == shrunk
-    for y, coef, root in zip(problem.loss.y, found.coef, np.sqrt(penalties), strict=True):
+    for y, coef, root in zip(targets(problem), found.coef, np.sqrt(penalties), strict=True):
         expected = lm.Ridge(1).fit(COLUMNS.T / root, y, WEIGHTS)
         np.testing.assert_allclose(coef, [expected.intercept_, *expected.coef_ / root], atol=1e-9)
 
@@ -82,7 +95,7 @@ def test_a_log_link_equals_scikit_learn(loss, power, fix_prior):
     problem, _, linear = solved(loss)
     reference = lm.TweedieRegressor(power=power, alpha=0, solver="newton-cholesky")
     expected = reference.fit(COLUMNS.T, TARGETS[loss], WEIGHTS).predict(COLUMNS.T)
-    np.testing.assert_allclose(np.exp(linear + problem.loss.centre)[0], expected, rtol=0.01)
+    np.testing.assert_allclose(np.exp(linear + problem.likelihood.centre)[0], expected, rtol=0.01)
 
 
 @pytest.mark.parametrize("classes", [2, 4, 14])
@@ -90,9 +103,10 @@ def test_a_log_link_equals_scikit_learn(loss, power, fix_prior):
 def test_classes_equal_logistic_regression(classes, warm, fix_prior):
     y = np.argsort(np.argsort(NUMBERS)) * classes // ROWS
     fix_prior(1 / 50)
-    near = solved("log_loss", y)[2] if warm else None
+    near = judge(solved("log_loss", y)[0], FEATURES) if warm else None
     fix_prior(1.0)
-    linear = solved("log_loss", y, near)[2]
+    problem, _, linear = solved("log_loss", y, near)
+    linear = linear + problem.likelihood.centre
     found = softmax(np.vstack([0 * linear, linear]) if classes == 2 else linear, axis=0).T
     expected = lm.LogisticRegression(tol=1e-8).fit(COLUMNS.T, y, WEIGHTS).predict_proba(COLUMNS.T)
     np.testing.assert_allclose(found, expected, atol=0.02)
@@ -101,28 +115,32 @@ def test_classes_equal_logistic_regression(classes, warm, fix_prior):
 @pytest.mark.parametrize("quantile", [0.1, 0.5, 0.8])
 def test_a_quantile_s_loss_is_near_the_linear_program_s(quantile):
     problem, _, linear = solved("quantile", quantile=quantile)
-    exact = lm.QuantileRegressor(quantile=quantile, alpha=0).fit(COLUMNS.T, problem.loss.y[0], WEIGHTS)
-    least = problem.mean_losses(exact.predict(COLUMNS.T)[None])
-    assert problem.mean_losses(linear) == pytest.approx(least, rel=0.03)
+    exact = lm.QuantileRegressor(quantile=quantile, alpha=0).fit(COLUMNS.T, targets(problem)[0], WEIGHTS)
+    least = problem.losses(problem.rows.upload(exact.predict(COLUMNS.T)))
+    assert problem.losses(problem.rows.upload(linear)) == pytest.approx(least, rel=0.03)
 
 
 def test_huber_s_loss_is_square_near_zero_and_straight_beyond():
-    loss = make_problem(COLUMNS, 40 * NUMBERS + 7, "huber").loss
-    errors, width = 40 * NUMBERS, (loss.width * loss.scale).item()
+    problem = make_problem(COLUMNS, 40 * NUMBERS + 7, "huber")
+    own = problem.likelihood
+    errors, width = 40 * NUMBERS, (own.loss.width * own.scale).item()
     assert 0.1 < np.mean(abs(errors) < width) < 0.9
-    by_row = loss.rows((np.full((1, ROWS), 7.0) - loss.centre) / loss.scale)
-    assert loss.in_target_units(by_row.mean(axis=1)) == pytest.approx(huber(width, errors).mean())
+    seven = problem.rows.upload((np.full((1, ROWS), 7.0) - own.centre) / own.scale)
+    assert problem.shown_loss(seven) == pytest.approx(huber(width, errors).mean())
 
 
-def test_huber_s_width_is_not_moved_by_outliers():
-    losses = [make_problem(COLUMNS, NUMBERS + size * (NUMBERS > 2), "huber").loss for size in (0, 5, 1e6)]
-    widths = [(loss.width * loss.scale).item() for loss in losses]
-    assert widths == pytest.approx([widths[0]] * 3)
+@pytest.mark.parametrize("size", [0, 30, 1e6])
+def test_huber_s_width_follows_the_errors_and_not_the_outliers(size):
+    y, noise = 10 * SIGNAL + NUMBERS + size * (np.arange(ROWS) % 20 == 0), None
+    for _ in range(3):
+        problem = make_problem(COLUMNS, y, "huber", noise=noise)
+        noise = estimated_noise(problem, judge(problem, FEATURES), "auto")
+    assert (problem.likelihood.loss.width * problem.likelihood.scale).item() == pytest.approx(1.345, rel=0.3)
 
 
 def test_huber_s_coefficients_minimise_its_loss(fix_prior):
     fix_prior(1e12)
-    problem, found, _ = solved("huber", NUMBERS + 8 * (np.arange(ROWS) % 15 == 0))
-    y, width = problem.loss.y[0], problem.loss.width.item()
+    problem, found, _ = solved("huber", NUMBERS + 8 * (np.arange(ROWS) % 15 == 0), noise=Noise(spread=(0.3,)))
+    y, width = targets(problem)[0], problem.likelihood.loss.width.item()
     expected = minimize(lambda coef: WEIGHTS @ huber(width, y - coef[0] - coef[1:] @ COLUMNS), np.zeros(4))
     np.testing.assert_allclose(found.coef[0], expected.x, atol=0.02)

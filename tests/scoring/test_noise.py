@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 
 from feat.program.expression import column
-from feat.scoring.noise import Noise, likeliest_noise
+from feat.scoring.noise import estimated_noise, misses_the_mean
+from feat.scoring.problem import Noise
 from feat.scoring.unscaled import Unscaled
-from tests.problems import make_problem
+from tests.problems import judged, make_problem
 
 RNG = np.random.default_rng(0)
 COLUMNS, NOISE = 10 ** RNG.uniform(0, 3, (1, 300)), RNG.normal(size=300)
@@ -13,13 +14,16 @@ TRUTH = Unscaled((column(0),), np.array([[2.0]]), np.zeros(1))
 EVEN, RELATIVE = 2 * x + NOISE, 2 * x * (1 + 0.05 * NOISE)
 
 
-def found(y, kind="auto", models=(TRUTH,), present=None, **options):
-    return likeliest_noise(make_problem(COLUMNS, y, **options), models, present, kind)
+def found(y, kind="auto", models=(TRUTH,), **options):
+    """Relative noise, or None."""
+    problem = make_problem(COLUMNS, y, **options)
+    noise = estimated_noise(problem, judged(problem), kind, models)
+    return noise if noise.features else None
 
 
 def test_the_data_says_whether_errors_are_even_or_relative():
     assert found(EVEN) is None
-    spreads = found(RELATIVE).precisions(COLUMNS) ** -0.5 / x
+    spreads = found(RELATIVE).precisions(2 * x) ** -0.5 / x
     assert spreads.max() < 2 * spreads.min()
 
 
@@ -44,10 +48,8 @@ def test_the_noise_follows_the_model_that_is_right_on_small_values():
 def test_a_slight_gain_does_not_change_the_weights():
     """Every change makes the search judge its whole archive again."""
     present = Noise((column(0),), (0.0, 2.0), 3.0)
-    problem = make_problem(COLUMNS, RELATIVE).reweighted(present.precisions(COLUMNS))
-    assert likeliest_noise(problem, [TRUTH], present, "auto") is present
-    problem = make_problem(COLUMNS, EVEN).reweighted(present.precisions(COLUMNS))
-    assert likeliest_noise(problem, [TRUTH], present, "auto") is None
+    assert found(RELATIVE, noise=present) is present
+    assert found(EVEN, noise=present) is None
 
 
 @pytest.mark.parametrize(("y", "loss"), [(RELATIVE, "huber"), (np.c_[RELATIVE, RELATIVE], "squared_error")])
@@ -55,6 +57,20 @@ def test_only_one_target_under_squared_error_is_reweighted(y, loss):
     assert found(y, loss=loss) is None
 
 
-def test_a_row_where_the_model_is_not_finite_keeps_a_weight():
-    noise = Noise((column(0),), (0.0, 1.0), 1.0)
-    assert (noise.precisions(np.array([[0, 1e300, np.inf, np.nan]])) > 0).all()
+def test_errors_that_are_large_beside_the_value_stay_even_unless_the_user_says():
+    y = 2 * x * RNG.gamma(2, 0.5, len(x))
+    assert found(y) is None and found(y, "relative")
+
+
+@pytest.mark.parametrize(("y", "misses"), [(RELATIVE, False), (RELATIVE * (1 + 0.3 * (x > 500)), True)])
+def test_a_relative_fit_that_is_wrong_on_the_largest_values_misses_the_mean(y, misses):
+    problem = make_problem(COLUMNS, y, noise=found(RELATIVE))
+    assert misses_the_mean(problem, judged(problem, "x0")) == misses
+
+
+@pytest.mark.parametrize("mean", [0.02, 0.2, 5])
+def test_the_dispersion_of_poisson_counts_is_one_however_rare_they_are(mean):
+    y, columns = RNG.poisson(mean, 20_000) * 1.0, RNG.normal(size=(1, 20_000))
+    plain = make_problem(columns, y, "poisson")
+    problem = make_problem(columns, y, "poisson", noise=estimated_noise(plain, judged(plain), "auto"))
+    assert problem.dispersion(judged(problem).losses) * y.mean() == pytest.approx(1, rel=0.15)

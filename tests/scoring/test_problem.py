@@ -18,7 +18,9 @@ def test_a_number_s_price_soars_as_the_numbers_near_the_rows():
 def test_the_noise_is_estimated_from_the_rows_that_are_left_free():
     columns = uniform_columns(count=2)[:, :40]
     problem = make_problem(columns, columns[0])
-    assert problem.dispersion(np.array([0.5]), 30) == pytest.approx(0.5 * 40 / 10)
+    assert problem.dispersion(np.array([0.5]), 30) == pytest.approx(
+        2 * 0.5 * 40 / 10
+    )  # a loss is half a square
 
 
 def test_a_law_still_pays_for_itself_on_a_handful_of_rows():

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from feat.program.parse import parse
 from feat.scoring.score import intercept_price
 from feat.scoring.tuning import retuned
 from tests.problems import judged, make_problem, uniform_columns
@@ -15,7 +14,7 @@ def test_a_term_that_fits_one_wild_row_does_not_pay():
     problem = make_problem(COLUMNS, x0 + NOISE + 9 * (x1 == x1.max()))
     plain, chasing = judged(problem, "x0"), judged(problem, "x0", f"x1 > {np.sort(x1)[-2:].mean()}")
     assert plain.score < chasing.score
-    assert chasing.noisiness[1] > 5 * chasing.noisiness[0]
+    assert chasing.inflation[1] > 5 * chasing.inflation[0]
 
 
 def test_the_same_gain_pays_where_many_rows_agree_on_it():
@@ -25,7 +24,7 @@ def test_the_same_gain_pays_where_many_rows_agree_on_it():
 
 def test_a_term_on_the_noisiest_rows_needs_more_evidence_than_one_on_quiet_rows():
     problem = make_problem(COLUMNS, np.where(x1 > 2.8, 5, 1) * NOISE)
-    noisy, quiet = (judged(problem, text).noisiness[0] for text in ("x1 > 2.8", "x1 < 1.2"))
+    noisy, quiet = (judged(problem, text).inflation[0] for text in ("x1 > 2.8", "x1 < 1.2"))
     assert noisy > 3 * quiet >= 3
 
 
@@ -44,7 +43,7 @@ def test_a_law_keeps_only_an_intercept_that_pays(intercept, kept):
 def test_a_fast_wave_pays_for_the_digits_of_its_frequency():
     def price(frequency):
         problem = make_problem(COLUMNS, np.sin(frequency * x0) + NOISE)
-        return problem.profile(parse(f"sin({frequency}*x0)", problem.survey.inputs)).number_price(200)
+        return problem.term(*judged(problem, f"sin({frequency}*x0)").features).number_price(200)
 
     assert price(2.0) < price(2.13) < price(21.3) - 2
 

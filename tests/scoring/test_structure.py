@@ -9,12 +9,12 @@ COLUMNS = uniform_columns(20, 40, low=1, high=3)
 PROBLEM = make_problem(COLUMNS, COLUMNS[0])
 
 
-def profiles(texts):
-    return [PROBLEM.profile(parse(text, PROBLEM.survey.inputs)) for text in texts]
+def terms(texts):
+    return [PROBLEM.term(parse(text, PROBLEM.space.inputs)) for text in texts]
 
 
 def nats(*texts, inputs=40):
-    return structure_nats(profiles(texts), inputs)
+    return structure_nats(terms(texts), inputs)
 
 
 def test_a_constant_is_free_and_a_column_is_cheaper_than_a_formula():
@@ -46,4 +46,4 @@ def test_a_margin_is_what_the_whole_price_changes_by(seed):
     inside = np.random.default_rng(seed).permutation(len(pool)) < 4
     held = {text for text, flag in zip(pool, inside, strict=True) if flag}
     expected = [nats(*held | {text}) - nats(*held - {text}) for text in pool]
-    np.testing.assert_allclose(Margins(profiles(pool), 40).given(inside), expected)
+    np.testing.assert_allclose(Margins(terms(pool), 40).given(inside), expected)

@@ -14,7 +14,9 @@ STORM, NOISE = (month == 3) & (day == 8), RANDOM.normal(size=20_000)
 
 def strongest(y, **settings):
     problem = make_problem(COLUMNS, y, **settings)
-    return texts(problem, strongest_cells(problem, y, problem.weights, [0, 1, 2], [column(2)], 1))
+    return texts(
+        problem, strongest_cells(problem, problem.rows.upload(y), problem.weights, [0, 1, 2], [column(2)], 1)
+    )
 
 
 def test_one_day_of_one_month_stands_out():

@@ -2,11 +2,12 @@ import numpy as np
 import pytest
 
 from feat.program.nodes import Op
-from feat.scoring.score import best, judge
+from feat.scoring.candidate import best
+from feat.scoring.score import judge
 from feat.scoring.tuning import retuned
 from feat.search.powers import sums_of_products
 from feat.search.warps import WARPS
-from tests.problems import make_problem, uniform_columns
+from tests.problems import linear, make_problem, uniform_columns
 
 COLUMNS = a, b, c, d = uniform_columns(rows=1000, low=1, high=5)
 LAWS = {
@@ -27,7 +28,7 @@ def test_least_squares_on_the_exponents_finds_a_law_under_noise(name):
     law = LAWS[name]
     problem, found = models(law * (1 + 0.002 * np.random.default_rng(1).normal(size=len(law))))
     model = retuned(problem, best(judge(problem, features) for features in found), 3)
-    predicted = model.linear(problem) * problem.loss.scale + problem.loss.centre
+    predicted = linear(problem, model)
     assert np.median(abs(predicted / law - 1)) < 5e-4 and model.size < 25
 
 

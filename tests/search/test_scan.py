@@ -1,14 +1,13 @@
 import numpy as np
 import pytest
 
-from feat.backends.threads import Threads
 from feat.data.inputs import Input, View
 from feat.evolution.grammar import allowed_functions
 from feat.program.evaluate import evaluate
 from feat.program.expression import column
 from feat.program.nodes import Op
 from feat.search.scan import Scan
-from tests.problems import ARRAYS, make_problem
+from tests.problems import make_problem
 
 RNG = np.random.default_rng(0)
 ROWS = 600
@@ -22,7 +21,9 @@ CUTS = np.arange(9) + 0.5
 
 def scanned(y, parent, functions, count):
     problem = make_problem(COLUMNS, y, weights=WEIGHTS, inputs=INPUTS, functions=functions)
-    return Scan(problem.survey, ARRAYS).candidates([parent], y, WEIGHTS, count, Threads(1))
+    return Scan(problem, [parent] if parent else [], problem.rows.upload(y), problem.weights).candidates(
+        count
+    )
 
 
 def values_of(features):
@@ -48,7 +49,7 @@ def squares_left(y, *terms):
 def test_the_best_candidate_is_that_of_brute_force(parent, shape, places, truth):
     p = np.ones(ROWS) if parent is None else z
     y = p * (2 + 3 * shape(truth)) + NOISE
-    found = scanned(y, parent, None, 5)
+    found = scanned(y, parent, None, 12)  # the terms without a parent are among them
     least = min(squares_left(y, p, p * shape(at)) for at in places)
     assert min(squares_left(y, p, values) for values in values_of(found)) == pytest.approx(least)
 

@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 
-from feat.evolution.grammar import allowed_functions
 from feat.program.expression import column
 from feat.program.nodes import Op
 from feat.scoring.score import judge
@@ -31,5 +30,5 @@ def test_a_sum_that_fits_the_warped_target_gives_the_law(warp, sign):
     ],
 )
 def test_only_warps_that_can_be_undone_are_tried(y, functions, powers):
-    problem = make_problem(COLUMNS, y)
-    assert {choose_warp(turn, problem, allowed_functions(functions)).power for turn in range(6)} == powers
+    problem = make_problem(COLUMNS, y, functions=functions)
+    assert {choose_warp(turn, problem).power for turn in range(6)} == powers

@@ -47,7 +47,7 @@ def library():
     loaded.allocate.argtypes, loaded.allocate.restype = [size], address
     loaded.release.argtypes = [address]
     loaded.holds.argtypes, loaded.holds.restype = [address, size], ctypes.c_bool
-    loaded.launch.argtypes = [address, ctypes.c_char_p, number, number, number, ctypes.c_bool]
+    loaded.launch.argtypes = [address, ctypes.c_char_p, number, number, number, size, ctypes.c_bool]
     loaded.launch.restype = ctypes.c_char_p
     return loaded
 

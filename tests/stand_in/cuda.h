@@ -10,6 +10,11 @@
 #define __forceinline__ inline
 #define __launch_bounds__(...)
 #define __shared__ static __attribute__((section("shared_memory")))
+#define __noinline__
+#define __trap() __builtin_trap()
+#define DYNAMIC_SHARED(Item, name) Item* const name = reinterpret_cast<Item*>(dynamic_shared)
+
+extern char* dynamic_shared;
 
 struct Dimension {
   unsigned x;
@@ -26,6 +31,7 @@ T __shfl_xor_sync(unsigned, T value, int mask) { return T(exchange(value, thread
 
 inline int min(int a, int b) { return a < b ? a : b; }
 inline int max(int a, int b) { return a > b ? a : b; }
+inline void atomicAdd(double* sum, double value) { *sum += value; }
 inline double __dmul_rn(double a, double b) { return a * b; }
 inline double __longlong_as_double(long long bits) { return __builtin_bit_cast(double, bits); }
 

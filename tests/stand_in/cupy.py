@@ -59,7 +59,7 @@ class Runtime:
     """`cupy.cuda.runtime`, and the state of the cards."""
 
     CUDARuntimeError = CUDARuntimeError
-    memcpyHostToDevice, memcpyDeviceToHost = 1, 2
+    memcpyDefault = 4
 
     def __init__(self, compiled, cards, memory):
         self._compiled, self._cards = compiled, cards
@@ -67,9 +67,9 @@ class Runtime:
         self.memory = memory
         self.contexts = set()  # the cards that have one
         self.held = {}  # the card and the size of each allocation; the card is None for pinned memory
-        self.copies = []  # the kind and the size of each
+        self.copies = []  # whether each went up, and its size
         self.waits = 0  # of the host for a card that had work left
-        self._pinned = {}
+        self.single_to_double = 2
 
     @property
     def card(self):
@@ -93,6 +93,13 @@ class Runtime:
     def getDeviceProperties(self, device):
         return {"name": b"Host stand-in %d" % device, "major": 9, "minor": 0}
 
+    def deviceGetAttribute(self, attribute, device):
+        return {16: 132, 87: self.single_to_double}[attribute]
+
+    def deviceSynchronize(self):
+        for stream in list(self.streams.values()):
+            stream.synchronize()
+
     def deviceGetPCIBusId(self, device):
         return f"0000:{device:02x}:00.0"
 
@@ -108,29 +115,67 @@ class Runtime:
         return address
 
     def free(self, ptr):
+        self.deviceSynchronize()
         assert self.held.pop(ptr)[0] == self.card
         self._compiled.release(ptr)
 
     def hostAlloc(self, size, flags):
-        array = np.full(size, 255, np.uint8)
-        self._pinned[array.ctypes.data], self.held[array.ctypes.data] = array, (None, size)
-        return array.ctypes.data
+        """Kernels can read pinned memory."""
+        address = self._compiled.allocate(size)
+        self.held[address] = (None, size)
+        return address
 
     def freeHost(self, ptr):
-        assert not any(stream.queue for stream in self.thread.streams)
-        del self._pinned[ptr], self.held[ptr]
+        assert not any(stream.queue for stream in self.thread.streams) and self.held.pop(ptr)[0] is None
+        self._compiled.release(ptr)
 
     def memsetAsync(self, ptr, value, size, stream):
         assert self._compiled.holds(ptr, size)
         self.streams[stream].queue.append(lambda: ctypes.memset(ptr, value, size))
 
     def memcpyAsync(self, dst, src, size, kind, stream):
-        def copy():
-            assert self._compiled.holds(dst if kind == self.memcpyHostToDevice else src, size)
-            ctypes.memmove(dst, src, size)
+        """As CUDA does, it stages an array that is not pinned before it returns."""
+        to_card, from_card = (self._compiled.holds(each, size) for each in (dst, src))
+        assert kind == self.memcpyDefault and (to_card or from_card)
+        is_pinned = any(card is None and at <= dst < at + room for at, (card, room) in self.held.items())
+        self.copies.append((not from_card or (to_card and not is_pinned), size))
+        source = src if from_card else ctypes.string_at(src, size)
+        self.streams[stream].queue.append(lambda: ctypes.memmove(dst, source, size))
 
-        self.copies.append((kind, size))
-        self.streams[stream].queue.append(copy)
+
+class Blas:
+    """`cupy.cuda.cublas`, whose matrices are column-major."""
+
+    def __init__(self, cupy, runtime):
+        self._cupy, self._runtime, self.streams = cupy, runtime, {}
+
+    def create(self):
+        self.streams[handle := max(self.streams, default=0) + 1] = None
+        return handle
+
+    def destroy(self, handle):
+        del self.streams[handle]
+
+    def setStream(self, handle, stream):
+        self.streams[handle] = self._runtime.streams[stream]
+
+    def dgemmStridedBatched(self, handle, transa, transb, m, n, k, alpha, *rest):
+        a, b, beta, c, count = rest[:3], rest[3:6], rest[6], rest[7:10], rest[10]
+        assert (transb, *(ctypes.c_double.from_address(each).value for each in (alpha, beta))) == (0, 1, 0)
+
+        def matrices(address, leading, stride, rows, columns):
+            length = (count - 1) * stride + (columns - 1) * leading + rows
+            assert leading >= rows > 0 < columns and self._cupy.compiled.holds(int(address), 8 * length)
+            memory = (ctypes.c_double * length).from_address(address)
+            return np.ndarray((count, rows, columns), float, memory, 0, (8 * stride, 8, 8 * leading))
+
+        def run():
+            left = matrices(*a, k, m).swapaxes(1, 2) if transa else matrices(*a, m, k)
+            with np.errstate(all="ignore"):
+                matrices(*c, m, n)[:] = left @ matrices(*b, k, n)
+
+        self._cupy.launches.append("gemm")
+        self.streams[handle].queue.append(run)
 
 
 class Kernel:
@@ -143,17 +188,19 @@ class Kernel:
         signature.restype = ctypes.c_char_p
         self._types = [np.dtype(code) for code in signature().decode()]
 
-    def __call__(self, grid, block, args):
+    def __call__(self, grid, block, args, shared_mem=0):
         cupy, (blocks,), (threads,) = self._cupy, grid, block
         assert self._card == cupy.cuda.runtime.card
-        assert 0 < blocks < 2**31 and 0 < threads <= 1024 and threads % 32 == 0
+        assert 0 < blocks < 2**31 and 0 < threads <= 1024 and threads % 32 == 0 and shared_mem <= 48 * 1024
         assert [argument.dtype for argument in args] == self._types, f"the arguments of {self._name}"
         cupy.launches.append(self._name)
         slots = b"".join(argument.tobytes().ljust(8, b"\0") for argument in args)
         body = ctypes.cast(cupy.compiled[f"run_{self._name}"], ctypes.c_void_p)
 
         def run():
-            if fault := cupy.compiled.launch(body, slots, len(args), blocks, threads, cupy.reverse):
+            if fault := cupy.compiled.launch(
+                body, slots, len(args), blocks, threads, shared_mem, cupy.reverse
+            ):
                 raise KernelFault(f"{self._name}: {fault.decode()}")
 
         cupy.cuda.runtime.thread.streams[-1].queue.append(run)
@@ -168,6 +215,7 @@ class StandInCupy:
         runtime = Runtime(self.compiled, cards, memory)
         self.cuda = SimpleNamespace(
             runtime=runtime,
+            cublas=Blas(self, runtime),
             Stream=lambda non_blocking: Stream(runtime),
             driver=SimpleNamespace(
                 get_build_version=lambda: 12090, ctxGetCurrent=lambda: int(runtime.thread.card is not None)

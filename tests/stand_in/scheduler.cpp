@@ -10,6 +10,7 @@
 #include <ucontext.h>
 
 #include <map>
+#include <memory>
 #include <vector>
 
 #include "cuda.h"
@@ -17,6 +18,7 @@
 extern char __start_shared_memory[], __stop_shared_memory[];
 extern char __ehdr_start[] __attribute__((visibility("hidden"))), _end[] __attribute__((visibility("hidden")));
 Dimension threadIdx, blockIdx, blockDim;
+char* dynamic_shared;  // checked for its bounds only: each thread of a kernel that has it uses its own part
 
 namespace {
 
@@ -155,8 +157,9 @@ bool holds(char* address, size_t size) { return allocated(address, size); }
 
 // Returns the first fault, or null.
 const char* launch(void (*body)(Slot*), const Slot* arguments, int count, unsigned blocks, unsigned threads,
-                   bool reverse) {
+                   size_t dynamic_bytes, bool reverse) {
   const FlushToZero flushing;
+  const std::unique_ptr<char, void (*)(char*)> dynamic(dynamic_shared = allocate(dynamic_bytes), release);
   const size_t shared_bytes = __stop_shared_memory - __start_shared_memory;
   words.resize(shared_bytes / 4 + 1);
   kernel = body;

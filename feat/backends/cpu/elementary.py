@@ -1,52 +1,75 @@
-"""exp, log, sin and tanh on lanes, as polynomials good to a few units in float32's last place."""
+"""exp, log, sin and tanh on lanes, as Taylor series good to a few units in the lanes' last place."""
 
 import math
 from typing import Any
 
-from feat.backends.cpu.lanes import binary_exponent, equal, maximum, minimum, nearest, power_of_two, where
+from feat.backends.cpu.lanes import (
+    binary_exponent,
+    by_precision,
+    equal,
+    maximum,
+    minimum,
+    nearest,
+    polynomial,
+    power_of_two,
+    where,
+)
 from feat.backends.jit import inlined
 
-# Each constant is split so that a whole number times its head is exact.
-LN2_HEAD, LN2_TAIL = 0.693359375, math.log(2) - 0.693359375
-PI_HEAD, PI_TAIL = 3.140625, math.pi - 3.140625
-SMALLEST_NORMAL = 2.0**-126
+# Each constant is split so that a whole number times each of its heads is exact.
+LN2_32, LN2_64 = (0.693359375, math.log(2) - 0.693359375), (0.6931471803691238, 1.9082149292705877e-10)
+PI_32 = 3.140625, 9.67502593994140625e-4, 1.509957990978376e-7
+PI_64 = 3.1415926218032837, 3.1786509424591713e-08, 1.2246467991473532e-16
+
+# The series from their second terms, with as many terms as float32 needs, and as float64 does.
+_exp_series = polynomial([1 / math.factorial(n) for n in range(2, 14)], 5)
+_log_series = polynomial([2 / n for n in range(3, 22, 2)], 4)
+_sine_series = polynomial([(-1) ** (n // 2) / math.factorial(n) for n in range(3, 22, 2)], 5)
+
+
+@inlined
+def _exp_parts(x: Any) -> tuple[Any, Any]:
+    """r and s such that exp(x) = (1 + r) * s."""
+    head, tail = by_precision(x, LN2_32, LN2_64)
+    k = nearest(x * (1 / math.log(2)))
+    r = x - k * head - k * tail
+    return r + r * r * _exp_series(r), power_of_two(k)
 
 
 @inlined
 def exp(x: Any) -> Any:
-    """0 below -87.7 and infinite above 88.4."""
-    x = maximum(minimum(x, 88.9), -88.0)
-    k = nearest(x * (1 / math.log(2)))
-    r = x - k * LN2_HEAD - k * LN2_TAIL
-    series = 1 + r * (1 + r * (1 / 2 + r * (1 / 6 + r * (1 / 24 + r * (1 / 120 + r * (1 / 720))))))
-    return series * power_of_two(k)
+    """0 just before the result would be too small to be normal, and infinite just before it overflows."""
+    low, high = by_precision(x, (-88.0, 88.9), (-709.0, 709.8))
+    rise, scale = _exp_parts(maximum(minimum(x, high), low))
+    return (1 + rise) * scale
 
 
 @inlined
 def log_abs(x: Any) -> Any:
     """Minus infinity at 0, and at numbers too small to be normal."""
     x = abs(x)
-    k = minimum(binary_exponent(x), 126)
+    most, least = by_precision(x, (126.0, 2.0**-126), (1022.0, 2.0**-1022))
+    k = minimum(binary_exponent(x), most)
     mantissa = x * power_of_two(-k)
     s = (mantissa - 1) / (mantissa + 1)
     q = s * s
-    series = s * (2 + q * (2 / 3 + q * (2 / 5 + q * (2 / 7 + q * (2 / 9)))))
-    return where(x < SMALLEST_NORMAL, -math.inf, k * math.log(2) + series)
+    return where(x < least, -math.inf, k * math.log(2) + s * (2 + q * _log_series(q)))
 
 
 @inlined
 def sine(x: Any, half_turns: float) -> Any:
-    """sin(x + half_turns * pi). The absolute error grows as |x| * 1e-7 beyond a few thousand."""
+    """sin(x + half_turns * pi). On a large x, the error is what the rounding of x makes."""
+    head, middle, tail = by_precision(x, PI_32, PI_64)
     k = nearest(x * (1 / math.pi) + half_turns)
-    r = x - (k - half_turns) * PI_HEAD - (k - half_turns) * PI_TAIL
-    r = maximum(minimum(r, 1.6), -1.6)
+    turns = k - half_turns
+    r = maximum(minimum(x - turns * head - turns * middle - turns * tail, 1.6), -1.6)
     r = where(equal(k * 0.5, nearest(k * 0.5)), r, -r)
     q = r * r
-    return r + r * q * (-1 / 6 + q * (1 / 120 + q * (-1 / 5040 + q * (1 / 362880 - q * (1 / 39916800)))))
+    return r + r * q * _sine_series(q)
 
 
 @inlined
 def tanh(x: Any) -> Any:
-    q = x * x
-    near_zero = x + x * q * (-1 / 3 + q * (2 / 15 - q * (17 / 315)))  # where the other form cancels
-    return where(q < 0.04, near_zero, 1 - 2 / (exp(2 * x) + 1))
+    rise, scale = _exp_parts(2 * maximum(minimum(x, 20.0), -20.0))
+    less_one = rise * scale + (scale - 1)
+    return less_one / (less_one + 2)

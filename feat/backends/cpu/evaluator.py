@@ -7,18 +7,10 @@ import numpy as np
 
 from feat.backends.cpu.interpreter import ONES, TAPE_ROWS, TILE
 from feat.backends.cpu.tune import WORKSPACE, tune_individuals
-from feat.backends.evaluator import (
-    Batch,
-    Evaluator,
-    Scores,
-    Wait,
-    aligned,
-    batch_weights,
-    pad_columns,
-    padded_goals,
-)
-from feat.backends.threads import Threads
+from feat.backends.evaluator import Batch, Evaluator, Scores, Wait, aligned, pad_columns
+from feat.backends.values import Stored
 from feat.program.genome import Genomes
+from feat.threads import Threads
 
 PITCH = TILE + 16  # rows of the tape a power of two apart would compete for the same cache sets
 
@@ -39,14 +31,12 @@ class CpuEvaluator(Evaluator):
         for _, tape in self._scratch:
             tape[ONES] = 1
 
-    def aim(self, targets: np.ndarray, weights: np.ndarray) -> None:
-        goals = padded_goals(targets, weights)
-        goals[1:] *= goals[0]
-        self._data = Data(self._columns, goals[:1], goals[1:])
-        self._weight_of = batch_weights(weights)
+    def aim(self, goals: Stored) -> None:
+        lines = goals.memory[0]
+        self._data = Data(self._columns, lines[:1], lines[1:])
 
     def begin(self, genomes: Genomes, batch: Batch, steps: int, bar: np.ndarray, scores: Scores) -> Wait:
-        weight = self._weight_of(batch)
+        weight = batch.stop - batch.start
         arguments = (genomes, self._data, batch, steps, bar * weight, scores)
         self._threads.share(
             lambda thread, counter: tune_individuals(*arguments, *self._scratch[thread], counter)
@@ -54,6 +44,3 @@ class CpuEvaluator(Evaluator):
         scores.loss[:] /= weight
         scores.importance[:] /= weight
         return lambda: None
-
-    def close(self) -> None:
-        """NumPy frees its own arrays."""

@@ -5,7 +5,7 @@ construction, on any processor. A comparison gives 1 or 0 in each lane, and scal
 """
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from llvmlite import ir
@@ -134,6 +134,28 @@ power_of_two = _new(1, _power_of_two)  # of a whole number; the exponent's two e
 binary_exponent = _new(1, _binary_exponent)  # k such that a positive x / 2**k lies in [√½, √2)
 
 
+def polynomial(terms: Sequence[float], single: int) -> Any:
+    """The function with these coefficients, lowest power first. Float32 takes only the first `single`."""
+
+    def emit(builder: Any, x: Any) -> Any:
+        *rest, last = terms if _bits(x) == 64 else terms[:single]
+        total = x.type(last)
+        for term in reversed(rest):
+            total = builder.fadd(
+                builder.fmul(total, x, flags=("contract",)), x.type(term), flags=("contract",)
+            )
+        return total
+
+    return _new(1, emit)
+
+
+@instruction
+def by_precision(context: Any, lanes: Any, single: Any, double: Any) -> Any:
+    """`single` for lanes of float32, and `double` for float64."""
+    chosen = 1 if lanes.item == types.float32 else 2
+    return single(lanes, single, double), lambda context, builder, signature, values: values[chosen]
+
+
 def _address(context: Any, builder: Any, signature: Any, values: Any, lanes: Lanes) -> Any:
     array = context.make_array(signature.args[0])(context, builder, values[0])
     row, offset = (context.cast(builder, values[i], signature.args[i], types.intp) for i in (1, 2))
@@ -179,4 +201,4 @@ def total(context: Any, lanes: Any) -> Any:
             vector = builder.fadd(*(builder.shuffle_vector(vector, vector, mask) for mask in masks))
         return builder.extract_element(vector, ir.IntType(32)(0))
 
-    return types.float32(lanes), generate
+    return lanes.item(lanes), generate

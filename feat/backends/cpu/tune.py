@@ -17,8 +17,7 @@ from feat.backends.evaluator import (
     OPTIMISM,
     ROUNDING,
 )
-from feat.backends.jit import entry, inner
-from feat.backends.threads import take_ticket
+from feat.backends.jit import entry, inner, take_ticket
 from feat.program.genome import MAX_TERMS, TUNES_W0, TUNES_W1
 
 WORKSPACE = np.dtype(

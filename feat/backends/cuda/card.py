@@ -1,9 +1,8 @@
-"""One GPU through CuPy: memory, copies and launches."""
+"""One GPU through CuPy: copies, launches and cuBLAS."""
 
 import ctypes
 import os
 import sys
-import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,23 +13,12 @@ from typing import Any
 import numpy as np
 
 from feat.backends.cache import cache_folder
+from feat.backends.cuda.memory import Address, Block, Pool
 from feat.backends.cuda.sources import LANES, compile_options, kernel_source
-from feat.errors import InputError
 
-OUT_OF_MEMORY = 2  # cudaErrorMemoryAllocation
 THREADS = 256  # to a block, for kernels that give a thread to each element
-USABLE = 0.8  # of the free memory; the rest is for the driver and for other users of the card
-
-
-class CardMemoryError(InputError):
-    """The GPU has too little free memory even for the smallest piece of the work."""
-
-
-class Address(int):
-    """A place in the GPU's memory, which a kernel takes as a pointer."""
-
-    def __add__(self, offset: int) -> "Address":
-        return Address(int(self) + int(offset))
+_ONE, _ZERO = np.ones(1), np.zeros(1)  # cuBLAS reads its factors from the host's memory
+PLAIN, TRANSPOSED = 0, 1  # cublasOperation_t
 
 
 def import_cupy() -> Any:
@@ -59,17 +47,17 @@ class Card:
         self.index = index
         self._cupy = import_cupy()
         self._runtime = self._cupy.cuda.runtime
-        self._held: set[Address] = set()
-        self._pinned: dict[int, int] = {}  # the size of each piece of pinned host memory
-        self._lent: set[int] = set()
-        self._lock = threading.RLock()
         with self._chosen():
             self._stream = self._cupy.cuda.Stream(non_blocking=True)
+            self.pool = Pool(self._runtime, index)
+            self._blas = self._cupy.cuda.cublas
+            self._handle = self._blas.create()
+            self._blas.setStream(self._handle, self._stream.ptr)
 
     @contextmanager
     def current(self) -> Iterator[None]:
         """Makes this the calling thread's card, and its stream the one that launches go to."""
-        with self._lock, self._chosen(), self._stream:
+        with self._chosen(), self._stream:
             yield
 
     @contextmanager
@@ -84,63 +72,40 @@ class Card:
             if was_in_use and before != self.index:
                 self._runtime.setDevice(before)
 
-    def usable_bytes(self) -> int:
-        return int(USABLE * self._runtime.memGetInfo()[0])
-
-    def allocate(self, size: int) -> Address | None:
-        """None if the card has no room. CuPy's pool is bypassed: it would keep the memory after a fit."""
-        try:
-            address = Address(self._runtime.malloc(max(int(size), 1)))
-        except self._runtime.CUDARuntimeError as error:
-            if error.status != OUT_OF_MEMORY:
-                raise
-            return None
-        self._held.add(address)
-        return address
-
-    def too_full(self, size: int) -> CardMemoryError:
-        return CardMemoryError(
-            f"cuda:{self.index} has too little free memory: the smallest piece of this work needs "
-            f"{size / 1e6:.3g} MB. Stop other programs that use the card, choose another with "
-            "device='cuda:N', or use device='cpu'."
-        )
-
-    def release(self, address: Address) -> None:
-        self._held.remove(address)
-        self.wait()
-        self._runtime.free(int(address))
-
-    def borrow(self, count: int, dtype: np.dtype) -> np.ndarray:
-        """An array in pinned host memory, which the card copies to and from while the host goes on."""
-        size = 1 << (count * dtype.itemsize - 1).bit_length()
-        free = (at for at, room in self._pinned.items() if room >= size and at not in self._lent)
-        place = min(free, key=self._pinned.__getitem__, default=None)
-        if place is None:
-            place = self._runtime.hostAlloc(size, 0)
-            self._pinned[place] = size
-        self._lent.add(place)
-        return np.frombuffer(memoryview((ctypes.c_char * size).from_address(place)), dtype, count)
-
-    def give_back(self, *arrays: np.ndarray) -> None:
-        self._lent -= {array.ctypes.data for array in arrays}
-
     def close(self) -> None:
         with self.current():
             self.wait()
-            while self._held:
-                self._runtime.free(int(self._held.pop()))
-            while self._pinned:
-                self._runtime.freeHost(self._pinned.popitem()[0])
+            self.pool.close()
+            if self._handle:
+                self._blas.destroy(self._handle)
+                self._handle = 0
+
+    def borrow(self, count: int, dtype: np.dtype) -> tuple[Block, np.ndarray]:
+        """An array in pinned host memory, which is valid while the block is held."""
+        block = self.pool.pinned(size := count * dtype.itemsize)
+        return block, np.frombuffer(memoryview((ctypes.c_char * size).from_address(block.address)), dtype)
 
     def send(self, address: Address, array: np.ndarray) -> None:
-        """Queues a copy of a contiguous array, which must stay as it is until the card is waited for."""
-        kind = self._runtime.memcpyHostToDevice
-        self._runtime.memcpyAsync(int(address), array.ctypes.data, array.nbytes, kind, self._stream.ptr)
+        """Queues a copy of a contiguous array. A pinned one must not change until the copy is done."""
+        self._copy(address, array.ctypes.data, array.nbytes)
+
+    def sent(self, array: np.ndarray) -> Block:
+        """Scratch space that holds a copy of a small array."""
+        block = self.pool.scratch(array.nbytes)
+        self.send(block.address, array)
+        return block
 
     def fetch(self, address: Address, into: np.ndarray) -> None:
-        """Like `send`, the other way."""
-        kind = self._runtime.memcpyDeviceToHost
-        self._runtime.memcpyAsync(into.ctypes.data, int(address), into.nbytes, kind, self._stream.ptr)
+        """Queues a copy the other way, which is whole once the card has been waited for."""
+        self._copy(into.ctypes.data, address, into.nbytes)
+
+    def _copy(self, to: int, origin: int, size: int) -> None:
+        self._runtime.memcpyAsync(int(to), int(origin), size, self._runtime.memcpyDefault, self._stream.ptr)
+
+    def fetched(self, address: Address, shape: tuple[int, ...], dtype: Any = float) -> np.ndarray:
+        self.fetch(address, array := np.empty(shape, dtype))
+        self.wait()
+        return array
 
     def clear(self, address: Address, size: int) -> None:
         self._runtime.memsetAsync(int(address), 0, size, self._stream.ptr)
@@ -152,27 +117,29 @@ class Card:
         """An event, whose `synchronize` waits for what has been queued so far."""
         return self._stream.record()
 
-    def upload(self, address: Address, array: np.ndarray) -> None:
-        array = np.ascontiguousarray(array)
-        self.send(address, array)
-        self.wait()
-
-    def download(self, address: Address, into: np.ndarray) -> None:
-        array = into if into.flags.c_contiguous else np.empty(into.shape, into.dtype)
-        self.fetch(address, array)
-        self.wait()
-        if array is not into:
-            into[...] = array
+    def gemm(
+        self,
+        how: int,
+        shape: tuple[int, int, int],
+        a: tuple[int, ...],
+        b: tuple[int, ...],
+        c: tuple[int, ...],
+        count: int,
+    ) -> None:
+        """`c = a @ b` for column-major matrices, with `a` as `how` says. `shape` is m, n and k, and
+        each matrix is its address, its leading dimension and its stride through the batch."""
+        one, zero = _ONE.ctypes.data, _ZERO.ctypes.data
+        self._blas.dgemmStridedBatched(self._handle, how, PLAIN, *shape, one, *a, *b, zero, *c, count)
 
     def launch_warps(self, name: str, warps: int, *arguments: Any) -> None:
-        self._launch(name, warps, LANES, arguments)
+        self.launch(name, warps, LANES, 0, *arguments)
 
     def launch_threads(self, name: str, threads: int, *arguments: Any) -> None:
-        self._launch(name, -(-threads // THREADS), THREADS, arguments)
+        self.launch(name, -(-threads // THREADS), THREADS, 0, *arguments)
 
-    def _launch(self, name: str, blocks: int, threads: int, arguments: tuple[Any, ...]) -> None:
+    def launch(self, name: str, blocks: int, threads: int, shared_bytes: int, *arguments: Any) -> None:
         kernel = load_kernel(self._cupy, self.index, name)
-        kernel((int(blocks),), (threads,), tuple(_scalar(argument) for argument in arguments))
+        kernel((int(blocks),), (threads,), tuple(map(_scalar, arguments)), shared_mem=shared_bytes)
 
 
 def _scalar(argument: Any) -> np.generic:

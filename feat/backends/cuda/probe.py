@@ -3,16 +3,25 @@
 import ctypes
 import os
 import sys
+from contextlib import closing
 from functools import cache
 from typing import Any
 
-from feat.backends.cuda.arrays import CudaArrays
-from feat.backends.cuda.card import OUT_OF_MEMORY, CardMemoryError, import_cupy
+from feat.backends.cuda.card import import_cupy
+from feat.backends.cuda.device import CudaDevice
+from feat.backends.cuda.memory import OUT_OF_MEMORY, CardMemoryError
+from feat.backends.rows import DeviceRows
+from feat.backends.values import ONE
 
 OLDEST_CUDA = 12
 FIRST_DRIVER = {12: 525, 13: 580}  # the first NVIDIA driver of each CUDA release
 OLDEST_CARD = {13: (7, 5)}  # compute capability; CUDA 12 still has the V100 and those before it
 NOT_INITIALISED, NO_DEVICE = 3, 100  # cudaErrorInitializationError, cudaErrorNoDevice
+MULTIPROCESSORS, SINGLE_TO_DOUBLE = (
+    16,
+    87,
+)  # cudaDevAttrMultiProcessorCount, ...SingleToDoublePrecisionPerfRatio
+FLOAT_LANES = 128  # of a multiprocessor
 
 FORKED = (
     "This process was forked after its parent had used CUDA, which CUDA does not allow. "
@@ -79,9 +88,13 @@ def _try_card(index: int) -> str:
     try:
         _check_index(cupy, index)
         _check_age(cupy, index)
-        _check_nvrtc(cupy)
-        if CudaArrays(index).arange(1, 2, 3).tolist() != [1, 3, 5]:
-            raise Unusable(f"cuda:{index} gave a wrong result on a test kernel. Check it with nvidia-smi.")
+        _check_libraries(cupy)
+        with closing(CudaDevice(index)) as device:
+            rows = DeviceRows(device, 4)
+            if rows.products(rows.arange(4), ONE).item() != 0 + 1 + 4 + 9:
+                raise Unusable(
+                    f"cuda:{index} gave a wrong result on a test kernel. Check it with nvidia-smi."
+                )
         return cupy.cuda.runtime.getDeviceProperties(index)["name"].decode()
     except Unusable:
         raise
@@ -105,14 +118,17 @@ def _check_age(cupy: Any, index: int) -> None:
         )
 
 
-def _check_nvrtc(cupy: Any) -> None:
-    try:
-        cupy.cuda.nvrtc.getVersion()
-    except Exception as error:
-        raise Unusable(
-            f"NVRTC, which compiles the kernels, cannot be loaded ({_summary(error)}). "
-            + _install(_release(cupy))
-        ) from error
+def _check_libraries(cupy: Any) -> None:
+    for name, load in (
+        ("NVRTC, which compiles the kernels,", lambda: cupy.cuda.nvrtc.getVersion()),
+        ("cuBLAS", lambda: cupy.cuda.cublas),
+    ):
+        try:
+            load()
+        except Exception as error:
+            raise Unusable(
+                f"{name} cannot be loaded ({_summary(error)}). {_install(_release(cupy))}"
+            ) from error
 
 
 def _explain(error: Exception, index: int, release: int) -> str:
@@ -153,6 +169,12 @@ def _visibility() -> str:
 
 def _summary(error: Exception) -> str:
     return " ".join(str(error).split())[:200] or type(error).__name__
+
+
+def double_rate(index: int) -> float:
+    """The card's float64 multiply-adds in each clock cycle."""
+    attribute = import_cupy().cuda.runtime.deviceGetAttribute
+    return FLOAT_LANES * attribute(MULTIPROCESSORS, index) / attribute(SINGLE_TO_DOUBLE, index)
 
 
 def card_count() -> int:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from feat.backends import evaluator, lines, sums
+from feat.backends import evaluator, values
 from feat.program import genome
 
 LANES = 32
@@ -29,13 +29,7 @@ STATE_BYTES = 16 * genome.MAX_GENES + 1024
 NORMAL_BYTES = 8 * genome.MAX_TERMS * LANES
 TRIANGLE_BYTES = 8 * CELLS
 
-# `kernels/lines.cuh` and `kernels/histogram.cu` have these.
-LINE = np.dtype([("values", "u8"), ("shift", "f8")])
-WINDOW = np.dtype(
-    [("values", "u8"), ("bins", "u8"), ("centre", "f8"), ("first", "i4"), ("count", "i4"), ("start", "i8")]
-)
-CROSS_BLOCK = 5  # a warp sums the products of this many lines with this many
-COMBINED = 8  # combinations that a thread works out at once
+COMPUTE_THREADS, THREAD_ROWS = 128, 4  # in a block of `kernels/compute.cu`, and in each of its threads
 
 _LIMITS = ("MAX_GENES", "MAX_FEATURE_GENES", "MAX_FEATURES", "MAX_TERMS", "MAX_OUTPUTS")
 _METHOD = (
@@ -61,11 +55,11 @@ def kernel_source(name: str) -> str:
 
 
 def definitions() -> tuple[str, ...]:
-    values = {name: getattr(genome, name) for name in _LIMITS}
-    values |= {name: getattr(evaluator, name) for name in _METHOD}
-    values |= {"STATE_BYTES": STATE_BYTES, "CROSS_BLOCK": CROSS_BLOCK, "COMBINED": COMBINED}
-    values |= {"MOMENTS": sums.MOMENTS, "WRITE_STEP": lines.WRITE}
-    return tuple(f"-D{name}={value!r}" for name, value in values.items())
+    given = {name: getattr(genome, name) for name in _LIMITS}
+    given |= {name: getattr(evaluator, name) for name in _METHOD}
+    given |= {"STATE_BYTES": STATE_BYTES, "COMPUTE_THREADS": COMPUTE_THREADS, "THREAD_ROWS": THREAD_ROWS}
+    given |= {"LOAD": values.LOAD, "LOOKUP": values.LOOKUP}
+    return tuple(f"-D{name}={value!r}" for name, value in given.items())
 
 
 @cache

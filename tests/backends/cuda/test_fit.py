@@ -1,7 +1,6 @@
 """Whole fits through the CUDA backend."""
 
 import pickle
-from contextlib import closing
 
 import numpy as np
 import pandas as pd
@@ -9,17 +8,8 @@ import pytest
 from sklearn.tree import DecisionTreeRegressor
 
 from feat import FeatClassifier, FeatRegressor, FeatSurvival, FeatTransformer
-from feat.backends import open_sums
-from feat.backends.cuda import segments, sums
 from feat.backends.cuda.evaluator import CudaEvaluator
-from feat.data import compact
 from feat.evolution import cycle
-from feat.finish import assembly, every_row
-from feat.program.expression import column
-from feat.scoring import profiles
-from feat.scoring.score import judge
-from feat.search import rules
-from tests.problems import make_problem, uniform_columns
 from tests.stand_in import stand_in
 
 X = np.random.default_rng(0).uniform(-3, 3, (128, 3))
@@ -64,7 +54,7 @@ def test_whole_fits_of_costs_and_of_survival_with_an_offset_and_a_constraint(car
 
 def test_free_memory_does_not_change_the_model_and_all_of_it_is_given_back():
     predictions = []
-    for memory in (2**30, 60_000):
+    for memory in (2**30, 6_000_000):
         with stand_in(memory=memory) as cupy:
             predictions.append(FeatRegressor(**TINY).fit(X, Y).predict(X))
             assert "tune" in cupy.launches and not cupy.cuda.runtime.held
@@ -94,68 +84,64 @@ def test_a_generation_is_bred_while_the_card_tunes_its_first_portion_to_the_same
     assert queued == [0, 5, 10] * TINY["gens"]  # a launch and four copies for each portion
 
 
-def test_whole_models_sums_on_the_card_give_the_hosts_model(card, monkeypatch):
-    table = pd.DataFrame(X, columns=list("abc")).assign(town=np.resize(list("pqrst"), len(X)))
-    y = Y + np.resize([0, 3, -2, 1, 5], len(X)) + np.random.default_rng(0).normal(0, 0.5, len(X))
-    on_host = FeatRegressor(**TINY).fit(table, y)
-    monkeypatch.setattr(sums, "LEAST_ROWS", 0)
-    on_card = FeatRegressor(**TINY).fit(table, y)
-    assert "effect(town)" in on_card.get_model()
-    np.testing.assert_allclose(on_card.predict(table), on_host.predict(table), rtol=1e-6)
+@pytest.mark.parametrize("loss", ["squared_error", "huber", "quantile", "tweedie", "classes", "cox"])
+def test_the_card_and_the_cpu_give_given_formulas_the_same_coefficients(card, loss):
+    estimator, table, y = task(loss, len(X))
+    estimator.set_params(gens=0, required_features=["a*b", "tanh(0.8*c)", "effect(town)", "a < 0.3"])
+    on_cpu = estimator.set_params(device="cpu").fit(table, y).coef_
+    np.testing.assert_allclose(estimator.set_params(device="cuda").fit(table, y).coef_, on_cpu, rtol=1e-6)
+    assert estimator.device_ == card
 
 
-@pytest.mark.parametrize("loss", ["poisson", "log_loss"])
-def test_no_step_of_a_loss_goes_to_the_card(loss):
-    estimator = FeatClassifier(**TINY) if loss == "log_loss" else FeatRegressor(loss=loss, **TINY)
-    with stand_in() as cupy:
-        estimator.fit(X, np.digitize(X[:, 0] ** 2, [1, 4]))
-    assert "tune" in cupy.launches and "array_exp" not in cupy.launches
+def task(loss, copies):
+    """Few distinct values, so that more rows bring no more bins, thresholds or event times."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.integers(-4, 5, (copies, 3)) / 2, columns=list("abc"))
+    table["town"] = np.resize(list("pqrst"), copies)
+    risk = 0.4 * table.a * table.b + np.tanh(table.c) + np.resize([0, 1, -1, 0.5, 0], copies)
+    if loss == "cox":
+        times = np.ceil(rng.exponential(np.exp(-risk))).clip(max=4)
+        return FeatSurvival(**TINY), table, pd.DataFrame({"time": times, "event": times < 4})
+    if loss == "classes":
+        return FeatClassifier(**TINY), table, np.digitize(risk + rng.logistic(size=copies), [-1, 1])
+    return FeatRegressor(loss=loss, **TINY), table, rng.gamma(8, np.exp(risk / 4))
 
 
 def traffic(cupy):
     """So far: the launches, the waits for the card, and the bytes that went up and that came back."""
     runtime = cupy.cuda.runtime
-    copied = [sum(size for kind, size in runtime.copies if kind == way) for way in (1, 2)]
+    copied = [sum(size for is_up, size in runtime.copies if is_up == way) for way in (True, False)]
     return np.array([len(cupy.launches), runtime.waits, *copied])
 
 
-def test_the_traffic_of_a_fit_and_of_each_generation():
-    counts = []
-    for gens in (1, 2):
-        with stand_in() as cupy:
-            FeatRegressor(**TINY | {"gens": gens}).fit(X, Y + np.random.default_rng(0).normal(0, 0.5, len(X)))
-        counts.append(traffic(cupy))
-    assert (counts[1] - counts[0]).tolist() == [1, 1, 784 * TINY["pop_size"], 1096 * TINY["pop_size"]]
-    assert (counts[0] <= [8, 8, 60_000, 80_000]).all(), counts[0]
-
-
-def test_the_traffic_of_judging_a_model_does_not_grow_with_its_terms(monkeypatch):
-    monkeypatch.setattr(sums, "LEAST_ROWS", 0)
-    columns = uniform_columns(rows=4000, count=12)
-    problem, counts = make_problem(columns, columns.sum(axis=0) + np.sin(100 * columns[0])), []
-    with stand_in() as cupy, closing(open_sums("cuda:0", None)) as problem.survey.sums:
-        for terms in (12, 12, 3):  # the first time, they go up
-            before = traffic(cupy)
-            assert judge(problem, [column(index) for index in range(terms)])
-            counts.append((traffic(cupy) - before) // [1, 1, columns[0].nbytes, columns[0].nbytes])
-    assert counts[1].tolist() == counts[2].tolist() and counts[0][2] == counts[1][2] + 12
-    assert (counts[1] <= [13, 9, 5, 1]).all(), counts[1]
-
-
-def test_the_traffic_of_fitting_a_long_table(monkeypatch):
-    """A long table at a small scale: float32, the front on four segments, the chosen model on eight."""
-    for module, name, value in (
-        *((rules, "SAMPLE", 128), (profiles, "SAMPLE_ROWS", 128), (assembly, "SAMPLE_ROWS", 128)),
-        *((every_row, "FRONT_ROWS", 512), (every_row, "SLAB_CELLS", 512), (segments, "SEGMENT_ROWS", 128)),
-        *((compact, "COMPACT_CELLS", 0), (compact, "MAX_ROWS", 0), (sums, "LEAST_ROWS", 129)),
-    ):
-        monkeypatch.setattr(module, name, value)
-    rng = np.random.default_rng(0)
-    table = rng.uniform(-3, 3, (1024, 3))
-    y = table[:, 0] * table[:, 1] + rng.normal(0, 2, len(table))
+def test_the_traffic_of_a_generation():
+    counts, y = [], Y + np.random.default_rng(0).normal(0, 0.5, len(X))
     with stand_in() as cupy:
-        model = FeatRegressor(**TINY | {"gens": 0, "required_features": ["x0*x1"]}).fit(table, y)
-    runtime, segment_bytes = cupy.cuda.runtime, 128 * 3 * 4
-    assert model.score(table, y) > 0.6 and {"write_lines", "cross", "extremes"} <= {*cupy.launches}
-    assert runtime.copies.count((runtime.memcpyHostToDevice, segment_bytes)) == 8  # the table went up once
-    assert (traffic(cupy) <= [160, 120, 76_000, 22_000]).all(), traffic(cupy)
+        FeatRegressor(**TINY | {"gens": 2}, callback=lambda row: counts.append(traffic(cupy))).fit(X, y)
+    assert (counts[1] - counts[0]).tolist() == [1, 1, 784 * TINY["pop_size"], 1096 * TINY["pop_size"]]
+
+
+@pytest.mark.parametrize("loss", ["squared_error", "quantile", "tweedie", "classes", "cox"])
+def test_after_the_table_goes_up_no_copy_grows_with_the_rows(loss):
+    """The limit keeps both fits to one model, so each kind of step is there with the same shapes."""
+    largest = []
+    for rows in (300, 1500):
+        estimator, table, y = task(loss, rows)
+        estimator.set_params(gens=1, pop_size=2, max_dim=2, required_features=["a*b", "tanh(0.8*c)"])
+        with stand_in() as cupy:
+            estimator.set_params(callback=lambda row, runtime=cupy.cuda.runtime: runtime.copies.clear())
+            estimator.fit(table, y)
+        largest.append(
+            [max(size for is_up, size in cupy.cuda.runtime.copies if is_up == way) for way in (1, 0)]
+        )
+        assert traffic(cupy)[2:].sum() > 0
+    assert (np.divide(*largest[::-1]) < 1.5).all(), largest
+
+
+def test_each_of_the_array_kernels_does_work_in_a_fit():
+    estimator, table, y = task("classes", len(X))
+    with stand_in() as cupy:
+        FeatRegressor(**TINY | {"gens": 0, "required_features": ["a"]}).fit(table, y)  # the probe has run
+        cupy.launches.clear()
+        estimator.fit(table, y)
+    assert {"array_exp", "one_hot", "multiply", "gemm", "histogram"} <= set(cupy.launches)

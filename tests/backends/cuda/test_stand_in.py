@@ -17,13 +17,11 @@ from tests.stand_in.cupy import KernelFault
 
 def run(name, values, *arguments, reverse=False):
     with stand_in(reverse=reverse), closing(Card(0)) as card, card.current():
-        address = card.allocate(values.nbytes)
-        card.upload(address, values)
+        block = card.sent(values)
         kernel = card_module.import_cupy().RawKernel((HERE / f"{name}.cu").read_text(), name, ())
         kernel.compile()
-        kernel((1,), (32,), (np.uint64(int(address)), *arguments))
-        card.download(address, values)
-    return values
+        kernel((1,), (32,), (np.uint64(int(block.address)), *arguments))
+        return card.fetched(block.address, values.shape, values.dtype)
 
 
 def run_faulty(fault, reverse):
@@ -39,8 +37,8 @@ def test_it_has_the_hardwares_errors_and_flushes_to_zero_only_in_kernels():
 
 def test_a_copy_that_is_not_waited_for_has_not_happened():
     with stand_in(), closing(Card(0)) as card, card.current():
-        address, values = card.allocate(4), np.zeros(1, np.int32)
-        card.fetch(address, values)
+        block, values = card.pool.scratch(4), np.zeros(1, np.int32)
+        card.fetch(block.address, values)
         done = card.mark()
         assert values[0] == 0
         done.synchronize()
@@ -66,7 +64,12 @@ def test_an_argument_of_the_wrong_type_is_caught():
 @pytest.mark.skipif(not importlib.util.find_spec("cupy"), reason="CuPy is not installed")
 def test_every_name_that_feat_takes_from_cupy_exists():
     source = "".join(path.read_text() for path in Path(card_module.__file__).parent.glob("*.py"))
-    names = set(re.findall(r"cupy\.([\w.]*\w)", source.replace("_runtime.", "cupy.cuda.runtime.")))
+    names = set(
+        re.findall(
+            r"cupy\.([\w.]*\w)",
+            source.replace("_runtime.", "cupy.cuda.runtime.").replace("_blas.", "cupy.cuda.cublas."),
+        )
+    )
     assert {"RawKernel", "cuda.runtime.malloc", "cuda.nvrtc.getVersion"} <= names
     for name in [*names, "RawKernel.compile", "cuda.Stream.record", "cuda.Event.synchronize"]:
         found = card_module.import_cupy()

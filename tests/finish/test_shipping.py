@@ -7,7 +7,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRe
 
 from feat import FeatClassifier, FeatRegressor
 from feat.data import compact
-from feat.finish import assembly, every_row
+from feat.finish import shipping
 from feat.search import rules
 
 ROWS = 30_000
@@ -18,9 +18,7 @@ GIVEN = {"required_features": FORMULAS, "gens": 0, "max_dim": 2, "device": "cpu"
 @pytest.fixture(autouse=True)
 def short_samples(monkeypatch):
     monkeypatch.setattr(rules, "SAMPLE", 500)
-    monkeypatch.setattr(assembly, "SAMPLE_ROWS", 500)
-    monkeypatch.setattr(every_row, "FRONT_ROWS", 1000)
-    monkeypatch.setattr(every_row, "SLAB_CELLS", 12_000)
+    monkeypatch.setattr(shipping, "FRONT_ROWS", 1000)
     monkeypatch.setattr(compact, "MAX_ROWS", 1000)
     monkeypatch.setattr(compact, "COMPACT_CELLS", 0)
 
@@ -69,7 +67,6 @@ def test_classes(classes):
 
 def test_a_note_says_when_time_ends_before_the_rows(monkeypatch):
     monkeypatch.setattr(compact, "CELLS_A_SECOND", 1e20)
-    monkeypatch.setattr(every_row, "SECONDS_A_ROW", 0)
     rng, X, _, truth = table()
     notes = FeatRegressor(**GIVEN, max_time=1e-6).fit(X, rng.normal(truth))._schema.notes
-    assert "The coefficients are from a random 12,000 of the 30,000 rows." in notes
+    assert "The coefficients are from a random 1,000 of the 30,000 rows." in notes

@@ -5,22 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 import numpy as np
-from numba import types
-
-from feat.backends.jit import instruction
 
 T = TypeVar("T")
-
-
-@instruction
-def take_ticket(context: Any, counter: Any) -> Any:
-    """The next item that no thread has claimed yet."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        array = context.make_array(signature.args[0])(context, builder, arguments[0])
-        return builder.atomic_rmw("add", array.data, context.get_constant(types.int64, 1), "monotonic")
-
-    return types.int64(counter), generate
 
 
 class Threads:
@@ -28,7 +14,9 @@ class Threads:
 
     def __init__(self, count: int) -> None:
         self.count = count
-        self._pool = ThreadPoolExecutor(max(count - 1, 1), "feat")
+        self._pool = ThreadPoolExecutor(
+            max(count - 1, 1), "feat"
+        )  # it starts threads only when they have work
 
     def share(self, work: Callable[[int, np.ndarray], None], most: int | None = None) -> None:
         """Runs `work(thread number, ticket counter)` here, and on the threads that join in before it is done.
@@ -48,6 +36,8 @@ class Threads:
     def map(self, function: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
         """`function` of each item, in order."""
         results: list[Any] = list(items)
+        if min(self.count, len(results)) == 1:
+            return list(map(function, results))
         unclaimed = iter(range(len(results)))
 
         def work(thread: int, counter: np.ndarray) -> None:
@@ -61,3 +51,6 @@ class Threads:
         """Any later work runs on the caller's thread."""
         self.count = 1
         self._pool.shutdown()
+
+
+ALONE = Threads(1)

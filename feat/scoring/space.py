@@ -1,0 +1,81 @@
+"""The formulas that a search may write over a table's inputs, and what it knows of those inputs."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from feat.data.inputs import Input
+from feat.program.evaluate import evaluate
+from feat.program.expression import Expr, Limits, apply
+from feat.program.nodes import Op
+from feat.program.numbers import shortest_between
+from feat.program.ranges import Span
+from feat.program.simplify import simplify
+
+MOST_CACHED = 4000
+
+
+class SearchSpace:
+    """Its statistics are those of `sample`, (inputs, rows), and do not depend on the rows' weights."""
+
+    def __init__(
+        self, sample: np.ndarray, inputs: Sequence[Input], functions: frozenset[Op], limits: Limits
+    ) -> None:
+        self.sample = sample
+        self.inputs = inputs
+        self.kinds = tuple(item.kind for item in inputs)
+        self.functions = functions
+        self.limits = limits
+        self.given: frozenset[object] = frozenset()  # the shapes of the user's own formulas
+        self.spans = [Span.of(values) for values in sample]
+        for index, item in enumerate(inputs):
+            if item.span:  # there may be more rows than the sample
+                self.spans[index] = Span(*item.span, self.spans[index].values)
+        self.spreads = sample.std(axis=1)
+        ends = sample.mean(axis=1) + np.outer([-0.1, 0.1], self.spreads)
+        self.centres = [shortest_between(*pair) for pair in ends.T]  # short numbers near the means
+        self._written: dict[Expr, Expr] = {}
+
+    def written(self, feature: Expr) -> Expr:
+        """The feature as it is priced and printed, where the user's limits allow that form."""
+        if len(self._written) > MOST_CACHED:
+            self._written.clear()
+        if (found := self._written.get(feature)) is None:
+            found = self._written[feature] = self._simplified(feature)
+        return found
+
+    def _simplified(self, feature: Expr) -> Expr:
+        tidy = self._by_rarer_value(simplify(feature, self.spans))
+        needed = {part.op for part in tidy.walk() if part.children} - {part.op for part in feature.walk()}
+        return tidy if needed <= self.functions and tidy.depth <= self.limits.depth else feature
+
+    def reach(self, value: float, shifts: int | None) -> float:
+        """The range that a number is guessed from. A shift is likeliest among its column's values."""
+        if shifts is None:
+            return abs(value)
+        spread = self.spreads[shifts] or abs(value)
+        return spread + min(abs(value), abs(value + self.centres[shifts])) ** 2 / spread
+
+    def allows(self, feature: Expr) -> bool:
+        return all(part.op in self.functions for part in feature.walk() if part.children)
+
+    def is_plain(self, feature: Expr) -> bool:
+        """Whether it is an input as a linear model has it."""
+        return feature.op in (Op.COLUMN, Op.EFFECT) or self._opposite(feature) is not None
+
+    def _by_rarer_value(self, feature: Expr) -> Expr:
+        opposite = self._opposite(feature)
+        if opposite and evaluate(feature, self.sample, self.sample.shape[1]).mean() > 0.5:
+            return opposite
+        return feature
+
+    def _opposite(self, feature: Expr) -> Expr | None:
+        """If the feature names one value of a yes/no column, the one that names the other."""
+        if feature.op != Op.B2F:
+            return None
+        test = feature.children[0]
+        if test.op == Op.NOT and self._opposite(plain := apply(Op.B2F, *test.children)):
+            return plain
+        if test.op == Op.SPLIT_C and self.spans[test.children[0].column] == (0, 1, 2):
+            return apply(Op.B2F, test._replace(w1=1 - test.w1))
+        return apply(Op.B2F, apply(Op.NOT, test)) if test.op == Op.BOOL_COLUMN else None
