@@ -15,7 +15,7 @@ python3 -m zipfile --list "$wheel" >contents
 for kernel in "$source"/kernels/*.cu "$source"/kernels/*.cuh; do
   grep -q "^feat/kernels/${kernel##*/} " contents || { echo "The wheel lacks $kernel" >&2 && exit 1; }
 done
-"$prefix/bin/pip" install --quiet --no-cache-dir "${wheel}[cuda12,cluster,parquet,excel]"
+"$prefix/bin/pip" install --quiet --no-cache-dir "${wheel}[cuda12,cluster,parquet]"
 
 # Numba ties compiled code to its source's time stamp, which an image keeps only to the second.
 find "$prefix"/lib/python3*/site-packages/feat -name '*.py' -exec touch -t 202001010000 {} +

@@ -1,4 +1,4 @@
-"""Score a table and make its features inside a database. It needs `pip install ".[sql]"`."""
+"""Score a table and make its features inside a database."""
 
 import sqlite3
 from contextlib import closing

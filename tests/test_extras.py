@@ -7,6 +7,6 @@ from feat.extras import require
 
 
 def test_a_missing_extra_gives_the_command_that_installs_it():
-    assert require("json", "sql") is json
-    with pytest.raises(InputError, match=r'pip install "\.\[sql\]"'):
-        require("not_installed_here", "sql")
+    assert require("json", "onnx") is json
+    with pytest.raises(InputError, match=r'pip install "\.\[onnx\]"'):
+        require("not_installed_here", "onnx")

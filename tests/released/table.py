@@ -31,3 +31,19 @@ _events = pd.DataFrame({"id": _subjects, "day": np.tile([0, 10, 20], len(ROWS))}
 _events["level"] = _events.day * scattered(211)[_subjects] + _subjects % 5
 with_series = attach_series(X.assign(id=ROWS), _events)
 y_of_series = (y + 30 * scattered(211)).rename("y")
+
+# Times with a zone, across a change of the clocks, and targets that follow the hour and the weekday.
+_hours = pd.to_timedelta(np.floor(24 * 56 * scattered(307)), "h")
+zoned = X[["a", "b", "town"]].assign(
+    seen=(pd.Timestamp("2024-03-04", tz="UTC") + _hours).tz_convert("Europe/Berlin"),
+    exposure=0.5 + 2 * scattered(871),
+)
+_hour, _is_weekend = zoned.seen.dt.hour, zoned.seen.dt.weekday >= 5
+_risk = 0.3 * X.a + 0.1 * _hour + 1.5 * _is_weekend
+claims = np.floor(zoned.exposure * np.exp(_risk) + scattered(733)).rename("claims")
+load = (3 * _risk + 0.2 * X.b * (scattered(733) - 0.5)).rename("load")
+lapsed = (_risk + 0.5 * scattered(733) > 1.8).rename("lapsed")
+_life = -np.log(1 - scattered(733)) * np.exp(-2 * _risk) / zoned.exposure
+lives = pd.DataFrame({"time": np.minimum(_life, 0.5) + 1e-4, "event": _life < 0.5})
+_utc = zoned.seen.dt.tz_convert("UTC").dt
+by_clock = (X.a * (_utc.hour - 12) + 4 * (X.b - 3) * (_utc.weekday - 3) + scattered(733)).rename("by_clock")
