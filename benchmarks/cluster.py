@@ -28,9 +28,9 @@ from feat.estimators.parameters import CLUSTER_ISLANDS
 from feat.evolution.population import Population
 from feat.runs.checkpoint import SHARE, SHORTEST_PAUSE
 from feat.runs.checkpoint_file import dump, load
-from feat.runs.cluster import LONGEST_JOURNEY, ClusterIslands
-from feat.runs.cluster_abroad import Leg
+from feat.runs.cluster import LONGEST_LINEAGE, ClusterIslands
 from feat.runs.cluster_local import LocalWorkers
+from feat.runs.cluster_remote import Step
 from feat.runs.islands import LocalIslands
 from feat.search.schedule import LENGTH
 from feat.search.state import Work
@@ -115,24 +115,24 @@ def two_against_one(size: Size, single: str, double: str) -> None:
 
 
 def migration(size: Size, address: str) -> tuple[FeatRegressor, float]:
-    """Times trips of no generations, out to the workers and back. Returns the fit, and the longest's time,
-    with its share of the populations' visits home."""
+    """Times steps of no generations, out to the workers and back. Returns the fit, and the longest's time,
+    with its share of downloading the populations."""
     times: dict[int, float] = {}
 
     def measure(row: dict[str, Any]) -> None:
         if row["generation"] == 2:
-            islands, populations, task = trips[-1].arguments[:3]
+            islands, populations, task = steps[-1].arguments[:3]
             print(f"A round's task: {len(pickle.dumps(task)) / 1e6:.3f} MB to each worker")
             print(f"An island's digest: {len(pickle.dumps(Population(*populations[0]))) / 1e6:.3f} MB")
-            leg = Leg(task, range(0), False)
+            step = Step(task, range(0), False)
             for count in (1, size.gpus):
-                abroad = islands._trip(populations * count, leg)  # each worker now has its own
-                times[count] = seconds(partial(islands._trip, abroad, leg))
-                home = seconds(lambda abroad=abroad: [each.whole() for each in abroad], 1)
-                print(f"{count} x {size.gpu_pop_size}: a trip {times[count]:.3f} s, a fetch {home:.3f} s")
-                times[count] += 2 * home / LONGEST_JOURNEY
+                remote = islands._run_step(populations * count, step)  # each worker now has its own
+                times[count] = seconds(partial(islands._run_step, remote, step))
+                home = seconds(lambda remote=remote: [each.whole() for each in remote], 1)
+                print(f"{count} x {size.gpu_pop_size}: a step {times[count]:.3f} s, a fetch {home:.3f} s")
+                times[count] += 2 * home / LONGEST_LINEAGE
 
-    with recording(ClusterIslands, "advance") as trips:
+    with recording(ClusterIslands, "advance") as steps:
         model = fit(size, gens=2, pop_size=size.gpu_pop_size, islands=1, cluster=address, callback=measure)
     return model, times[size.gpus]
 
@@ -174,9 +174,9 @@ def main() -> None:
     with started(1) as single, started(2) as address:
         for rows in (size.rows, 10 * size.rows):
             two_against_one(size._replace(rows=rows), single, address)
-        model, trip = migration(size, address)
+        model, step = migration(size, address)
     checkpoints(size, model)
-    wait, individuals = trip + between_rounds(size), ROUND * size.gpu_pop_size
+    wait, individuals = step + between_rounds(size), ROUND * size.gpu_pop_size
 
     print(f"\n{size.gpus} GPUs would wait {wait:.2f} s in each round of {ROUND} generations, on loopback.")
     print(f"They would be idle half the time at {individuals / wait:,.0f} individuals a second each.")

@@ -20,7 +20,7 @@ from feat.data.files.reading import Piece
 from feat.data.inputs import SERIES_VIEWS, Input, View
 from feat.errors import InputError
 from feat.estimators.classifier import FeatClassifier
-from feat.estimators.fitted import Keeping
+from feat.estimators.fitted import StoredEstimator
 from feat.estimators.regressor import FeatRegressor
 from feat.estimators.transformer import FeatTransformer
 from feat.export.primitives import kept_columns, prediction_names, probability_names
@@ -56,7 +56,7 @@ def predictions(
     return table
 
 
-def features(estimator: Keeping, X: pd.DataFrame) -> pd.DataFrame:
+def features(estimator: StoredEstimator, X: pd.DataFrame) -> pd.DataFrame:
     names = estimator._result.model.names
     return pd.DataFrame(estimator._by_runs(X, Model.transform) if names else None, columns=names)
 
@@ -116,7 +116,7 @@ def _inherited_settings(config: Path, table: Path) -> dict[str, Any]:
 
 
 def _pieces(
-    estimator: Keeping,
+    estimator: StoredEstimator,
     file: TableFile,
     keep: list[str],
     options: ReadOptions,

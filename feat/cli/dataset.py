@@ -16,7 +16,7 @@ from feat.data.spelling import Holds, Spelling
 from feat.data.table import as_table
 from feat.data.targets import holds_classes
 from feat.errors import InputError
-from feat.estimators.fitted import Keeping
+from feat.estimators.fitted import StoredEstimator
 from feat.inference.offsets import check_offset_text
 
 EVENTS = {"1": 1, "true": 1, "yes": 1, "0": 0, "false": 0, "no": 0}
@@ -98,7 +98,7 @@ class Dataset:
             )
         return task, train, test
 
-    def teach(self, estimator: Keeping) -> None:
+    def teach(self, estimator: StoredEstimator) -> None:
         """The estimator was fitted on typed columns. Now it records how the file wrote them."""
         reader, schema, result = self.file.reader, estimator._schema, estimator._result
         inputs = tuple(

@@ -26,7 +26,7 @@ from feat.settings import Memory
 _UNPICKLED = frozenset({"_schema", "_result", "_sample", "_memory"})
 
 
-class Keeping(TransformerMixin, BaseEstimator):
+class StoredEstimator(TransformerMixin, BaseEstimator):
     """All the fitted state is a `Schema` and a `Result`. The public attributes are views of them."""
 
     _schema: Schema

@@ -11,13 +11,13 @@ import pandas as pd
 
 from feat.errors import InputError
 from feat.estimators import reviewing
-from feat.estimators.fitted import Keeping
+from feat.estimators.fitted import StoredEstimator
 from feat.model.fitted import Model
 from feat.model.text import describe, equation
 from feat.program.text import formula
 
 
-class Fitted(Keeping):
+class Fitted(StoredEstimator):
     """A linear model over features, with its archive."""
 
     def transform(self, X: Any) -> np.ndarray:

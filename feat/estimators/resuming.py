@@ -16,7 +16,7 @@ from feat.settings import Memory, Settings
 def with_history(
     settings: Settings, params: Mapping[str, Any], memory: Memory | None, last: Result | None
 ) -> Settings:
-    """The seed also orders the rows, so it has to be settled before they can be recognised."""
+    """Adds the seed and the last fit's state. The seed shuffles the rows, and a checkpoint hashes them."""
     seed, state = settings.seed, params["random_state"]
     if not params["warm_start"]:
         memory = last = None

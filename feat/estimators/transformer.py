@@ -11,14 +11,14 @@ from sklearn.utils import Tags
 
 from feat.data.appending import appended
 from feat.data.table import as_table, match
-from feat.estimators.fitted import Keeping
+from feat.estimators.fitted import StoredEstimator
 from feat.estimators.improving import find_features
 from feat.model.fitted import Model
 from feat.model.gains import describe_gains
 from feat.program.text import formula
 
 
-class FeatTransformer(Keeping):
+class FeatTransformer(StoredEstimator):
     """Evolve a few short formulas that make another model better, such as boosted trees.
 
     The search aims at the model's out-of-fold errors. A feature is kept only if the model, fitted again with

@@ -13,32 +13,32 @@ import numpy as np
 from feat.atomic import replacing
 from feat.data.training import Training
 from feat.errors import InputError
-from feat.runs.checkpoint_file import Remains, Snapshot, dump, load
-from feat.runs.islands import Stranded
+from feat.runs.checkpoint_file import LegacyState, Snapshot, dump, load
+from feat.runs.islands import PopulationLost
 from feat.search.rules import Rules
 from feat.search.state import SearchState
 from feat.settings import Resume, Settings
 
 SUFFIX = ".ckpt"
-SHARE = 0.01  # of the run that writing may take
+SHARE = 0.01  # the share of the run's time that writing may take
 SHORTEST_PAUSE = 2.0  # seconds between writes
 ABANDONED = 3600  # seconds after which a partial file is taken for a killed writer's
 
-# These end the search, or come after it, or only say where it runs. Every other setting steers it.
+# These only stop the search, act after it, or say where it runs, so they may change when it is resumed.
 NOT_STEERING = frozenset(
     {"gens", "max_stall", "max_time", "callback", "ml", "clip"}
     | {"device", "threads", "cluster", "checkpoint", "memory"}
 )
-# A search is named after these, and after any other setting that is not at its default. So a new setting
-# leaves the names of older checkpoints as they were.
+# A checkpoint's name is a hash of these, and of any other setting that is not at its default. So adding a
+# setting to feat does not rename older checkpoints.
 ALWAYS_NAMED = frozenset(
     {"seed", "loss", "quantile", "functions", "templates", "starting_features", "max_dim", "max_depth"}
     | {"max_size", "parsimony", "pop_size", "sel", "cross_rate", "batch_size", "islands"}
 )
 
 
-class Keeper:
-    """The saved states of one search. `training` is the rows that the search sees."""
+class Checkpointer:
+    """Saves and restores the state of one search. `training` is the rows that the search sees."""
 
     def __init__(self, training: Training, settings: Settings, rules: Rules, device: str) -> None:
         self._folder, self._memory, self._rules = settings.checkpoint, settings.memory, rules
@@ -55,7 +55,7 @@ class Keeper:
         self._variant = ""  # sets the file apart from that of the same search under other limits
         self._due, self._written, self._refused = -math.inf, False, False
 
-    def recall(self) -> SearchState | Remains | None:
+    def recall(self) -> SearchState | LegacyState | None:
         """The furthest state of this same search, from the last fit or the folder."""
         found = filter(None, (self._from_memory(), self._from_folder()))
         return max((each.state for each in found), key=lambda state: state.generation, default=None)
@@ -69,10 +69,10 @@ class Keeper:
         self._due = ended + max(SHORTEST_PAUSE, (ended - began) / SHARE)
 
     def keep(self, state: SearchState) -> None:
-        """As the search ends."""
+        """Saves the final state, for a warm start and in the folder."""
         try:
             content = self._dump(state)
-        except Stranded:  # the last checkpoint stands
+        except PopulationLost:  # the last checkpoint stands
             return
         if self._memory is not None:
             self._memory.name, self._memory.state = self._name, content
@@ -90,7 +90,7 @@ class Keeper:
         return dump(Snapshot(self._data, self._settings, self._rules.max_stall, self._inputs, state))
 
     def _write(self, content: bytes, may_stop: bool) -> None:
-        """A first write that fails ends the fit while little is lost. After that, the search goes on."""
+        """If the first write fails, the fit stops while little work is lost. A later failure only warns."""
         try:
             with replacing(self._path) as temporary:
                 temporary.write_bytes(content)

@@ -19,14 +19,14 @@ from feat.search.state import SearchState
 
 FORMAT = "feat-checkpoint"
 VERSION = 2
-METHOD = 2  # of the search. Scores and populations that another method made mean nothing to this one
+METHOD = 2  # the search method's version; another method's scores and populations cannot be reused
 DOCUMENT = "checkpoint.json"
 T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
-class Remains:
-    """What a search can still use of a state that another method left."""
+class LegacyState:
+    """The formulas and history in a checkpoint that another version of the search method wrote."""
 
     generation: int
     history: tuple[dict[str, Any], ...]
@@ -39,10 +39,10 @@ class Snapshot:
     """A state, and the search that it belongs to."""
 
     data: str  # a digest of the rows
-    settings: dict[str, str]  # those that steer the search, as text
+    settings: dict[str, str]  # those that affect the search, as text
     max_stall: int | None  # the limit that it ran under
     inputs: int
-    state: SearchState | Remains
+    state: SearchState | LegacyState
 
 
 def dump(snapshot: Snapshot) -> bytes:
@@ -86,7 +86,7 @@ def load(content: bytes, name: object) -> Snapshot:
 
 def _snapshot(document: dict[str, Any], archive: zipfile.ZipFile) -> Snapshot:
     content, saved = document["content"], document["content"]["state"]
-    state: SearchState | Remains
+    state: SearchState | LegacyState
     if document.get("method") == METHOD:
         state = current = _from_json(saved, SearchState, archive)
         for population in (*current.wholes, *current.others):
@@ -100,7 +100,7 @@ def _snapshot(document: dict[str, Any], archive: zipfile.ZipFile) -> Snapshot:
                 "models": models,
                 "scaled": document["version"] == 1,
             },
-            Remains,
+            LegacyState,
             archive,
         )
     return Snapshot(content["data"], content["settings"], content["max_stall"], content["inputs"], state)

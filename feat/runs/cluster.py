@@ -1,6 +1,7 @@
 """Islands on Dask workers, where their populations stay.
 
-Each trip of an island is a task that depends on its last, so Dask redoes those that are lost with a worker.
+A step runs every island for some generations. An island's step is a task that depends on its last one, so
+Dask redoes the steps that are lost with a worker.
 """
 
 import asyncio
@@ -25,17 +26,17 @@ from feat.evolution.cycle import Brief, merit
 from feat.evolution.population import Population
 from feat.runs import interrupts
 from feat.runs.clock import Clock
-from feat.runs.cluster_abroad import Abroad, Journey, Leg
 from feat.runs.cluster_local import LocalWorkers, local_cards
-from feat.runs.cluster_worker import Report, Station, evolve_island, without_population
-from feat.runs.islands import LocalIslands, Stranded
+from feat.runs.cluster_remote import Lineage, RemotePopulation, Step
+from feat.runs.cluster_worker import IslandResult, IslandRunner, evolve_island, without_population
+from feat.runs.islands import LocalIslands, PopulationLost
 from feat.search.context import Context
 from feat.settings import Settings
 
-TRIP_SECONDS = 2.0  # of work between reports; an interrupt loses the one under way
-WORK_PER_WAIT = 10  # or this many times what the sending takes, if that is longer
-TRIP_SHARE = 0.125  # of the time that is left, at most: the next round's generations may be much slower
-LONGEST_JOURNEY = 16  # trips, after which a population comes home: a lost worker costs no more than these
+STEP_SECONDS = 2.0  # the work that a step aims for; an interrupt loses the step under way
+WORK_PER_WAIT = 10  # a step also lasts at least this many times as long as its messages take
+STEP_SHARE = 0.125  # the most of the remaining time that a step may take, as the next round may be slower
+LONGEST_LINEAGE = 16  # a population is downloaded after this many steps, which bounds the work to redo
 WORKER_WAIT = 120.0  # seconds that a cluster may be without workers
 POLL = 0.5
 PREFIX = "feat-"
@@ -58,7 +59,7 @@ class ClusterIslands:
         self._stack = ExitStack()
         self._client: Any = None
         self._local: LocalWorkers | None = None
-        self._instead: LocalIslands | None = None
+        self._in_process: LocalIslands | None = None
         self._brief: tuple[Brief, Any] | None = None  # and its future
         self._generation_seconds = 0.0
         self._least_wait = math.inf
@@ -70,15 +71,15 @@ class ClusterIslands:
     ) -> tuple[Population, ...]:
         if self._client is None:
             self._connect()
-        if self._instead is None:
+        if self._in_process is None:
             try:
                 with interrupts.abruptly():
-                    return self._trip(populations, Leg(brief, generations, opening))
+                    return self._run_step(populations, Step(brief, generations, opening))
             except LOST as error:
                 interrupts.check()  # a job's SIGTERM also reaches its workers
-                self._go_on_here(error)
-        assert self._instead is not None
-        return self._instead.advance(
+                self._fall_back(error)
+        assert self._in_process is not None
+        return self._in_process.advance(
             [each and each.whole() for each in populations], brief, generations, opening
         )
 
@@ -94,14 +95,14 @@ class ClusterIslands:
             self._local = self._stack.enter_context(closing(LocalWorkers(cards, settings.threads)))
             address = self._local.address
         device = self._device.partition(":")[0]  # a worker uses the first card that it sees
-        station = Station(self._context.scaled_columns.astype(np.float32), self._context.breeder, device)
+        runner = IslandRunner(self._context.scaled_columns.astype(np.float32), self._context.breeder, device)
         try:
             with interrupts.abruptly():
                 self._client = distributed.Client(address, set_as_default=False)
                 self._stack.callback(self._disconnect)
                 self._workers()
                 self._remove_orphans()
-                self._client.register_plugin(station, name=PREFIX + self._client.id)
+                self._client.register_plugin(runner, name=PREFIX + self._client.id)
         except (*LOST, ImportError, TypeError, ValueError, RuntimeError) as error:
             raise InputError(
                 f"cluster={settings.cluster!r} cannot be used: {error}. Check that a scheduler and its "
@@ -112,7 +113,7 @@ class ClusterIslands:
         if self._local is not None:
             self._local.kill()
         elif self._client.status == "running":
-            with suppress(Exception):  # if this fails, the next search on the cluster removes the station
+            with suppress(Exception):  # if this fails, the next search on the cluster removes the runner
                 self._client.sync(
                     self._client.scheduler.unregister_worker_plugin,
                     name=PREFIX + self._client.id,
@@ -137,7 +138,7 @@ class ClusterIslands:
                 self._client.unregister_worker_plugin(name)
 
     def _workers(self) -> list[str]:
-        """Their addresses, once there is one; on a local cluster, once all that live have joined."""
+        """The workers' addresses. Waits for one, or on a local cluster for all that are alive."""
         deadline = time.monotonic() + WORKER_WAIT
         while len(workers := sorted(self._client.nthreads())) < max(
             self._local.alive if self._local else 1, 1
@@ -153,28 +154,32 @@ class ClusterIslands:
             time.sleep(POLL / 10)
         return workers
 
-    def _go_on_here(self, error: BaseException) -> None:
+    def _fall_back(self, error: BaseException) -> None:
         cause = str(error).split(". ")[0].rstrip(".") or type(error).__name__
         warnings.warn(f"The cluster was lost ({cause}). The search goes on in this process.", stacklevel=1)
         self.close()
-        self._instead, self.stride, self.notes = self._fallback(), 1, {"worker": "none"}
+        self._in_process, self.stride, self.notes = self._fallback(), 1, {"worker": "none"}
 
-    def _trip(self, populations: Sequence[Population | None], leg: Leg) -> tuple[Population, ...]:
+    def _run_step(self, populations: Sequence[Population | None], step: Step) -> tuple[Population, ...]:
         began, client, workers = time.perf_counter(), self._client, self._workers()
-        journeys = [Journey.after(population, island, leg) for island, population in enumerate(populations)]
+        lineages = [Lineage.after(population, island, step) for island, population in enumerate(populations)]
         futures, replies = [], []
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
             # Submitted, not scattered: the scheduler can make it again if the workers that hold it die.
-            if self._brief is None or self._brief[0] is not leg.brief:
-                self._brief = leg.brief, client.submit(bytes, pickle.dumps(leg.brief), pure=False)
-            for population, journey, worker in zip(populations, journeys, cycle(workers)):
+            if self._brief is None or self._brief[0] is not step.brief:
+                self._brief = step.brief, client.submit(bytes, pickle.dumps(step.brief), pure=False)
+            for population, lineage, worker in zip(populations, lineages, cycle(workers)):
                 there = {"workers": [worker], "allow_other_workers": True, "pure": False}
-                start = population.future if isinstance(population, Abroad) else pickle.dumps(population)
-                order = pickle.dumps((journey.island, leg.generations, leg.opening))
+                start = (
+                    population.future
+                    if isinstance(population, RemotePopulation)
+                    else pickle.dumps(population)
+                )
+                order = pickle.dumps((lineage.island, step.generations, step.opening))
                 future = client.submit(
                     evolve_island, PREFIX + client.id, self._brief[1], start, order, **there
                 )
-                stays = len(journey.legs) < LONGEST_JOURNEY
+                stays = len(lineage.steps) < LONGEST_LINEAGE
                 futures.append(future)
                 replies.append(
                     client.submit(without_population, future, priority=1, **there) if stays else future
@@ -183,42 +188,42 @@ class ClusterIslands:
         moved = tuple(
             pickle.loads(report.population)
             if report.population
-            else Abroad.at(future, pickle.loads(report.digest), journey, self._fetch)
-            for future, report, journey in zip(futures, reports, journeys, strict=True)
+            else RemotePopulation.at(future, pickle.loads(report.digest), lineage, self._fetch)
+            for future, report, lineage in zip(futures, reports, lineages, strict=True)
         )
-        self._take_stock(reports, len(leg.generations), time.perf_counter() - began)
-        merits = [merit(population, leg.brief).min(initial=np.inf) for population in moved]
+        self._adjust_stride(reports, len(step.generations), time.perf_counter() - began)
+        merits = [merit(population, step.brief).min(initial=np.inf) for population in moved]
         self.notes = {"worker": reports[np.argmin(merits)].worker}
         return moved
 
-    def _fetch(self, abroad: Abroad) -> Population:
+    def _fetch(self, remote: RemotePopulation) -> Population:
         """This also works after a request to stop, for the last checkpoint, unless work must be redone."""
-        if self._instead is None:
+        if self._in_process is None:
             try:
-                return pickle.loads(self._result(abroad.future, self._download(abroad.future)).population)
+                return pickle.loads(self._result(remote.future, self._download(remote.future)).population)
             except LOST as error:
                 if interrupts.received():
-                    raise Stranded from None
-                self._go_on_here(error)
-        assert self._instead is not None
+                    raise PopulationLost from None
+                self._fall_back(error)
+        assert self._in_process is not None
         try:
-            return abroad.journey.replay(self._instead)
+            return remote.lineage.replay(self._in_process)
         except KeyboardInterrupt:
-            raise Stranded from None
+            raise PopulationLost from None
 
-    def _download(self, future: Any) -> Future[Report]:
+    def _download(self, future: Any) -> Future[IslandResult]:
         """Not Dask's result(timeout): running out of time cancels the download, and breaks the next one."""
         gathering = self._client.gather(future, asynchronous=True)
         return asyncio.run_coroutine_threadsafe(gathering, self._client.loop.asyncio_loop)
 
-    def _result(self, future: Any, download: Future[Report]) -> Report:
+    def _result(self, future: Any, download: Future[IslandResult]) -> IslandResult:
         while not wait([download], POLL).done:
             if interrupts.received() and future.status != "finished":
                 raise ConnectionError("a worker has gone")
             self._workers()
         return download.result()
 
-    def _take_stock(self, reports: list[Report], generations: int, seconds: float) -> None:
+    def _adjust_stride(self, reports: list[IslandResult], generations: int, seconds: float) -> None:
         """Sets the next stride by how long the busiest worker took."""
         working, compiling = Counter[str](), Counter[str]()
         for report in reports:
@@ -229,5 +234,5 @@ class ClusterIslands:
             max(working.values()) / max(generations, 1), 0.8 * self._generation_seconds, 1e-6
         )
         self._least_wait = min(self._least_wait, seconds - max((working + compiling).values(), default=0))
-        wanted = min(max(TRIP_SECONDS, WORK_PER_WAIT * self._least_wait), TRIP_SHARE * self._clock.left)
+        wanted = min(max(STEP_SECONDS, WORK_PER_WAIT * self._least_wait), STEP_SHARE * self._clock.left)
         self.stride = max(int(wanted / self._generation_seconds), 1)

@@ -27,22 +27,22 @@ LOOPBACK = "127.0.0.1"
 NO_PAGES: dict[str, Any] = {"distributed.scheduler.http.routes": [], "distributed.worker.http.routes": []}
 
 
-class Report(NamedTuple):
-    population: bytes  # pickled; it stays on the worker, for the island's next trip
+class IslandResult(NamedTuple):
+    population: bytes  # pickled; it stays on the worker, for the island's next step
     digest: bytes
     worker: str
     seconds: float  # of work, without compilation
     compiling: float
 
 
-class Station(WorkerPlugin):
-    """One search's columns and evaluator. Dask gives a plugin to each worker once, also to a late one."""
+class IslandRunner(WorkerPlugin):
+    """Holds one search's columns and evaluator. Dask sends a plugin to each worker once, even a late one."""
 
     def __init__(self, columns: np.ndarray, breeder: Breeder, device: str) -> None:
         self._columns, self._breeder, self._device = columns, breeder, device
 
     def setup(self, worker: Worker) -> None:
-        """This runs on the worker's event loop, so the slow part waits for the first island."""
+        """This blocks the worker's event loop, so the evaluator is opened later, by the first island."""
         self._worker, self._threads = str(worker.name), Threads(worker.state.nthreads)
         self._lock = threading.Lock()  # one island at a time, on all the worker's threads
         self._evaluator: Evaluator | None = None
@@ -51,7 +51,7 @@ class Station(WorkerPlugin):
     def teardown(self, worker: Worker) -> None:
         threading.Thread(target=self._close, daemon=True).start()  # an abandoned island may still be running
 
-    def evolve(self, packed_brief: bytes, packed_population: bytes, packed_order: bytes) -> Report:
+    def evolve(self, packed_brief: bytes, packed_population: bytes, packed_order: bytes) -> IslandResult:
         population, (island, generations, opening) = map(pickle.loads, (packed_population, packed_order))
         with self._lock:
             compiled = seconds_compiling()
@@ -64,7 +64,7 @@ class Station(WorkerPlugin):
                 self._brief = packed_brief, pickle.loads(packed_brief)
             began = time.perf_counter() - seconds_compiling()
             population = self._islands.evolve(population, island, self._brief[1], generations, opening)
-            return Report(
+            return IslandResult(
                 pickle.dumps(population),
                 pickle.dumps(digest(population, self._brief[1], LEADERS)),
                 self._worker,
@@ -79,14 +79,16 @@ class Station(WorkerPlugin):
             self._threads.close()
 
 
-def evolve_island(station: str, packed_brief: bytes, start: bytes | Report, packed_order: bytes) -> Report:
+def evolve_island(
+    runner: str, packed_brief: bytes, start: bytes | IslandResult, packed_order: bytes
+) -> IslandResult:
     """The arguments are packed so that Dask does not search through them, or rebuild their tuples."""
     worker: Any = get_worker()
     population = start if isinstance(start, bytes) else start.population
-    return worker.plugins[station].evolve(packed_brief, population, packed_order)
+    return worker.plugins[runner].evolve(packed_brief, population, packed_order)
 
 
-def without_population(report: Report) -> Report:
+def without_population(report: IslandResult) -> IslandResult:
     return report._replace(population=b"")
 
 

@@ -14,7 +14,7 @@ from feat.evolution.population import Population
 from feat.runs import interrupts
 
 
-class Stranded(KeyboardInterrupt):
+class PopulationLost(KeyboardInterrupt):
     """The search was asked to stop, and a population has been lost with its worker."""
 
 

@@ -26,8 +26,8 @@ from feat.precompiled import adopt_precompiled
 from feat.program.expression import shape
 from feat.program.scaling import Scaling
 from feat.runs import interrupts
-from feat.runs.checkpoint import Keeper
-from feat.runs.checkpoint_file import Remains
+from feat.runs.checkpoint import Checkpointer
+from feat.runs.checkpoint_file import LegacyState
 from feat.runs.clock import Clock
 from feat.runs.islands import Islands, LocalIslands
 from feat.runs.loop import EXACT, Search
@@ -89,7 +89,9 @@ def fit_front(training: Training, settings: Settings, spent: float = 0.0) -> Fou
     ):
         distinct = without_copies(training)
         rules = make_rules(settings, device != "cpu", training.outputs, len(distinct))
-        keeper = Keeper(_first_rows(training, working_rows(len(training), settings)), settings, rules, device)
+        keeper = Checkpointer(
+            _first_rows(training, working_rows(len(training), settings)), settings, rules, device
+        )
         context = _make_context(distinct, settings, rules, arrays, sums, threads)
         state, notes = _recalled_or_new(keeper, context, settings)
         with _open_islands(context, settings, device, clock) as islands:
@@ -148,14 +150,16 @@ def _make_context(
     return Context(problem, len(training), kinds, rules, scaling, scaled, starts, breeder, scan, threads)
 
 
-def _recalled_or_new(keeper: Keeper, context: Context, settings: Settings) -> tuple[SearchState, list[str]]:
+def _recalled_or_new(
+    keeper: Checkpointer, context: Context, settings: Settings
+) -> tuple[SearchState, list[str]]:
     """What is inherited reaches the search only through its first state, so a checkpoint holds all of it."""
     saved = keeper.recall()
     if isinstance(saved, SearchState):
         return saved, []
     heirs = inherited(settings.memory, context.problem(context.rules.first_rows, None).survey)
     context = replace(context, starting_features=(*context.starting_features, *heirs))
-    if not isinstance(saved, Remains):
+    if not isinstance(saved, LegacyState):
         return first_state(context), []
     state, now = (
         first_state(context, [context.raw(each) if saved.scaled else each for each in saved.models]),
@@ -223,7 +227,7 @@ def _open_islands(context: Context, settings: Settings, device: str, clock: Cloc
             yield stack.enter_context(closing(ClusterIslands(context, settings, device, clock, here)))
 
 
-def _run(search: Search, settings: Settings, keeper: Keeper) -> str:
+def _run(search: Search, settings: Settings, keeper: Checkpointer) -> str:
     """Searches, and keeps the state however that ends. Returns the reason to stop."""
 
     def watch(state: SearchState, row: dict[str, Any]) -> str | None:

@@ -6,7 +6,7 @@ import pytest
 
 import feat
 from feat.cli.outputs import FILES
-from feat.runs.checkpoint import Keeper
+from feat.runs.checkpoint import Checkpointer
 
 
 @pytest.fixture
@@ -20,14 +20,14 @@ def outputs():
 
 
 def signal_at(monkeypatch, number, generation):
-    keep = Keeper.keep_if_due
+    keep = Checkpointer.keep_if_due
 
     def keep_and_signal(keeper, state):
         keep(keeper, state)
         if state.generation == generation:
             signal.raise_signal(number)
 
-    monkeypatch.setattr(Keeper, "keep_if_due", keep_and_signal)
+    monkeypatch.setattr(Checkpointer, "keep_if_due", keep_and_signal)
 
 
 @pytest.mark.parametrize("number, status", [(signal.SIGINT, 130), (signal.SIGTERM, 143)])

@@ -97,7 +97,7 @@ def test_a_clone_with_less_effort_neither_takes_nor_spoils_a_further_state(tmp_p
 
 
 def test_writes_begin_after_one_generation_and_take_a_hundredth_of_the_time(tmp_path, monkeypatch):
-    now, writes, write = [0.0], [], checkpoint.Keeper._write
+    now, writes, write = [0.0], [], checkpoint.Checkpointer._write
 
     def slow_write(*arguments, **options):
         now[0] += 1
@@ -108,7 +108,7 @@ def test_writes_begin_after_one_generation_and_take_a_hundredth_of_the_time(tmp_
         now[0] += 10
 
     monkeypatch.setattr(checkpoint, "time", type("Time", (), {"monotonic": lambda: now[0]}))
-    monkeypatch.setattr(checkpoint.Keeper, "_write", slow_write)
+    monkeypatch.setattr(checkpoint.Checkpointer, "_write", slow_write)
     fit(gens=25, checkpoint=tmp_path, callback=slow_generation)
     assert writes == [1, 11, 21, 25]
 

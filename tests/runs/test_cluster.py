@@ -16,7 +16,7 @@ from feat.errors import InputError
 from feat.runs import checkpoint, cluster, cluster_local, interrupts
 from feat.runs.checkpoint_file import load
 from feat.runs.cluster_local import LocalWorkers, local_cards
-from feat.runs.cluster_worker import Station
+from feat.runs.cluster_worker import IslandRunner
 from tests.long_runs import at, fit, outcome
 from tests.stand_in import stand_in
 
@@ -41,7 +41,7 @@ def client(workers):
         yield client
 
 
-def stations(client):
+def runners(client):
     found = client.run(lambda dask_worker: [name for name in dask_worker.plugins if name.startswith("feat-")])
     return [name for names in found.values() for name in names]
 
@@ -60,10 +60,10 @@ def spy(monkeypatch, method):
 def test_three_workers_give_the_result_of_one_process(workers, client, expected, monkeypatch):
     plugins, submitted = spy(monkeypatch, "register_plugin"), spy(monkeypatch, "submit")
     held = []
-    model = fit(**SEARCH, cluster=workers.address, callback=at(5, lambda: held.extend(stations(client))))
+    model = fit(**SEARCH, cluster=workers.address, callback=at(5, lambda: held.extend(runners(client))))
     assert outcome(model) == expected
     assert set(model.history_.worker) <= {"local-0", "local-1", "local-2"}
-    assert (len(plugins), len(held), stations(client)) == (1, 3, [])  # the columns go once, and are freed
+    assert (len(plugins), len(held), runners(client)) == (1, 3, [])  # the columns go once, and are freed
     tasks = [arguments[1] for arguments in submitted if arguments[0] is bytes]
     assert 1 < len(tasks) == len(set(tasks)) < 20
     assert all(client.run(lambda dask_worker: dask_worker.state.executed_count).values())
@@ -75,8 +75,10 @@ def test_populations_stay_on_their_workers_between_checkpoints(workers, client, 
     monkeypatch.setattr(
         cluster.ClusterIslands, "_result", lambda *a: received.append(result(*a)) or received[-1]
     )
-    monkeypatch.setattr(cluster.ClusterIslands, "_take_stock", lambda *a: None)  # a trip to a generation
-    monkeypatch.setattr(cluster, "LONGEST_JOURNEY", longest)
+    monkeypatch.setattr(
+        cluster.ClusterIslands, "_adjust_stride", lambda *a: None
+    )  # one generation in each step
+    monkeypatch.setattr(cluster, "LONGEST_LINEAGE", longest)
     search = {"gens": 7, "islands": 2, "pop_size": 1000}
     assert outcome(fit(**search, cluster=workers.address)) == outcome(fit(**search))
     starts = [each[3] for each in submitted if each[0] is cluster.evolve_island]
@@ -122,15 +124,15 @@ def test_an_interrupted_cluster_resumes_in_one_process(workers, client, expected
 
 
 def test_the_columns_of_a_killed_search_are_cleared_by_the_next(workers, client):
-    client.register_plugin(Station(None, None, "cpu"), name="feat-Client-gone")
+    client.register_plugin(IslandRunner(None, None, "cpu"), name="feat-Client-gone")
     fit(gens=1, cluster=workers.address)
-    assert stations(client) == []
+    assert runners(client) == []
 
 
 def test_workers_are_not_sent_the_clients_card_number(workers, client, monkeypatch):
     sent = []
     monkeypatch.setattr(
-        cluster, "Station", lambda *given: sent.append(given[2]) or Station(*given[:2], "cpu")
+        cluster, "IslandRunner", lambda *given: sent.append(given[2]) or IslandRunner(*given[:2], "cpu")
     )
     with stand_in(cards=2):
         assert fit(gens=1, cluster=workers.address, device="cuda:1").device_ == "cuda:1"
