@@ -53,6 +53,7 @@ class Checkpointer:
         self._settings["device"] = repr(device.partition(":")[0])
         self._name = _digest(self._data, sorted(self._settings.items()))
         self._variant = ""  # sets the file apart from that of the same search under other limits
+        self._furthest = 0  # the generation in that file, which an earlier one never replaces
         self._due, self._written, self._refused = -math.inf, False, False
 
     def recall(self) -> SearchState | LegacyState | None:
@@ -61,7 +62,7 @@ class Checkpointer:
         return max((each.state for each in found), key=lambda state: state.generation, default=None)
 
     def keep_if_due(self, state: SearchState) -> None:
-        if self._folder is None or time.monotonic() < self._due:
+        if self._folder is None or time.monotonic() < self._due or state.generation < self._furthest:
             return
         began = time.monotonic()
         self._write(self._dump(state), may_stop=not self._written)
@@ -76,7 +77,7 @@ class Checkpointer:
             return
         if self._memory is not None:
             self._memory.name, self._memory.state = self._name, content
-        if self._folder is not None and state.generation and not self._refused:
+        if self._folder is not None and state.generation >= max(self._furthest, 1) and not self._refused:
             self._write(content, may_stop=False)
 
     @property
@@ -111,28 +112,50 @@ class Checkpointer:
         if self._folder is None:
             return None
         _remove_abandoned(self._folder.path)
-        if self._folder.resume is Resume.NEVER:
-            return None
-        saved = _read(self._path)
         if self._folder.resume is Resume.STRICTLY:
-            if saved is None:
-                self._refuse_others(self._folder.path)
-            saved = saved and self._within_gens(saved, f"The checkpoint {self._path}")
-        elif saved and not self._would_reach(saved):  # a clone with more effort wrote it, and may need it
-            self._variant = "-" + _digest(self._rules.gens, self._rules.max_stall)[:8]
-            saved = _read(self._path)
+            saved = self._resumed(self._folder.path)
+        elif self._folder.resume is Resume.IF_FOUND:
+            saved = self._claim_file()
+        else:
+            with suppress(InputError):  # a fresh start may replace a damaged file
+                self._claim_file()
+            return None
         self._folder.announce(saved.state.generation if saved else None)
         return saved
 
+    def _claim_file(self) -> Snapshot | None:
+        """Chooses the file to write, and returns what it holds. A longer search's file is left alone."""
+        saved = _read(self._path)
+        if saved and not self._would_reach(saved):
+            self._variant = "-" + _digest(self._rules.gens, self._rules.max_stall)[:8]
+            saved = _read(self._path)
+        self._furthest = saved.state.generation if saved else 0
+        return saved
+
+    def _resumed(self, folder: Path) -> Snapshot | None:
+        """This search's furthest checkpoint within `gens`. It is an error to find only others."""
+        paths = folder.glob(f"{self._name}*{SUFFIX}")
+        found = sorted(filter(None, map(_read, paths)), key=lambda each: -each.state.generation)
+        if not found:
+            self._refuse_others(folder)
+            return None
+        within = (each for each in found if not self._is_past_gens(each))
+        saved = self._within_gens(next(within, found[-1]), f"The checkpoint in {folder}")
+        if saved is not found[0]:
+            self._claim_file()
+        return saved
+
+    def _is_past_gens(self, saved: Snapshot) -> bool:
+        return self._rules.gens is not None and saved.state.generation > self._rules.gens
+
     def _would_reach(self, saved: Snapshot) -> bool:
         """Whether this search, run from the start, is sure not to stop before the saved generation."""
-        generation, rules = saved.state.generation, self._rules
+        generation = saved.state.generation
         longest_stall = min(generation, saved.max_stall or generation)
-        within_gens = rules.gens is None or generation <= rules.gens
-        return within_gens and (rules.max_stall is None or longest_stall <= rules.max_stall)
+        return not self._is_past_gens(saved) and longest_stall <= (self._rules.max_stall or math.inf)
 
     def _within_gens(self, saved: Snapshot, what: str) -> Snapshot:
-        if self._rules.gens is not None and saved.state.generation > self._rules.gens:
+        if self._is_past_gens(saved):
             raise InputError(
                 f"{what} is at generation {saved.state.generation}, past gens={self._rules.gens}, "
                 "which is a total. Raise gens, or start afresh."

@@ -47,6 +47,20 @@ def test_a_signal_saves_a_marked_model_and_the_run_resumes(
     assert Path("out/archive.csv").read_bytes() == (house_run[0] / "archive.csv").read_bytes()
 
 
+def test_a_shorter_run_keeps_a_longer_run_s_checkpoint(run, command, monkeypatch):
+    def resumed_at(gens):
+        return command(*run, "--resume", f"--set=model.gens={gens}").err
+
+    assert command(*run, "--set=model.gens=9").status == command(*run, "--set=model.gens=2").status == 0
+    assert "Resuming at generation 2\n" in resumed_at(4)
+    assert "Resuming at generation 9\n" in resumed_at(10)
+
+    with monkeypatch.context() as patch:
+        signal_at(patch, signal.SIGINT, 3)
+        assert command(*run, "--set=model.gens=10").status == 130
+    assert "Resuming at generation 10\n" in resumed_at(11)
+
+
 def test_a_signal_while_the_table_is_read_ends_the_run_at_once(run, command, monkeypatch):
     monkeypatch.setattr("feat.cli.run.Dataset", lambda config: signal.raise_signal(signal.SIGTERM))
     assert command(*run) == (143, "", "Interrupted before any results were written.\n")
