@@ -18,8 +18,9 @@ from statistics import median
 from typing import Any, NamedTuple
 from unittest.mock import patch
 
+import dask
 import numpy as np
-from distributed import Client
+from distributed import Client, Security
 from sklearn.datasets import make_friedman1
 
 from feat import FeatRegressor
@@ -171,7 +172,14 @@ def main() -> None:
     size = TOY if parser.parse_args().toy else FULL
     fit(size, gens=5, pop_size=32)  # compiles, once for all the workers
 
-    with started(1) as single, started(2) as address:
+    key = Security.temporary()  # one for both clusters, which a fit finds in Dask's settings
+    tls = {"ca-file": key.tls_ca_file, "client": {"cert": key.tls_client_cert, "key": key.tls_client_key}}
+    with (
+        patch.object(Security, "temporary", lambda: key),
+        dask.config.set({f"distributed.comm.tls.{name}": value for name, value in tls.items()}),
+        started(1) as single,
+        started(2) as address,
+    ):
         for rows in (size.rows, 10 * size.rows):
             two_against_one(size._replace(rows=rows), single, address)
         model, step = migration(size, address)

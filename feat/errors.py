@@ -1,4 +1,4 @@
-"""The error for bad input, and help with wording it."""
+"""The errors for bad input and for an unusable machine, and help with wording them."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -6,6 +6,10 @@ from difflib import get_close_matches
 
 class InputError(ValueError):
     """Something the user gave cannot be used. The message names the thing, the cause and the way out."""
+
+
+class MachineError(InputError):
+    """This machine cannot do what was asked, as when its GPU fails. The same job may run on another."""
 
 
 def did_you_mean(name: object, valid: Iterable[object]) -> str:

@@ -68,11 +68,25 @@ def test_the_kubernetes_job_fits_the_schema_and_the_command(tmp_path, monkeypatc
     assert main(container["args"]) == 2 and "absent.csv" in capsys.readouterr().err  # past every option
 
 
+def test_the_kubernetes_job_is_retried_when_its_gpu_is_unusable(tmp_path, monkeypatch, capsys):
+    job = yaml.safe_load((EXAMPLES / "job.yaml").read_text())["spec"]
+    (final,) = (
+        rule["onExitCodes"] for rule in job["podFailurePolicy"]["rules"] if rule["action"] == "FailJob"
+    )
+    monkeypatch.chdir(tmp_path)
+    X.assign(y=y).to_csv("table.csv", index=False)
+    Path("config.yaml").write_text("data: table.csv\ntarget: y\n")
+    assert main(job["template"]["spec"]["containers"][0]["args"]) == 3  # these tests see no driver
+    assert "No NVIDIA driver" in capsys.readouterr().err and final == {"operator": "In", "values": [2]}
+
+
 STAND_INS = {
     "apptainer": 'shift 5; exec "$@"',  # exec --nv --bind FOLDER IMAGE
-    "dask": 'exec {python} -m dask "$@"',
+    "nvidia-smi": 'echo "GPU-${1#--id=}"',
+    "dask": 'echo "$1 on $CUDA_VISIBLE_DEVICES" >>started; exec {python} -m dask "$@"',
     "feat": 'echo "$@" >arguments; exec {python} -c "import sys, feat.cli; sys.exit(feat.cli.main())" "$@"',
-    "srun": '[ "$1" = --cpus-per-task=1 ] && shift 2 && exec "$@"',
+    "srun": '[ "$1" = --cpus-per-task=1 ] && shift 2 && CUDA_VISIBLE_DEVICES=0 "$@" && '
+    'CUDA_VISIBLE_DEVICES=1 exec "$@"',
     "scontrol": 'if [ "$1" = show ]; then echo 127.0.0.1; else echo "$@" >requeued; fi',
 }
 
@@ -86,8 +100,10 @@ def test_the_slurm_script_runs_over_tls_and_requeues_at_the_time_limit(tmp_path)
         path.chmod(0o755)
     X.assign(y=y).to_csv(tmp_path / "table.csv", index=False)
     fit(gens=1)  # compiles
-    slurm = {"JOB_ID": free_job_number(), "JOB_NODELIST": "node", "NTASKS": "2", "CPUS_PER_TASK": "1"}
+    slurm = {"JOB_ID": free_job_number(), "JOB_NODELIST": "node", "CPUS_PER_TASK": "1"}
+    slurm |= {"JOB_NUM_NODES": "1", "NTASKS_PER_NODE": "3"}  # and no SLURM_NTASKS, as in early 23.02
     environment = os.environ | {f"SLURM_{name}": value for name, value in slurm.items()}
+    environment["CUDA_VISIBLE_DEVICES"] = "0,1"
     environment["PATH"] = f"{tmp_path / 'bin'}{os.pathsep}{environment['PATH']}"
     options = [
         "--target=y",
@@ -104,6 +120,8 @@ def test_the_slurm_script_runs_over_tls_and_requeues_at_the_time_limit(tmp_path)
     assert (
         "model.device=cuda" in (tmp_path / "arguments").read_text()
     )  # which the test's own option overrides
+    assert "model.islands=2" in (tmp_path / "arguments").read_text()
+    assert sorted((tmp_path / "started").read_text().splitlines()) == ["scheduler on 0,1", "worker on 1"]
     assert (tmp_path / "requeued").read_text() == f"requeue {slurm['JOB_ID']}\n"
     model = feat.load(tmp_path / "runs" / "table" / "model.json")
     assert model.stop_reason_ == "interrupted" and model.history_.worker[0].startswith("tls://127.0.0.1:")

@@ -13,7 +13,7 @@ spec:
         onPodConditions:
           - type: DisruptionTarget
             status: "True"
-      - action: FailJob # bad input will be as bad the next time
+      - action: FailJob # bad input will be as bad the next time; an unusable GPU exits with 3, and is retried
         onExitCodes:
           operator: In
           values: [2]

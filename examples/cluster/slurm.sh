@@ -1,5 +1,5 @@
 #!/bin/bash
-# One search on every GPU of several nodes. It resumes after pre-emption and after the time limit.
+# One search on the GPUs of several nodes. It resumes after pre-emption and after the time limit.
 #   sbatch slurm.sh feat.sif config.yaml [more options for feat run]
 # Submit it from a folder that all the nodes share.
 #SBATCH --job-name=feat
@@ -37,12 +37,25 @@ no_pages=(--no-dashboard --dashboard-address 127.0.0.1:0)
 
 "${inside[@]}" dask scheduler --protocol tls --host "$host" --port "$port" "${no_pages[@]}" &
 helpers+=($!)
-srun --cpus-per-task="$SLURM_CPUS_PER_TASK" --kill-on-bad-exit=0 "${inside[@]}" dask worker "$address" \
+
+# The fit uses the first GPU that it sees. A GPU in exclusive mode admits one process, so that one gets no worker.
+first_gpu() {
+  local visible=${CUDA_VISIBLE_DEVICES:-0}
+  nvidia-smi --id="${visible%%,*}" --query-gpu=uuid --format=csv,noheader 2>/dev/null
+}
+# shellcheck disable=SC2317 # each task calls it
+unless_on_gpu() { [[ -n $1 && $(first_gpu) == "$1" ]] || exec "${@:2}"; }
+task="$(declare -f first_gpu unless_on_gpu); unless_on_gpu \"\$@\""
+export SLURM_WAIT=0 # the other tasks go on when that one ends
+taken=$(first_gpu) || taken=""
+tasks=${SLURM_NTASKS:-$((SLURM_JOB_NUM_NODES * SLURM_NTASKS_PER_NODE))} # early Slurm 23.02 leaves it unset
+srun --cpus-per-task="$SLURM_CPUS_PER_TASK" --kill-on-bad-exit=0 bash -c "$task" worker "$taken" \
+  "${inside[@]}" dask worker "$address" \
   --nthreads "$SLURM_CPUS_PER_TASK" --no-nanny --memory-limit 0 "${no_pages[@]}" &
 helpers+=($!)
 # With device=cuda, a broken node is an error, not a slow run on the CPU.
 "${inside[@]}" feat run --set model.device=cuda "$@" --resume \
-  --set "model.cluster=$address" --set "model.islands=$SLURM_NTASKS" &
+  --set "model.cluster=$address" --set "model.islands=$((tasks > 1 ? tasks - 1 : 1))" &
 run=$!
 
 # Slurm requeues a pre-empted job itself, after SIGTERM. SIGUSR1 warns of the time limit, where it does not.

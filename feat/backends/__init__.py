@@ -13,7 +13,7 @@ from feat.backends.cuda.probe import Unusable, card_name
 from feat.backends.cuda.sums import CudaSums
 from feat.backends.evaluator import ArrayKernels, Evaluator
 from feat.backends.sums import RowSums
-from feat.errors import InputError
+from feat.errors import MachineError
 
 if TYPE_CHECKING:
     from feat.backends.threads import Threads
@@ -40,7 +40,7 @@ def choose_device(requested: str) -> str:
         return requested
     found = diagnose(_index(requested))
     if found.problem and requested != "auto":
-        raise InputError(f"device={requested!r} cannot be used. {found.problem}")
+        raise MachineError(f"device={requested!r} cannot be used. {found.problem}")
     return found.device
 
 

@@ -6,9 +6,10 @@ import sys
 from collections.abc import Sequence
 
 from feat.cli.commands import app
-from feat.errors import InputError
+from feat.errors import InputError, MachineError
 
 BAD_INPUT = 2
+BAD_MACHINE = 3  # a scheduler may try the job again on another node
 SETTING_ADVICE = " (On the command line: --set read.NAME=VALUE)"
 
 
@@ -20,6 +21,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         app(arguments, prog_name="feat")
     except SystemExit as end:
         return int(end.code or 0)
+    except MachineError as error:
+        return _refuse(str(error), BAD_MACHINE)
     except InputError as error:
         names_setting = re.search(r"\bread\.[a-z]", str(error)) and "--set" not in str(error)
         return _refuse(f"{error}{SETTING_ADVICE if names_setting else ''}")
@@ -28,6 +31,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
     return 0
 
 
-def _refuse(message: str) -> int:
+def _refuse(message: str, status: int = BAD_INPUT) -> int:
     print(f"Error: {message}", file=sys.stderr)
-    return BAD_INPUT
+    return status

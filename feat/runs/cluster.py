@@ -13,6 +13,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import CancelledError, Future, wait
 from contextlib import ExitStack, closing, suppress
+from functools import cache
 from itertools import cycle
 from typing import Any
 
@@ -20,8 +21,8 @@ import dask
 import distributed
 import numpy as np
 
-from feat.backends.jit import count_compiling
-from feat.errors import InputError
+from feat.backends.jit import count_compiling, seconds_compiling
+from feat.errors import MachineError
 from feat.evolution.cycle import Brief, merit
 from feat.evolution.population import Population
 from feat.runs import interrupts
@@ -40,6 +41,7 @@ LONGEST_LINEAGE = 16  # a population is downloaded after this many steps, which 
 WORKER_WAIT = 120.0  # seconds that a cluster may be without workers
 POLL = 0.5
 PREFIX = "feat-"
+HERE = "local"  # the fitting process, where it takes a worker's place
 LOST = (OSError, CancelledError, distributed.KilledWorker, distributed.client.ClosedClientError)
 
 
@@ -55,11 +57,13 @@ class ClusterIslands:
         fallback: Callable[[], LocalIslands],
     ) -> None:
         self._context, self._settings, self._device = context, settings, device
-        self._clock, self._fallback = clock, fallback
+        self._clock = clock
+        self._here = cache(fallback)
         self._stack = ExitStack()
         self._client: Any = None
         self._local: LocalWorkers | None = None
-        self._in_process: LocalIslands | None = None
+        self._takes_part = settings.cluster == "local" and device != "cpu"  # as the worker of its own card
+        self._is_alone = False
         self._brief: tuple[Brief, Any] | None = None  # and its future
         self._generation_seconds = 0.0
         self._least_wait = math.inf
@@ -69,17 +73,16 @@ class ClusterIslands:
     def advance(
         self, populations: Sequence[Population | None], brief: Brief, generations: range, opening: bool
     ) -> tuple[Population, ...]:
-        if self._client is None:
+        if self._client is None and not self._is_alone:
             self._connect()
-        if self._in_process is None:
+        if not self._is_alone:
             try:
                 with interrupts.abruptly():
                     return self._run_step(populations, Step(brief, generations, opening))
             except LOST as error:
                 interrupts.check()  # a job's SIGTERM also reaches its workers
                 self._fall_back(error)
-        assert self._in_process is not None
-        return self._in_process.advance(
+        return self._here().advance(
             [each and each.whole() for each in populations], brief, generations, opening
         )
 
@@ -90,21 +93,25 @@ class ClusterIslands:
     def _connect(self) -> None:
         interrupts.check()
         settings, address = self._settings, self._settings.cluster
+        security = None
         if address == "local":
-            cards = local_cards(settings.device, self._device, settings.threads)[: settings.islands]
+            cards = local_cards(settings.device, self._device, settings.threads)
+            cards = cards[: settings.islands - 1 if self._takes_part else settings.islands]
+            if not cards:
+                return self._work_alone(HERE)
             self._local = self._stack.enter_context(closing(LocalWorkers(cards, settings.threads)))
-            address = self._local.address
+            address, security = self._local.address, self._local.security
         device = self._device.partition(":")[0]  # a worker uses the first card that it sees
         runner = IslandRunner(self._context.scaled_columns.astype(np.float32), self._context.breeder, device)
         try:
             with interrupts.abruptly():
-                self._client = distributed.Client(address, set_as_default=False)
+                self._client = distributed.Client(address, security=security, set_as_default=False)
                 self._stack.callback(self._disconnect)
                 self._workers()
                 self._remove_orphans()
                 self._client.register_plugin(runner, name=PREFIX + self._client.id)
         except (*LOST, ImportError, TypeError, ValueError, RuntimeError) as error:
-            raise InputError(
+            raise MachineError(
                 f"cluster={settings.cluster!r} cannot be used: {error}. Check that a scheduler and its "
                 "workers run there, with this version of feat-gpu, and that any TLS certificates are set."
             ) from error
@@ -158,56 +165,78 @@ class ClusterIslands:
         cause = str(error).split(". ")[0].rstrip(".") or type(error).__name__
         warnings.warn(f"The cluster was lost ({cause}). The search goes on in this process.", stacklevel=1)
         self.close()
-        self._in_process, self.stride, self.notes = self._fallback(), 1, {"worker": "none"}
+        self._work_alone("none")
+
+    def _work_alone(self, name: str) -> None:
+        self._is_alone = True
+        self.stride = 1
+        self.notes = {"worker": name}
 
     def _run_step(self, populations: Sequence[Population | None], step: Step) -> tuple[Population, ...]:
-        began, client, workers = time.perf_counter(), self._client, self._workers()
+        began = time.perf_counter()
+        places = cycle([*self._workers(), HERE] if self._takes_part else self._workers())
         lineages = [Lineage.after(population, island, step) for island, population in enumerate(populations)]
-        futures, replies = [], []
+        futures, replies = {}, {}
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
             # Submitted, not scattered: the scheduler can make it again if the workers that hold it die.
             if self._brief is None or self._brief[0] is not step.brief:
-                self._brief = step.brief, client.submit(bytes, pickle.dumps(step.brief), pure=False)
-            for population, lineage, worker in zip(populations, lineages, cycle(workers)):
-                there = {"workers": [worker], "allow_other_workers": True, "pure": False}
-                start = (
-                    population.future
-                    if isinstance(population, RemotePopulation)
-                    else pickle.dumps(population)
-                )
-                order = pickle.dumps((lineage.island, step.generations, step.opening))
-                future = client.submit(
-                    evolve_island, PREFIX + client.id, self._brief[1], start, order, **there
-                )
-                stays = len(lineage.steps) < LONGEST_LINEAGE
-                futures.append(future)
-                replies.append(
-                    client.submit(without_population, future, priority=1, **there) if stays else future
-                )
-        reports = [self._result(*pair) for pair in [(each, self._download(each)) for each in replies]]
+                self._brief = step.brief, self._client.submit(bytes, pickle.dumps(step.brief), pure=False)
+            for island, place in zip(range(len(populations)), places, strict=False):
+                if place != HERE:
+                    futures[island], replies[island] = self._submit(
+                        populations[island], lineages[island], place
+                    )
+        downloads = {island: self._download(reply) for island, reply in replies.items()}
+        results = {
+            island: self._evolve_here(population, island, step)
+            for island, population in enumerate(populations)
+            if island not in replies
+        }
+        results |= {island: self._result(reply, downloads[island]) for island, reply in replies.items()}
         moved = tuple(
-            pickle.loads(report.population)
-            if report.population
-            else RemotePopulation.at(future, pickle.loads(report.digest), lineage, self._fetch)
-            for future, report, lineage in zip(futures, reports, lineages, strict=True)
+            pickle.loads(result.population)
+            if result.population
+            else RemotePopulation.at(
+                futures[island], pickle.loads(result.digest), lineages[island], self._fetch
+            )
+            for island, result in sorted(results.items())
         )
-        self._adjust_stride(reports, len(step.generations), time.perf_counter() - began)
+        self._adjust_stride(list(results.values()), len(step.generations), time.perf_counter() - began)
         merits = [merit(population, step.brief).min(initial=np.inf) for population in moved]
-        self.notes = {"worker": reports[np.argmin(merits)].worker}
+        self.notes = {"worker": results[int(np.argmin(merits))].worker}
         return moved
+
+    def _submit(self, population: Population | None, lineage: Lineage, worker: str) -> tuple[Any, Any]:
+        """The futures of the island's whole result, and of the part of it to download."""
+        assert self._brief is not None
+        client, step = self._client, lineage.steps[-1]
+        there = {"workers": [worker], "allow_other_workers": True, "pure": False}
+        start = population.future if isinstance(population, RemotePopulation) else pickle.dumps(population)
+        order = pickle.dumps((lineage.island, step.generations, step.opening))
+        future = client.submit(evolve_island, PREFIX + client.id, self._brief[1], start, order, **there)
+        if len(lineage.steps) >= LONGEST_LINEAGE:
+            return future, future
+        return future, client.submit(without_population, future, priority=1, **there)
+
+    def _evolve_here(self, population: Population | None, island: int, step: Step) -> IslandResult:
+        """This process has already counted its own compilation, so the result reports none."""
+        began = time.perf_counter() - seconds_compiling()
+        evolved = self._here().evolve(population and population.whole(), island, *step)
+        return IslandResult(
+            pickle.dumps(evolved), b"", HERE, time.perf_counter() - seconds_compiling() - began, 0
+        )
 
     def _fetch(self, remote: RemotePopulation) -> Population:
         """This also works after a request to stop, for the last checkpoint, unless work must be redone."""
-        if self._in_process is None:
+        if not self._is_alone:
             try:
                 return pickle.loads(self._result(remote.future, self._download(remote.future)).population)
             except LOST as error:
                 if interrupts.received():
                     raise PopulationLost from None
                 self._fall_back(error)
-        assert self._in_process is not None
         try:
-            return remote.lineage.replay(self._in_process)
+            return remote.lineage.replay(self._here())
         except KeyboardInterrupt:
             raise PopulationLost from None
 

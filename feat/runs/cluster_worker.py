@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import dask
 import numpy as np
-from distributed import Worker, WorkerPlugin, get_worker
+from distributed import Security, Worker, WorkerPlugin, get_worker
 
 from feat.backends import open_evaluator
 from feat.backends.evaluator import Evaluator
@@ -92,9 +92,10 @@ def without_population(report: IslandResult) -> IslandResult:
     return report._replace(population=b"")
 
 
-async def _serve(scheduler: str, name: str, threads: str, folder: str) -> None:
+async def _serve(security: Security, scheduler: str, name: str, threads: str, folder: str) -> None:
     async with Worker(
         scheduler,
+        security=security,
         name=name,
         nthreads=int(threads),
         host=LOOPBACK,
@@ -113,7 +114,8 @@ def _end_with_parent() -> None:
 
 
 if __name__ == "__main__":
+    security = pickle.load(sys.stdin.buffer)
     threading.Thread(target=_end_with_parent, daemon=True).start()
     logging.disable(logging.CRITICAL)  # an island's error reaches the fit as its result
     dask.config.set(NO_PAGES)
-    asyncio.run(_serve(*sys.argv[1:]))
+    asyncio.run(_serve(security, *sys.argv[1:]))

@@ -4,13 +4,14 @@ import asyncio
 import pickle
 import signal
 import socket
+import subprocess
 import sys
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 import dask
 import psutil
 import pytest
-from distributed import Client
+from distributed import Client, Security, rpc
 
 from feat.errors import InputError
 from feat.runs import checkpoint, cluster, cluster_local, interrupts
@@ -28,9 +29,23 @@ def expected():
     return outcome(fit(**SEARCH))
 
 
+@contextmanager
+def started(count):
+    """A cluster whose key is in Dask's settings, as a user's own cluster's would be."""
+    with closing(LocalWorkers([None] * count, count)) as workers:
+        key = workers.security
+        tls = {
+            "ca-file": key.tls_ca_file,
+            "client.cert": key.tls_client_cert,
+            "client.key": key.tls_client_key,
+        }
+        with dask.config.set({f"distributed.comm.tls.{name}": value for name, value in tls.items()}):
+            yield workers
+
+
 @pytest.fixture(scope="module")
 def workers(expected):  # that fit compiles, so that the workers need not
-    with closing(LocalWorkers([None] * 3, 3)) as workers:
+    with started(3) as workers:
         yield workers
 
 
@@ -110,6 +125,25 @@ def test_everything_listens_on_loopback_only(workers, client):
     assert len(sockets) >= 4 and {each.laddr.ip for each in sockets} == {"127.0.0.1"}
 
 
+def test_only_the_holder_of_the_runs_key_is_let_in(workers, client):
+    async def ask(address, security):
+        async with rpc(address, connection_args=security.get_connection_args("client"), timeout=0.3) as peer:
+            return await peer.identity()
+
+    own, other = workers.security, Security.temporary()
+    stranger = Security(
+        tls_ca_file=own.tls_ca_file,
+        tls_client_cert=other.tls_client_cert,
+        tls_client_key=other.tls_client_key,
+    )
+    for address in (workers.address, next(iter(client.nthreads()))):
+        assert client.sync(ask, address, own)["type"] in ("Scheduler", "Worker")
+        with pytest.raises(OSError):
+            client.sync(ask, address, stranger)
+        with pytest.raises(OSError):
+            client.sync(ask, address.replace("tls://", "tcp://"), Security(require_encryption=False))
+
+
 def test_a_callback_stops_a_cluster_at_its_own_generation(workers, client):
     stopped = fit(**SEARCH, cluster=workers.address, callback=at(19, lambda: True))
     assert outcome(stopped) == outcome(fit(gens=19, islands=3))
@@ -174,7 +208,7 @@ def test_killing_workers_changes_nothing(workers, client, expected, monkeypatch)
 
 def test_a_signal_that_also_ends_the_workers_leaves_the_last_checkpoint(expected, tmp_path, monkeypatch):
     monkeypatch.setattr(checkpoint, "SHORTEST_PAUSE", 1000)
-    with closing(LocalWorkers([None], 1)) as workers, interrupts.deferred(signal.SIGTERM):
+    with started(1) as workers, interrupts.deferred(signal.SIGTERM):
         pre_empt = at(9, lambda: workers.kill() or signal.raise_signal(signal.SIGTERM))
         model = fit(**SEARCH, cluster=workers.address, checkpoint=tmp_path, callback=pre_empt)
     assert model.stop_reason_ == "interrupted" and len(model.history_) >= 9
@@ -200,12 +234,43 @@ def test_an_address_where_nothing_listens_is_a_clear_error():
     "requested, device, visible, cards",
     [
         ("auto", "cpu", None, [None] * 3),
-        ("auto", "cuda:0", None, ["0", "1"]),
-        ("cuda", "cuda:0", "5,GPU-abc", ["5", "GPU-abc"]),
-        ("cuda:1", "cuda:1", "5,7", ["7"]),
+        ("auto", "cuda:0", None, ["1"]),
+        ("cuda", "cuda:0", "5,GPU-abc", ["GPU-abc"]),
+        ("cuda:1", "cuda:1", "5,7", []),
     ],
 )
-def test_a_local_cluster_has_a_worker_per_gpu_else_per_core(monkeypatch, requested, device, visible, cards):
+def test_a_local_cluster_has_a_worker_per_other_gpu_else_per_core(
+    monkeypatch, requested, device, visible, cards
+):
     monkeypatch.setattr(cluster_local, "card_count", lambda: 2)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible or "")
     assert local_cards(requested, device, 3) == cards
+
+
+ON_THE_STAND_IN = """
+import runpy
+from tests.stand_in import stand_in
+with stand_in():
+    runpy.run_module("feat.runs.cluster_worker", run_name="__main__")
+"""
+
+
+@pytest.mark.parametrize("cards", [1, 2])
+def test_the_fit_is_the_worker_of_its_own_card(monkeypatch, cards):
+    """So no two processes share a card, and every card still runs islands."""
+    given, start = [], subprocess.Popen
+
+    def start_worker(command, **options):
+        if "feat.runs.cluster_worker" in command:
+            given.append(options["env"]["CUDA_VISIBLE_DEVICES"])
+            command = [sys.executable, "-c", ON_THE_STAND_IN, *command[-4:]]
+        return start(command, **options)
+
+    search, submitted = {"gens": 2, "pop_size": 8, "islands": 2, "device": "cuda"}, spy(monkeypatch, "submit")
+    with stand_in(cards=cards):
+        alone = outcome(fit(**search))
+        monkeypatch.setattr(subprocess, "Popen", start_worker)
+        model = fit(**search, cluster="local")
+    sent = {pickle.loads(each[4])[0] for each in submitted if each[0] is cluster.evolve_island}
+    assert (given, sent) == ((["1"], {0}) if cards == 2 else ([], set()))
+    assert outcome(model) == alone and set(model.history_.worker) <= {"local", "local-0"}

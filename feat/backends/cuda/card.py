@@ -15,14 +15,14 @@ import numpy as np
 
 from feat.backends.cache import cache_folder
 from feat.backends.cuda.sources import LANES, compile_options, kernel_source
-from feat.errors import InputError
+from feat.errors import MachineError
 
 OUT_OF_MEMORY = 2  # cudaErrorMemoryAllocation
 THREADS = 256  # to a block, for kernels that give a thread to each element
 USABLE = 0.8  # of the free memory; the rest is for the driver and for other users of the card
 
 
-class CardMemoryError(InputError):
+class CardMemoryError(MachineError):
     """The GPU has too little free memory even for the smallest piece of the work."""
 
 
