@@ -12,7 +12,7 @@ from feat.export.constants import LARGEST_INTEGER, tidy
 from feat.model.fitted import Model
 from feat.program.evaluate import evaluate
 from feat.program.expression import Expr
-from feat.program.nodes import Op
+from feat.program.nodes import NODES, Op
 from feat.program.ranges import needs_abs, spans_of
 from feat.program.text import PLAIN_VIEWS, formula, weighted_children
 
@@ -20,14 +20,12 @@ DIGITS = 17
 # SymPy turns exp(x - c) into exp(-c)*exp(x). Past this c, the factors are too far apart to be left so.
 LARGEST_OFFSET = 20
 
-_FUNCTIONS: dict[Op, Callable[..., sp.Expr]] = {
+_FUNCTIONS: dict[Op, Callable[..., sp.Expr]] = {n.op: getattr(sp, n.standard) for n in NODES if n.standard}
+_FUNCTIONS |= {
     Op.ADD: lambda a, b: a + b,
     Op.SUB: lambda a, b: a - b,
     Op.MUL: lambda a, b: a * b,
     Op.DIV: lambda a, b: a / b,
-    Op.SIN: sp.sin,
-    Op.COS: sp.cos,
-    Op.TANH: sp.tanh,
     Op.RELU: lambda a: sp.Max(0, a, evaluate=False),
     Op.LOG: sp.log,
     Op.SQRT: sp.sqrt,
@@ -106,6 +104,8 @@ class Converter:
                 return self._exp(operands[0])
             case Op.LOGIT:
                 return 1 / (1 + self._exp(-operands[0]))
+        if node.op not in _FUNCTIONS:
+            raise NotImplementedError(f"Node {NODES[node.op].name} has no SymPy form.")
         return _FUNCTIONS[node.op](*operands)
 
     def effect(self, node: Expr) -> sp.Expr:

@@ -72,6 +72,9 @@ class Node:
     # multiplies this node's value, or have no gradient.
     tuned: tuple[bool, bool] = (False, False)
     alias: str | None = None
+    call: str | None = None  # it is printed and parsed as a call of this name
+    # For a function of one operand that NumPy, SymPy, SQL, Excel and ONNX all have: its name there.
+    standard: str | None = None
 
     @property
     def name(self) -> str:
@@ -96,17 +99,51 @@ NODES: tuple[Node, ...] = (
     Node(Op.SUB, (F, F), F, lambda a, b: a - b, lambda a, b, v: (1, -1), W1, "-"),
     Node(Op.MUL, (F, F), F, lambda a, b: a * b, lambda a, b, v: (b, a), alias="*"),
     Node(Op.DIV, (F, F), F, lambda a, b: a / b, lambda a, b, v: (1 / b, -v / b), alias="/"),
-    Node(Op.EXP, (F,), F, lambda a, b: np.exp(a), lambda a, b, v: (v, 0), W0),
-    Node(Op.SIN, (F,), F, lambda a, b: np.sin(a), lambda a, b, v: (np.cos(a), 0), W0),
-    Node(Op.COS, (F,), F, lambda a, b: np.cos(a), lambda a, b, v: (-np.sin(a), 0), W0),
-    Node(Op.TANH, (F,), F, lambda a, b: np.tanh(a), lambda a, b, v: (1 - v * v, 0), W0),
+    Node(Op.EXP, (F,), F, lambda a, b: np.exp(a), lambda a, b, v: (v, 0), W0, call="exp", standard="exp"),
+    Node(
+        Op.SIN,
+        (F,),
+        F,
+        lambda a, b: np.sin(a),
+        lambda a, b, v: (np.cos(a), 0),
+        W0,
+        call="sin",
+        standard="sin",
+    ),
+    Node(
+        Op.COS,
+        (F,),
+        F,
+        lambda a, b: np.cos(a),
+        lambda a, b, v: (-np.sin(a), 0),
+        W0,
+        call="cos",
+        standard="cos",
+    ),
+    Node(
+        Op.TANH,
+        (F,),
+        F,
+        lambda a, b: np.tanh(a),
+        lambda a, b, v: (1 - v * v, 0),
+        W0,
+        call="tanh",
+        standard="tanh",
+    ),
     Node(Op.RELU, (F,), F, lambda a, b: np.maximum(a, 0.0), lambda a, b, v: (a > 0, 0)),
-    Node(Op.LOG, (F,), F, lambda a, b: np.log(abs(a)), lambda a, b, v: (1 / a, 0)),
-    Node(Op.SQRT, (F,), F, lambda a, b: np.sqrt(abs(a)), lambda a, b, v: (v / (2 * a + (a == 0)), 0)),
+    Node(Op.LOG, (F,), F, lambda a, b: np.log(abs(a)), lambda a, b, v: (1 / a, 0), call="log"),
+    Node(
+        Op.SQRT,
+        (F,),
+        F,
+        lambda a, b: np.sqrt(abs(a)),
+        lambda a, b, v: (v / (2 * a + (a == 0)), 0),
+        call="sqrt",
+    ),
     Node(Op.SQUARE, (F,), F, lambda a, b: a * a, lambda a, b, v: (2 * a, 0), alias="^2"),
     Node(Op.CUBE, (F,), F, lambda a, b: a * a * a, lambda a, b, v: (3 * a * a, 0), alias="^3"),
     Node(Op.POW, (F, F), F, lambda a, b: abs(a) ** b, _pow_slopes, BOTH, "^"),
-    Node(Op.LOGIT, (F,), F, lambda a, b: expit(a), lambda a, b, v: (v * (1 - v), 0), W0),
+    Node(Op.LOGIT, (F,), F, lambda a, b: expit(a), lambda a, b, v: (v * (1 - v), 0), W0, call="sigmoid"),
     Node(
         Op.GAUSS,
         (F,),
@@ -123,13 +160,13 @@ NODES: tuple[Node, ...] = (
         lambda a, b, v: (-a * v, -b * v),
         BOTH,
     ),
-    Node(Op.STEP, (F,), F, lambda a, b: 1.0 * (a > 0)),
-    Node(Op.SIGN, (F,), F, lambda a, b: np.sign(a)),
+    Node(Op.STEP, (F,), F, lambda a, b: 1.0 * (a > 0), call="step"),
+    Node(Op.SIGN, (F,), F, lambda a, b: np.sign(a), call="sign", standard="sign"),
     Node(Op.B2F, (B,), F, lambda a, b: a),
-    Node(Op.C2F, (C,), F, lambda a, b: a),
+    Node(Op.C2F, (C,), F, lambda a, b: a, call="code"),
     Node(Op.AND, (B, B), B, lambda a, b: a * b),
     Node(Op.OR, (B, B), B, lambda a, b: a + b - a * b),
-    Node(Op.XOR, (B, B), B, lambda a, b: abs(a - b)),
+    Node(Op.XOR, (B, B), B, lambda a, b: abs(a - b), call="xor"),
     Node(Op.NOT, (B,), B, lambda a, b: 1 - a),
     Node(Op.LT, (F, F), B, lambda a, b: 1.0 * (a < b), alias="<"),
     Node(Op.LE, (F, F), B, lambda a, b: 1.0 * (a <= b), alias="<="),
@@ -137,10 +174,18 @@ NODES: tuple[Node, ...] = (
     Node(Op.GE, (F, F), B, lambda a, b: 1.0 * (a >= b), alias=">="),
     Node(Op.EQ, (F, F), B, lambda a, b: 1.0 * (a == b), alias="="),
     Node(Op.IF, (B, F), F, lambda a, b: a * b, lambda a, b, v: (0, a)),
-    Node(Op.ITE, (B, F, F), F, lambda c, a, b: np.where(c > 0, a, b), lambda c, a, b, v: (c, 1 - c), W1),
+    Node(
+        Op.ITE,
+        (B, F, F),
+        F,
+        lambda c, a, b: np.where(c > 0, a, b),
+        lambda c, a, b, v: (c, 1 - c),
+        W1,
+        call="where",
+    ),
     Node(Op.SPLIT, (F,), B, lambda a, b: 1.0 * (a < b)),
     Node(Op.SPLIT_C, (C,), B, lambda a, b: 1.0 * (a == b)),
-    Node(Op.EFFECT, (C,), F, lambda a, b: b),  # `b` is the level's number in the expression's table
+    Node(Op.EFFECT, (C,), F, lambda a, b: b, call="effect"),  # `b` is the level's number in its table
 )
 EVOLVED = NODES[: Op.EFFECT]  # an effect is a term of a whole model, and never in a genome
 

@@ -40,8 +40,9 @@ def _rule(op: Op) -> Rule:
     return Rule(NODES[op].inputs, partial(terms.node, op))
 
 
-_CALLED_BY_NAME = "exp sin cos tanh relu square cube logit gauss2d step sign b2f c2f effect xor if ite"
-CALLS = {name: _rule(Op[name.upper()]) for name in _CALLED_BY_NAME.split()} | {
+_PRINTED_OTHERWISE = Op.RELU, Op.SQUARE, Op.CUBE, Op.GAUSS2D, Op.B2F, Op.IF
+CALLS = {name: _rule(node.op) for node in NODES if node.call for name in (node.call, node.name)}
+CALLS |= {NODES[op].name: _rule(op) for op in _PRINTED_OTHERWISE} | {
     "log": Rule((F,), lambda a: terms.node(Op.LOG, terms.without_abs(a))),
     "sqrt": Rule((F,), lambda a: terms.node(Op.SQRT, terms.without_abs(a))),
     "gauss": Rule((F,), partial(terms.node, Op.GAUSS, w1=0.0)),
@@ -49,9 +50,6 @@ CALLS = {name: _rule(Op[name.upper()]) for name in _CALLED_BY_NAME.split()} | {
     "pow": Rule((F, F), terms.power),
     "max": Rule((F, F), terms.maximum),
     "min": Rule((F, F), terms.minimum),
-    "sigmoid": _rule(Op.LOGIT),
-    "where": _rule(Op.ITE),
-    "code": _rule(Op.C2F),
 }
 VIEWS = {view.value for view in View if view not in (*PLAIN_VIEWS, View.GROUP)}
 _COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")

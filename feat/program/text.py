@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from feat.data.inputs import Input, View
 from feat.program.expression import Expr, constant
-from feat.program.nodes import COLUMN_OPS, Op
+from feat.program.nodes import COLUMN_OPS, NODES, Op
 from feat.program.numbers import SIMPLE
 from feat.program.ranges import needs_abs, spans_of
 
@@ -17,22 +17,6 @@ KEYWORDS = frozenset({"and", "or", "not", "True", "False"})
 PLAIN_VIEWS = (View.NUMBER, View.BOOL, View.CATEGORY)  # written as the column's name alone
 COMPARISONS = {Op.LT: "<", Op.LE: "<=", Op.GT: ">", Op.GE: ">=", Op.EQ: "=="}
 _OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!="}
-_CALLS = {
-    Op.EXP: "exp({})",
-    Op.SIN: "sin({})",
-    Op.COS: "cos({})",
-    Op.TANH: "tanh({})",
-    Op.RELU: "max(0, {})",
-    Op.LOG: "log({})",
-    Op.SQRT: "sqrt({})",
-    Op.LOGIT: "sigmoid({})",
-    Op.STEP: "step({})",
-    Op.SIGN: "sign({})",
-    Op.C2F: "code({})",
-    Op.EFFECT: "effect({})",
-    Op.XOR: "xor({}, {})",
-    Op.ITE: "where({}, {}, {})",
-}
 
 
 class Binding(IntEnum):
@@ -146,6 +130,8 @@ def _function(op: Op, operands: list[_Text]) -> _Text:
     match op:
         case Op.B2F:
             return a
+        case Op.RELU:
+            return _Text(f"max(0, {a.text})")
         case Op.SQUARE | Op.CUBE:
             return _Text(f"{a.within(Binding.ATOM)}**{2 if op == Op.SQUARE else 3}", Binding.POWER)
         case Op.POW:
@@ -155,7 +141,9 @@ def _function(op: Op, operands: list[_Text]) -> _Text:
         case Op.AND | Op.OR:
             binding = Binding[op.name]
             return _Text(f"{a.within(binding)} {op.name.lower()} {b.within(binding)}", binding)
-    return _Text(_CALLS[op].format(*(operand.text for operand in operands)))
+    if NODES[op].call is None:
+        raise NotImplementedError(f"Node {NODES[op].name} has no written form.")
+    return _Text(f"{NODES[op].call}({', '.join(operand.text for operand in operands)})")
 
 
 def _leaf(node: Expr, inputs: Sequence[Input]) -> _Text:
