@@ -126,13 +126,13 @@ class StoredEstimator(TransformerMixin, BaseEstimator):
         """Source that defines `transform(table)` and any `predict(table)`, and imports only NumPy."""
         from feat.export.python import to_python
 
-        return to_python(self._fit.model, self._schema.columns)
+        return to_python(self._fit.model, self._schema.columns, self._schema.lenient)
 
     def to_sql(self, table: str = "data", dialect: str = "sqlite", keep: Sequence[str] = ()) -> str:
         """A `SELECT` of the columns in `keep`, any prediction, and the features from `table`."""
         from feat.export.sql import to_sql
 
-        return to_sql(self._fit.model, table, dialect, keep)
+        return to_sql(self._fit.model, table, dialect, keep, self._schema.lenient)
 
     def to_onnx(self) -> Any:
         """An ONNX model that takes an `[N, 1]` input for each column that is used, by name."""

@@ -124,7 +124,7 @@ class Fitted(StoredEstimator):
         """Write a workbook whose cells compute the model from its input columns, guards included."""
         from feat.export.excel import to_excel
 
-        to_excel(self._fit.model, path, self.get_model())
+        to_excel(self._fit.model, path, self.get_model(), self._schema.lenient)
 
     def report(self, path: str | os.PathLike[str], X: Any = None, y: Any = None) -> None:
         """Write one self-contained HTML page: on `X` and `y` if given, else on a sample of training rows."""

@@ -1,28 +1,33 @@
 """A model as an ONNX graph in double precision, with an [N, 1] input for each column that it uses."""
 
+import re
+from string import ascii_lowercase, ascii_uppercase
 from typing import Any
 
 import numpy as np
 
 from feat.data.inputs import Input
-from feat.data.spelling import spellings
 from feat.errors import InputError
-from feat.export.columns import conversions, gap_words, holds_text, in_any_case
-from feat.export.lowering import lower
-from feat.export.primitives import Value
+from feat.export.cells import CheckedCells
+from feat.export.columns import SPACES, capitals, conversions, gap_words, holds_text, in_any_case, level_keys
+from feat.export.lowering import Engine, lower
+from feat.export.primitives import STANDARD, Value, unknown
 from feat.extras import require
 from feat.model.fitted import Model
 
 onnx = require("onnx", "onnx")
 helper, TensorProto = onnx.helper, onnx.TensorProto
 
-OPSET, IR_VERSION = 19, 9  # the first that compare strings
-_OPERATORS = {"term": "Mul", "lt": "Less", "le": "LessOrEqual", "eq": "Equal"}  # the rest share their names
+OPSET, IR_VERSION = 20, 9  # the first with regular expressions
+_SAME_NAME = "add sub mul div pow neg abs floor log sqrt where sum max min and or xor not"
+_OPERATORS = {op: op.capitalize() for op in [*_SAME_NAME.split(), *STANDARD]}
+_OPERATORS |= {"term": "Mul", "lt": "Less", "le": "LessOrEqual", "eq": "Equal"}
+_REFUSED = "an offset is not finite, or a share is given in per cents"  # the runtime's error shows this name
 
 
 def to_onnx(model: Model) -> Any:
     """An `onnx.ModelProto`. Its outputs, each [N, 1], are named as the columns of the SQL export."""
-    lowered = lower(model, "ONNX")
+    lowered = lower(model, Engine("ONNX", CheckedCells))
     if not lowered.outputs:
         raise InputError("No feature was found that helps, and an ONNX model needs an output.")
     graph = _Graph(model)
@@ -54,6 +59,7 @@ class _Graph:
         self.constants: list[Any] = []
         self.outputs: list[Any] = []
         self.names: dict[Value, str] = {}
+        self.positions: dict[Input, str] = {}
         self.shape = self.node("Shape", columns[0])
 
     def fresh(self, name: str = "") -> str:
@@ -82,7 +88,8 @@ class _Graph:
             case "number" | "truth" | "seconds":
                 return value.data.column
             case "blank":
-                return self._is_among(value.data.column, ["", *gap_words(value.data)])
+                words = "|".join(map(_escaped, ["", *gap_words(value.data)]))
+                return self._matches(value.data.column, _padded(f"({words})") if value.data.spelling else "")
             case "code":
                 from_one = self._by_level(value.data, np.arange(len(value.data.levels)) + 1)
                 return self.node("Sub", from_one, self.constant([[1]]))
@@ -92,42 +99,84 @@ class _Graph:
                 return self.node("Not", self._finite(value.data.column))
             case "finite":
                 return self._finite(*operands)
-        return self.node(_OPERATORS.get(value.op, value.op.capitalize()), *operands)
+            case "clip":
+                return self.node("Min", self.node("Max", *operands[:2]), operands[2])
+            case "given":
+                return self.node("Where", *operands, self.constant([[np.nan]]))
+            case "cos":
+                return self._cos(*operands)
+        if value.op not in _OPERATORS:
+            raise unknown(value.op, "ONNX")
+        return self.node(_OPERATORS[value.op], *operands)
+
+    def _cos(self, a: str) -> str:
+        """From sines, as onnxruntime has no Cos in double precision before 1.23.
+
+        sin(2a) / (2 sin a) is accurate even near a zero. 1 - 2 sin(a/2)^2 serves where that is undefined.
+        """
+        node, two = self.node, self.constant([[2]])
+        ratio = node("Div", node("Sin", node("Mul", two, a)), node("Mul", two, node("Sin", a)))
+        half = node("Sin", node("Div", a, two))
+        rest = node("Sub", self.constant([[1]]), node("Mul", two, node("Mul", half, half)))
+        return node("Where", self._finite(ratio), ratio, rest)
 
     def _finite(self, name: str) -> str:
         return self.node("Less", self.node("Abs", name), self.constant([[np.inf]]))
 
     def _by_level(self, item: Input, numbers: np.ndarray) -> str:
         """The number of each cell's level, or 0."""
-        known = _cases(item) if holds_text(item) else {level: k for k, level in enumerate(item.levels)}
-        return self._looked_up(item.column, list(known), numbers[list(known.values())])
+        if item not in self.positions:
+            self.positions[item] = self.node("Cast", self._position(item), to=TensorProto.INT64)
+        return self.node("Gather", self.constant([0, *numbers]), self.positions[item])
 
-    def _is_among(self, column: str, texts: list[str]) -> str:
-        return self.node("Greater", self._looked_up(column, texts, np.ones(len(texts))), self.constant([[0]]))
+    def _position(self, item: Input) -> str:
+        """Each cell's level, counting from 1; or 0."""
+        keys = level_keys(item)
+        if not in_any_case(item):
+            known = self.constant([list(keys)], object if holds_text(item) else np.float64)
+            one_hot = self.node("Cast", self.node("Equal", item.column, known), to=TensorProto.DOUBLE)
+            return self.node("MatMul", one_hot, self.constant(np.reshape(list(keys.values()), (-1, 1)) + 1))
+        # ONNX can neither trim nor lower text, so a pattern finds each binary digit of the position.
+        letters = capitals(item)
+        patterns = [(_in_any_case(str(key), letters), position + 1) for key, position in keys.items()]
+        digits = []
+        for digit in (2**power for power in range(len(item.levels).bit_length())):
+            texts = "|".join(pattern for pattern, position in patterns if position & digit)
+            found = self._matches(item.column, _padded(rf"({texts})\.*"))
+            digits.append(self.node("Where", found, self.constant([[digit]]), self.constant([[0]])))
+        return self.node("Sum", *digits)
 
-    def _looked_up(self, column: str, values: list[Any], numbers: np.ndarray) -> str:
-        known = self.constant([values], object if values and isinstance(values[0], str) else np.float64)
-        one_hot = self.node("Cast", self.node("Equal", column, known), to=TensorProto.DOUBLE)
-        return self.node("MatMul", one_hot, self.constant(numbers[:, None]))
+    def _matches(self, column: str, pattern: str) -> str:
+        return self.node("RegexFullMatch", column, pattern=pattern)
 
     def output(self, name: str, value: Value, classes: tuple[Any, ...]) -> None:
         result, kind = self.names[value], TensorProto.DOUBLE
         if classes:
             labels = np.array(classes, dtype=object if isinstance(classes[0], str) else None)
+            if value.op == "given":  # a label cannot be NaN, so a position past the last stops the run
+                result = self.node("Where", self._finite(result), result, self.constant([[len(labels)]]))
             number = self.node("Cast", result, to=TensorProto.INT64)
             result = self.node("Gather", self.constant(labels, labels.dtype), number)
+            self.nodes[-1].name = _REFUSED
             kind = helper.np_dtype_to_tensor_dtype(labels.dtype)
         self.outputs.append(_declared(self.node("Expand", result, self.shape, name=name), kind))
 
 
-def _cases(item: Input) -> dict[Any, int]:
-    """ONNX can neither trim text nor, without a locale, lower it. So the usual spellings are listed."""
-    known = spellings(item.levels, item.spelling)
-    for text, k in list(known.items()) if in_any_case(item) else ():
-        for form in (text.lower(), text.upper(), text.title(), text.capitalize()):
-            if form.lower() == text.lower():
-                known.setdefault(form, k)
-    return known
+def _escaped(text: str) -> str:
+    return "".join(letter if letter.isalnum() else f"\\x{{{ord(letter):x}}}" for letter in text)
+
+
+def _padded(pattern: str) -> str:
+    return f"[{_escaped(SPACES)}]*{pattern}[{_escaped(SPACES)}]*"
+
+
+def _in_any_case(key: str, letters: dict[str, str]) -> str:
+    """A pattern for the texts that become `key` in lower case. `letters` has those beyond ASCII."""
+    forms: dict[str, list[str]] = {}
+    for capital, small in [*zip(ascii_uppercase, ascii_lowercase, strict=True), *letters.items()]:
+        forms.setdefault(small, [small]).append(capital)
+    parts = re.findall("|".join([*(small for small in forms if len(small) > 1), "."]), key, re.DOTALL)
+    return "".join(f"(?:{'|'.join(forms[part])})" if part in forms else _escaped(part) for part in parts)
 
 
 def _declared(name: str, kind: int) -> Any:

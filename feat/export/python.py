@@ -1,14 +1,16 @@
 """A model as the source of a Python module that imports only NumPy."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from importlib.resources import files
 
+from feat.data.cells import TRUTH
 from feat.data.inputs import Input
 from feat.data.spelling import spellings
-from feat.export.columns import gap_words, holds_text
-from feat.export.lowering import lower
-from feat.export.primitives import Lowered, Value
+from feat.export.cells import Cells
+from feat.export.columns import gap_words, holds_text, is_dressed, largest_share, number_gaps
+from feat.export.lowering import Engine, lower
+from feat.export.primitives import STANDARD, Lowered, Value, unknown
 from feat.model.fitted import Model
 from feat.program.text import formula
 
@@ -19,6 +21,7 @@ A table is a DataFrame, a dict of columns, or a 2-D array with all WIDTH columns
 '''
 _OPERATORS = {"add": "+", "sub": "-", "mul": "*", "term": "*", "lt": "<", "le": "<=", "eq": "=="}
 _NUMPY_NAMES = {"div": "divide", "pow": "power", "neg": "negative", "finite": "isfinite"}
+_NUMPY_NAMES |= {op: op for op in ("abs", "floor", "log", "sqrt", "where", "clip", *STANDARD)}
 _NUMPY_NAMES |= {"max": "maximum", "min": "minimum"} | {
     op: f"logical_{op}" for op in ("and", "or", "xor", "not")
 }
@@ -55,15 +58,17 @@ def predict_proba(table):
 '''
 
 
-def to_python(model: Model, columns: Sequence[str] = ()) -> str:
+def to_python(model: Model, columns: Sequence[str] = (), lenient: Collection[str] = ()) -> str:
     """Source that defines `predict(table)` and `transform(table)`, and `predict_proba(table)` for classes.
 
     `columns` are those of the fitted table, where it had more than the model's inputs read.
     """
-    lowered = lower(model, "Python")
-    writer = _Writer(lowered)
+    lowered = lower(model, Engine("Python", Cells))
+    writer = _Writer(lowered, {*lenient, *(item.column for item in model.inputs if item.levels)})
     about, prediction = "The prediction for each row.", '_evaluate(table)["predictions"][:, 0]'
     constants = [*_layout(model, columns), "FEATURES = {", *_formulas(model, lowered), "}"]
+    steps = [f"    {name} = {writer.define(value)}" for value, name in writer.names.items()]
+    constants += [f"{name} = {words!r}" for words, name in writer.gaps.items()]
     if lowered.labels:
         constants.append(f"CLASSES = np.array({list(lowered.labels)!r})")
         about, prediction = "The likeliest class of each row.", f"CLASSES[{prediction}.astype(int)]"
@@ -82,13 +87,13 @@ def to_python(model: Model, columns: Sequence[str] = ()) -> str:
         constants="\n".join(constants),
         predictions=_PREDICTIONS.format(about=about, prediction=prediction) if lowered.predictions else "",
         probabilities=_PROBABILITIES if lowered.labels else "",
-        steps="\n".join(f"    {name} = {writer.define(value)}" for value, name in writer.names.items()),
+        steps="\n".join(steps),
         outputs="\n".join(
             writer.stacked(name, group) for name, group in groups.items() if group or name == "features"
         ),
     )
     sources = [_source("feat.export", "standalone.py")]
-    if any(isinstance(value.data, Input) and _is_dressed(value.data) for value in lowered.values):
+    if any(isinstance(value.data, Input) and is_dressed(value.data) for value in lowered.values):
         sources.insert(0, _source("feat.data", "written.py"))
     imports, readers = zip(*sources, strict=True)
     return "\n".join([_HEADER, *imports]) + body.removeprefix("\n") + "\n".join(readers)
@@ -115,30 +120,10 @@ def _source(package: str, name: str) -> tuple[str, str]:
     return imports[0], source[imports.end() :]
 
 
-def _is_dressed(item: Input) -> bool:
-    return bool(item.spelling and (item.spelling.decimal or item.spelling.order))
-
-
-def _read(leaf: Value) -> str:
-    item, spelling = leaf.data, leaf.data.spelling
-    column, more = f"_column(table, {item.column!r}, COLUMNS, WIDTH)", list[object]()
-    if _is_dressed(item):
-        how = (spelling.order, spelling.first_year) if spelling.order else (spelling.decimal, spelling.unit)
-        column = f"_respelled({column}, {'iso_date' if spelling.order else 'read_number'}, *{how!r})"
-    if leaf.op in ("blank", "absent"):
-        return f"_blank({column}{f', {gap_words(item)!r}' if spelling else ''})"
-    if leaf.op in ("code", "effect"):
-        more = [list(item.levels) if leaf.op == "code" else dict(zip(item.levels, leaf.table, strict=True))]
-        if spelling and holds_text(item):
-            others = {
-                text: k for text, k in spellings(item.levels, spelling).items() if text not in item.levels
-            }
-            more += [others, spelling.any_case]
-    return f"_{leaf.op}({', '.join([column, *map(repr, more)])})"
-
-
 class _Writer:
-    def __init__(self, lowered: Lowered) -> None:
+    def __init__(self, lowered: Lowered, lenient: Collection[str]) -> None:
+        self.lenient = lenient
+        self.gaps: dict[tuple[str, ...], str] = {}  # the name of each list of words that mean a gap
         features = {value: name for name, value in lowered.features.items()}
         inlined = lowered.inlined(features)
         named = [value for value in lowered.values if value not in inlined]
@@ -154,13 +139,17 @@ class _Writer:
         if value.op == "constant":
             return repr(value.data)
         if not value.operands:
-            return _read(value)
+            return self._read(value)
         if value.op in _OPERATORS:
             return f" {_OPERATORS[value.op]} ".join(map(self._operand, value.operands))
         operands = ", ".join(map(self.write, value.operands))
         if value.op == "sum":
             return f"sum([{operands}])"
-        function = f"np.{_NUMPY_NAMES.get(value.op, value.op)}"
+        if value.op == "given":
+            return f"_given({operands})"
+        if value.op not in _NUMPY_NAMES:
+            raise unknown(value.op, "Python")
+        function = f"np.{_NUMPY_NAMES[value.op]}"
         if value.op in ("max", "min") and len(value.operands) > 2:
             return f"{function}.reduce(np.broadcast_arrays({operands}))"
         return f"{function}({operands})"
@@ -168,3 +157,33 @@ class _Writer:
     def _operand(self, value: Value) -> str:
         needs_brackets = value not in self.names and value.op in _OPERATORS
         return f"({self.write(value)})" if needs_brackets else self.write(value)
+
+    def _read(self, leaf: Value) -> str:
+        item, spelling = leaf.data, leaf.data.spelling
+        cells = column = f"_column(table, {item.column!r}, COLUMNS, WIDTH)"
+        if is_dressed(item):
+            how = (
+                (spelling.order, spelling.first_year) if spelling.order else (spelling.decimal, spelling.unit)
+            )
+            cells = f"_respelled({column}, {'iso_date' if spelling.order else 'read_number'}, *{how!r})"
+        if leaf.op in ("blank", "absent"):
+            return f"_blank({cells}{f', {gap_words(item)!r}' if spelling else ''})"
+        if leaf.op in ("code", "effect"):
+            return f"_{leaf.op}({cells}, {', '.join(map(repr, _levels(leaf)))})"
+        values = f"_truth({column}, {TRUTH!r})" if leaf.op == "truth" else f"_{leaf.op}({cells})"
+        if largest := largest_share(item):
+            values = f"_shares({values}, {column}, {item.column!r}, {largest!r})"
+        if item.column in self.lenient and leaf.op != "truth":
+            return values
+        gaps = self.gaps.setdefault(tuple(number_gaps(item)), f"GAPS{len(self.gaps) or ''}")
+        return f"_checked({values}, {column}, {item.column!r}, {gaps}, {gap_words(item)!r})"
+
+
+def _levels(leaf: Value) -> list[object]:
+    """What `_code` and `_effect` take after the column."""
+    item, spelling = leaf.data, leaf.data.spelling
+    levels = list(item.levels) if leaf.op == "code" else dict(zip(item.levels, leaf.table, strict=True))
+    if not (spelling and holds_text(item)):
+        return [levels]
+    others = {text: k for text, k in spellings(item.levels, spelling).items() if text not in item.levels}
+    return [levels, others, spelling.any_case]

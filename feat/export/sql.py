@@ -1,7 +1,7 @@
 """A model as one SQL query, which gives the predictions and the features for each row of a table."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import lru_cache, reduce
 from typing import Any
 
@@ -9,10 +9,11 @@ import sqlglot
 from sqlglot import exp
 
 from feat.errors import InputError, did_you_mean
-from feat.export.columns import conversions, gap_words, holds_text, in_any_case, level_keys
-from feat.export.lowering import lower
+from feat.export.cells import RawCells
+from feat.export.columns import conversions
+from feat.export.lowering import Engine, lower
 from feat.export.primitives import Lowered, Value, kept_columns
-from feat.export.sql_dialects import DIALECTS, FENCES, template_for
+from feat.export.sql_dialects import DIALECTS, FENCES, FILTERS, template_for
 from feat.model.fitted import Model
 from feat.program.text import number
 
@@ -20,9 +21,16 @@ _ALIASES = {"postgresql": "postgres", "mssql": "tsql", "sqlserver": "tsql"}
 # Engines limit an expression's depth, a function's arguments and a SELECT's columns.
 _MOST_OPERANDS = 50
 _NAMES_IN_A_BATCH = 1_000
+_MOST_IDENTIFIERS = 65_535  # and constants, in one of SQL Server's expressions
 
 
-def to_sql(model: Model, table: str = "data", dialect: str = "sqlite", keep: Sequence[str] = ()) -> str:
+def to_sql(
+    model: Model,
+    table: str = "data",
+    dialect: str = "sqlite",
+    keep: Sequence[str] = (),
+    lenient: Collection[str] = (),
+) -> str:
     """A SELECT over `table`, which may be `schema.table`. The columns in `keep` come first, as they are."""
     name = _ALIASES.get(str(dialect).lower(), str(dialect).lower())
     if name not in DIALECTS:
@@ -31,7 +39,7 @@ def to_sql(model: Model, table: str = "data", dialect: str = "sqlite", keep: Seq
     parts = table.split(".") if isinstance(table, str) else []
     if not (0 < len(parts) <= 3 and all(parts)):
         raise InputError(f"{table!r} is not a table's name. Give it unquoted, as 'houses' or 'sales.houses'.")
-    lowered = lower(model, "SQL", has_infinity=name != "tsql")
+    lowered = lower(model, Engine("SQL", RawCells, has_infinity=name != "tsql"), lenient)
     if not lowered.outputs and not keep:
         raise InputError(
             "No feature was found that helps, so there is nothing to select. Name columns to keep."
@@ -51,16 +59,16 @@ class _Query:
     def __init__(self, lowered: Lowered, dialect: str, keep: list[str]) -> None:
         self.keep = {f"k{i}": name for i, name in enumerate(keep)}
         self.lowered, self.dialect, self.classes = lowered, dialect, lowered.labels
-        self.templates = {value: template_for(value, dialect) for value in lowered.values}
+        self.templates = {value: template_for(value, dialect) for value in lowered.values if value.operands}
         inlined = lowered.inlined(self._repeated(), deepest=5)
         named = [value for value in lowered.values if value not in inlined]
         self.names = {value: f"v{i}" for i, value in enumerate(named)}
+        self.sizes: dict[str, int] = {}
 
     def text(self, table: list[str]) -> str:
         """sqlglot writes each column on a line; its own layout would break a formula at every bracket."""
-        source = (
-            ".".join(exp.to_identifier(part, quoted=True).sql(self.dialect) for part in table) + " AS source"
-        )
+        source = ".".join(exp.to_identifier(part, quoted=True).sql(self.dialect) for part in table)
+        source += " AS source" + FILTERS.get(self.dialect, "")
         prefix = "stage" if table[-1].lower().startswith("step") else "step"
         steps, kept = [], [_cell(name) for name in self.keep.values()]
         for count, computed in enumerate(self._steps(), start=1):
@@ -73,8 +81,24 @@ class _Query:
         return (f"WITH {', '.join(steps)}\n" if steps else "") + self._select(outputs, source)
 
     def _select(self, columns: list[Any], source: str) -> str:
+        if self.dialect == "tsql":
+            self._check_expansion(columns)
         lines = ",\n".join(f"  {column.sql(self.dialect, copy=False)}" for column in columns)
         return f"SELECT\n{lines}\nFROM {source}"
+
+    def _check_expansion(self, columns: list[Any]) -> None:
+        """SQL Server counts an expression's parts after it has replaced each name by its formula."""
+        for column in columns:
+            parts = column.find_all(exp.Column, exp.Literal, exp.National, exp.HexString)
+            size = sum(
+                self.sizes.get(p.name, 1) if isinstance(p, exp.Column) and not p.table else 1 for p in parts
+            )
+            self.sizes[column.alias_or_name] = size
+            if size > _MOST_IDENTIFIERS:
+                raise InputError(
+                    f"This model is too large for SQL Server, which allows {_MOST_IDENTIFIERS:,} names and "
+                    "numbers in an expression. Export a smaller row of its archive, or use ONNX or Python."
+                )
 
     def _steps(self) -> list[list[Any]]:
         made: dict[Value, int] = {}
@@ -122,32 +146,28 @@ class _Query:
     def _define(self, value: Value) -> Any:
         if value.op == "constant":
             return _literal(value.data)
-        if not value.operands:
-            return self._read(value, _cell(value.data.column))
+        if value.op == "cell":
+            return _cell(value.data.column)
         operands = [self._write(operand) for operand in value.operands]
         if template := self.templates[value]:
             return _filled(_parsed(template, self.dialect), operands)
+        if value.op == "replace":
+            return exp.Anonymous(this="REPLACE", expressions=[*operands, *map(self._text, value.data)])
+        if value.op in ("among", "lookup"):
+            return self._matched(value, operands[0])
         return _gathered(value.op, operands, self.dialect)
 
-    def _read(self, leaf: Value, cell: Any) -> Any:
-        if leaf.op in ("code", "effect"):
-            return self._by_level(leaf, cell)
-        if leaf.op not in ("blank", "absent") or leaf.data.spelling is None:
-            return self._fill(leaf.op, cell)
-        words = [self._text(word) for word in ("", *gap_words(leaf.data))]
-        return self._fill("condition", exp.In(this=self._fill("trimmed", cell), expressions=words))
-
-    def _by_level(self, leaf: Value, cell: Any) -> Any:
-        """One flat CASE, as engines limit how deeply they nest."""
-        item = leaf.data
-        numbers, other = (leaf.table, 0) if leaf.op == "effect" else (range(len(item.levels)), -1)
-        if holds_text(item):
-            subject = self._fill("key" if in_any_case(item) else "text", cell)
-            keys = [(self._text(key), k) for key, k in level_keys(item, stops=self.dialect == "tsql").items()]
-        else:
-            subject, keys = self._fill("number", cell), [(_literal(v), k) for k, v in enumerate(item.levels)]
-        cases = [(key, _literal(numbers[k])) for key, k in keys]
-        return self._fill("double", _case(subject, cases, _literal(other)) if cases else _literal(other))
+    def _matched(self, value: Value, subject: Any) -> Any:
+        """One flat IN or CASE, as engines limit how deeply they nest."""
+        keys = value.data
+        if self.dialect == "tsql" and keys and isinstance(keys[0], str):  # its = ignores trailing spaces
+            subject = exp.Anonymous(this="CONCAT", expressions=[subject, self._text("|")])
+            keys = [f"{key}|" for key in keys]
+        keys = [self._text(key) if isinstance(key, str) else _literal(key) for key in keys]
+        if value.op == "among":
+            return self._fill("condition", exp.In(this=subject, expressions=keys))
+        cases = [(key, _literal(number)) for key, number in zip(keys, value.table, strict=True) if number]
+        return self._fill("double", _case(subject, cases, _literal(0)) if cases else _literal(0))
 
     def _text(self, text: str) -> Any:
         return exp.National(this=text) if self.dialect == "tsql" else exp.Literal.string(text)

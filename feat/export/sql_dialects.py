@@ -2,19 +2,20 @@
 
 No template raises an error, whatever its operands. DuckDB and SQLite nearly follow IEEE 754. PostgreSQL
 raises on overflow and on underflow, so its templates test the operands and give an infinity or 0 themselves.
-SQL Server has no infinity and no booleans: there an invalid value is NULL, and a condition is 1 or 0.
+SQL Server has no infinity and no booleans: there an invalid value is NULL, and a condition is 1 or 0. Its
+templates repeat operands sparingly, since it limits the size of an expression with all names expanded.
 """
 
-import sys
+import math
 
-from feat.export.primitives import Value, is_harmless
+from feat.export.columns import SPACES
+from feat.export.primitives import LARGEST, LARGEST_TERM, STANDARD, Value, unknown
 
-LARGEST = sys.float_info.max
-_LARGEST_TERM = 1e304  # so that thousands of terms add up without overflow
+GATHERED = frozenset({"sum", "max", "min", "among", "lookup", "replace"})  # these have no template
 _LOG_LARGEST, _LOG_SMALLEST = "709.7827128933", "-745.1332191019"  # each rounded towards 0
 _INFINITY = "CAST('Infinity' AS DOUBLE PRECISION)"
 
-_COMMON = {
+_COMMON = {name: f"{name.upper()}(a)" for name in STANDARD} | {
     "add": "a + b",
     "sub": "a - b",
     "mul": "a * b",
@@ -25,35 +26,41 @@ _COMMON = {
     "abs": "ABS(a)",
     "sign": "CAST(SIGN(a) AS DOUBLE)",
     "floor": "FLOOR(a)",
-    "exp": "EXP(a)",
     "log": "LN(NULLIF(a, 0))",
     "sqrt": "SQRT(a)",
     "sin": f"CASE WHEN ABS(a) <= {LARGEST} THEN SIN(a) END",
     "cos": f"CASE WHEN ABS(a) <= {LARGEST} THEN COS(a) END",
-    "tanh": "TANH(a)",
     "where": "CASE WHEN a THEN b ELSE c END",
+    "clip": "LEAST(GREATEST(a, b), c)",
+    "given": "CASE WHEN a THEN b END",
     "lt": "a < b",
     "le": "a <= b",
     "eq": "a = b",
     "and": "a AND b",
-    "or": "a OR b",
+    "or": "CASE WHEN a THEN TRUE ELSE b END",  # OR may work out both sides
     "xor": "a <> b",
     "not": "NOT a",
     "finite": f"COALESCE(ABS(a) <= {LARGEST}, FALSE)",  # NaN sorts above every number
-    "text": "CAST(a AS TEXT)",
-    "key": "LOWER(RTRIM(TRIM(CAST(a AS TEXT)), '.'))",
-    "trimmed": "COALESCE(TRIM(CAST(a AS TEXT)), '')",
-    "condition": "a",
-    "blank": "COALESCE(CAST(a AS TEXT), '') = ''",
-    "absent": "LOWER(COALESCE(CAST(a AS TEXT), '')) IN ('', 'nan', 'inf', '-inf', 'infinity', '-infinity')",
+    "text": "COALESCE(CAST(a AS TEXT), '')",
+    "unless": "CASE WHEN a THEN '' ELSE b END",
+    "unstop": "RTRIM(a, '.')",
+    "lower": "LOWER(a)",
+    "has_digit": "TRANSLATE(a, '0123456789', '##########') <> a",
+    "condition": "COALESCE(a, FALSE)",
     "double": "a",  # of a value that literals alone may have made
 }
-_TRUTH = "CASE LOWER(TRIM(CAST(a AS TEXT))) WHEN 'true' THEN 1e0 WHEN 'false' THEN 0e0 ELSE {} END"
-# A plain cast would make 0 of the empty text that SQLite's CSV import leaves in a gap.
-_SQLITE_NUMBER = "CASE WHEN CAST(a AS REAL) = a OR TYPEOF(a) = 'integer' THEN CAST(a AS REAL) END"
+_CODES = [ord(space) for space in SPACES]
+_SPACE_CLASS = "[" + "".join(f"\\u{code:04x}" for code in _CODES) + "]"
+_PLAIN_NUMBER = r"^\s*[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?\s*$"
+_POSTGRES_NOT_TEXT = "PG_TYPEOF(a) NOT IN ({})".format(
+    ", ".join(f"CAST('{name}' AS REGTYPE)" for name in ("text", "varchar", "bpchar"))
+)
 
 # Without an OFFSET on each step, these planners paste a value's formula into every use, over and over.
 FENCES = {"duckdb": "", "sqlite": " LIMIT -1 OFFSET 0", "postgres": " OFFSET 0", "tsql": ""}
+# PostgreSQL compiles a query that it expects to be costly, which for a large model takes ten times as long as
+# running it. It guesses that this test passes one row in 200, so it compiles only for a far longer table.
+FILTERS = {"postgres": "\nWHERE SIGN(RANDOM() + 1) = 1 /* always true; it delays JIT compilation */"}
 
 
 def _in_range(log_size: str, result: str, overflow: str) -> str:
@@ -71,21 +78,20 @@ _LOG_POWER = "SIGN(b) * LEAST(GREATEST(ABS(b), 1e-100), 1e100) * LN(a)"
 _NEARLY_LARGEST = 1.797e308  # so that no rounding carries a result past the largest
 _TSQL_TEXT = "CAST(a AS NVARCHAR(4000))"
 _EXACTLY = "COLLATE Latin1_General_100_BIN2"  # the usual collations ignore letter case
-_TSQL_NUMBER = f"CASE WHEN {_TSQL_TEXT} <> '' THEN TRY_CAST(a AS FLOAT) END"  # or empty text would be 0
 _TSQL_CONDITIONS = {
     "lt": "a < b",
     "le": "a <= b",
     "eq": "a = b",
     "xor": "a <> b",
     "finite": "a IS NOT NULL",
-    "blank": f"COALESCE({_TSQL_TEXT}, '') = ''",
-    "absent": f"COALESCE({_TSQL_TEXT}, '') = ''",
+    "has_digit": _COMMON["has_digit"],
+    "condition": "a",
 }
 _TSQL = {op: f"CASE WHEN {test} THEN 1 ELSE 0 END" for op, test in _TSQL_CONDITIONS.items()} | {
     "add": f"CASE WHEN ABS(a / 2 + b / 2) <= {_NEARLY_LARGEST / 2} THEN a + b END",
     "sub": f"CASE WHEN ABS(a / 2 - b / 2) <= {_NEARLY_LARGEST / 2} THEN a - b END",
-    "mul": f"CASE WHEN ABS(a) <= {_NEARLY_LARGEST} / IIF(ABS(b) > 1, ABS(b), 1) THEN a * b END",
-    "div": f"CASE WHEN ABS(a) <= {_NEARLY_LARGEST} * IIF(ABS(b) < 1, ABS(b), 1) THEN a / NULLIF(b, 0) END",
+    "mul": f"CASE WHEN ABS((a / 1e155) * (b / 1e155)) <= {_NEARLY_LARGEST / 1e155 / 1e155} THEN a * b END",
+    "div": f"CASE WHEN ABS(a) / {_NEARLY_LARGEST} < ABS(b) THEN a / b END",
     "pow": "CASE WHEN b = 0 THEN 1e0 WHEN a = 0 AND b > 0 THEN 0e0 "
     f"WHEN b / 1e3 * LOG(NULLIF(a, 0)) < {_LOG_LARGEST}e-3 THEN POWER(a, b) END",
     "exp": f"CASE WHEN a < {_LOG_LARGEST} THEN EXP(a) END",
@@ -99,13 +105,17 @@ _TSQL = {op: f"CASE WHEN {test} THEN 1 ELSE 0 END" for op, test in _TSQL_CONDITI
     "and": "a * b",
     "or": "a + b - a * b",
     "not": "1 - a",
-    "condition": "CASE WHEN a THEN 1 ELSE 0 END",
-    "text": f"{_TSQL_TEXT} {_EXACTLY}",
-    "key": f"LOWER(TRIM({_TSQL_TEXT})) {_EXACTLY}",
-    "trimmed": f"COALESCE(TRIM({_TSQL_TEXT}), '') {_EXACTLY}",
-    "number": _TSQL_NUMBER,
-    "truth": f"CASE LOWER({_TSQL_TEXT}) WHEN 'true' THEN 1e0 WHEN 'false' THEN 0e0 ELSE {_TSQL_NUMBER} END",
-    "seconds": f"CASE WHEN {_TSQL_TEXT} <> '' THEN DATEDIFF_BIG(MICROSECOND, "
+    "clip": "CASE WHEN a < b THEN b WHEN a > c THEN c ELSE a END",
+    "given": "CASE WHEN a = 1 THEN b END",
+    "text": f"ISNULL({_TSQL_TEXT}, '') {_EXACTLY}",
+    "unless": "CASE WHEN a = 1 THEN '' ELSE b END",
+    "strip": f"TRIM(CAST(0x{SPACES.encode('utf-16-le').hex()} AS NVARCHAR({len(SPACES)})) FROM a)",
+    "unstop": "SUBSTRING(TRIM('.' FROM CONCAT('|', a)), 2, 4000)",  # RTRIM takes characters only from 2022
+    "number": f"CASE WHEN {_TSQL_TEXT} <> '' THEN TRY_CAST(a AS FLOAT) END",  # or empty text would be 0
+    "typed": "CASE WHEN CAST(SQL_VARIANT_PROPERTY(a, 'BaseType') AS VARCHAR(20)) NOT LIKE '%char' "
+    "THEN TRY_CAST(a AS FLOAT) END",
+    # Other text than ISO 8601 would be read by the session's language.
+    "seconds": "CASE WHEN CONVERT(NVARCHAR(40), a, 126) LIKE '____-__-__%' THEN DATEDIFF_BIG(MICROSECOND, "
     "CAST('1970-01-01' AS DATETIMEOFFSET), TRY_CAST(a AS DATETIMEOFFSET)) / 1e6 END",
 }
 _TSQL_PAIRS = {"max": "CASE WHEN a < b THEN b ELSE a END", "min": "CASE WHEN a > b THEN b ELSE a END"}
@@ -113,17 +123,25 @@ _TSQL_PAIRS = {"max": "CASE WHEN a < b THEN b ELSE a END", "min": "CASE WHEN a >
 DIALECTS = {
     "duckdb": _COMMON
     | {
-        "number": "TRY_CAST(a AS DOUBLE)",
-        "truth": _TRUTH.format("TRY_CAST(a AS DOUBLE)"),
+        "strip": f"TRIM(a, CONCAT({', '.join(f'CHR({code})' for code in _CODES)}))",
+        "number": "CASE WHEN TYPEOF(a) <> 'VARCHAR' OR NOT CONTAINS(CAST(a AS TEXT), '_') "
+        "THEN TRY_CAST(a AS DOUBLE) END",  # it would read the code 1_2 as twelve
+        "typed": "CASE WHEN TYPEOF(a) <> 'VARCHAR' THEN TRY_CAST(a AS DOUBLE) END",
         "seconds": "EPOCH(a)",
     },
     "sqlite": _COMMON
     | {
         "sin": "SIN(a)",
         "cos": "COS(a)",
-        "number": _SQLITE_NUMBER,
-        "truth": _TRUTH.format(_SQLITE_NUMBER),
-        "seconds": "STRFTIME('%s', a) + (STRFTIME('%f', a) - STRFTIME('%S', a))",
+        "clip": "MIN(MAX(a, b), c)",
+        "strip": f"TRIM(a, CHAR({', '.join(map(str, _CODES))}))",
+        "has_digit": "a GLOB '*[0-9]*'",
+        # A plain cast would make 20 of the text '20 years', and 0 of empty text.
+        "number": "CASE WHEN CAST(a AS REAL) = a OR TYPEOF(a) = 'integer' THEN CAST(a AS REAL) END",
+        "typed": "CASE WHEN TYPEOF(a) IN ('integer', 'real') THEN CAST(a AS REAL) END",
+        # STRFTIME alone would also take a number, a time of day, 'now' and 30 February.
+        "seconds": "CASE WHEN DATE(SUBSTR(a, 1, 10), '+0 days') = SUBSTR(a, 1, 10) "
+        "THEN STRFTIME('%s', a) + (STRFTIME('%f', a) - STRFTIME('%S', a)) END",
     },
     "postgres": _COMMON
     | {
@@ -138,8 +156,10 @@ DIALECTS = {
         "exp": "CASE " + _in_range("a", "EXP(a)", f"a * {_INFINITY}"),
         "where": "CAST(CASE WHEN a THEN b ELSE c END AS DOUBLE PRECISION)",
         "double": "CAST(a AS DOUBLE PRECISION)",
-        "number": "CAST(a AS DOUBLE PRECISION)",
-        "truth": _TRUTH.format("CAST(NULLIF(CAST(a AS TEXT), '') AS DOUBLE PRECISION)"),
+        "strip": f"REGEXP_REPLACE(a, '^{_SPACE_CLASS}+|{_SPACE_CLASS}+$', '', 'g')",
+        "number": f"CASE WHEN {_POSTGRES_NOT_TEXT} OR CAST(a AS TEXT) ~ '{_PLAIN_NUMBER}' "
+        "THEN CAST(a AS DOUBLE PRECISION) END",
+        "typed": f"CASE WHEN {_POSTGRES_NOT_TEXT} THEN CAST(a AS DOUBLE PRECISION) END",
         "seconds": "CAST(EXTRACT(EPOCH FROM a) AS DOUBLE PRECISION)",
     },
     "tsql": _COMMON | _TSQL,
@@ -147,17 +167,26 @@ DIALECTS = {
 
 
 def template_for(value: Value, dialect: str) -> str:
-    """Empty for the primitives that have any number of operands. A constant operand shortens a guard."""
-    if dialect in ("postgres", "tsql") and value.op in ("mul", "term") and value.operands[0].op == "constant":
-        size, largest = abs(value.operands[0].data), _LARGEST_TERM if value.op == "term" else LARGEST
-        if dialect == "postgres":
-            return _scaling(size, largest)
-        return f"CASE WHEN ABS(b) < {largest / size} THEN a * b END" if size > largest / LARGEST else "a * b"
-    if dialect == "tsql" and value.op in _TSQL_PAIRS and len(value.operands) == 2:
-        return _TSQL_PAIRS[value.op]
-    if value.op in ("add", "sub") and is_harmless(value):
-        return _COMMON[value.op]
-    return DIALECTS[dialect].get(value.op, "")
+    """Empty for those of `GATHERED`. What is known of the operands' sizes shortens a guard, or removes it."""
+    op, (first, *rest) = value.op, value.operands
+    largest = LARGEST_TERM if op == "term" else LARGEST
+    is_safe, is_scaling = value.bound <= largest, op in ("mul", "term") and first.op == "constant"
+    if op == "number" and value.data and (value.data.decimal == "," or value.data.unit == "%"):
+        op = "typed"  # here the engine would misread the text 1.234 or 12.5, so it reads no text
+    if dialect == "postgres" and is_scaling:
+        return _scaling(abs(first.data), math.inf if is_safe else largest)
+    if is_safe and (op in ("add", "sub") or (dialect == "tsql" and op in ("mul", "term", "div", "exp"))):
+        return _COMMON[op]
+    if dialect == "tsql":
+        if is_scaling:
+            return f"CASE WHEN ABS(b) < {largest / abs(first.data)} THEN a * b END"
+        if op == "where" and first.op == "finite" and first.operands[0] is rest[0]:
+            return "ISNULL(b, c)"
+        if op in _TSQL_PAIRS and len(rest) == 1:
+            return _TSQL_PAIRS[op]
+    if op not in GATHERED and op not in DIALECTS[dialect]:
+        raise unknown(op, "SQL")
+    return DIALECTS[dialect].get(op, "")
 
 
 def _scaling(size: float, largest: float) -> str:

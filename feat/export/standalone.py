@@ -56,6 +56,8 @@ def _respelled(column, read, *spelling):
 
 
 def _to_number(cell):
+    if isinstance(cell, np.datetime64):
+        return np.nan
     if hasattr(cell, "total_seconds"):
         return cell.total_seconds() / 86400
     try:
@@ -73,10 +75,36 @@ def _number(column):
     return np.array([_to_number(cell) for cell in column], dtype=float)
 
 
-def _truth(column):
+def _checked(values, column, name, gaps, own_gaps):
+    """Refuses a cell that gave no value, unless it means a gap."""
+    for cell in column[np.isnan(values) & (np.isfinite(column) if column.dtype.kind == "f" else True)]:
+        if not (_is_gap(cell) or _text(cell).strip().lower() in gaps or _text(cell).strip() in own_gaps):
+            raise ValueError(
+                f"Column {name!r} holds {str(cell)!r}, which cannot be read. Correct or empty it."
+            )
+    return values
+
+
+def _shares(values, column, name, largest):
+    """For a column that had per cents in training."""
+    sizes = np.abs(values[np.isfinite(values) & (values != 0)])
+    if len(sizes) and np.median(sizes) > largest and not any("%" in str(cell) for cell in column):
+        raise ValueError(f"Column {name!r} needs shares, such as 0.125 or '12.5%', and not 12.5.")
+    return values
+
+
+def _given(has_offset, value):
+    if not np.all(has_offset):
+        row = np.argmin(has_offset)
+        raise ValueError(
+            f"The offset is not finite at row {row} (counting from 0). Correct it, or leave it out."
+        )
+    return value
+
+
+def _truth(column, words):
     if column.dtype.kind in "biuf":
         return column.astype(float)
-    words = {"true": 1.0, "false": 0.0}
     return np.array([words.get(str(cell).strip().lower(), _to_number(cell)) for cell in column], dtype=float)
 
 

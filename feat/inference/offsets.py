@@ -14,6 +14,8 @@ from feat.program.expression import Expr
 from feat.program.nodes import Op
 from feat.program.parse import parse
 
+ROOTS_AND_LOGS = Op.LOG, Op.SQRT  # these take the size of their operand, and would hide a minus
+
 
 def read_with_gaps(table: Table, inputs: Sequence[Input], lenient: Collection[str]) -> np.ndarray:
     return np.array([read(table.column(each.column), each, each.column in lenient) for each in inputs], float)
@@ -32,7 +34,7 @@ def offset_values(
     values = evaluate(expression, columns, rows)
     valid = np.isfinite(values) & np.isfinite([columns[number] for number in used]).all(axis=0)
     for node in expression.walk():
-        if node.op in (Op.LOG, Op.SQRT):  # these take the size of their operand, and would hide a minus
+        if node.op in ROOTS_AND_LOGS:
             valid &= node.w0 * evaluate(node.children[0], columns, rows) >= 0
     if (bad := ~valid if weights is None else ~valid & (weights > 0)).any():
         row = int(bad.argmax())

@@ -39,7 +39,7 @@ def postgres():
             subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
 
         run("initdb", "--username=feat", "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync")
-        options = f"-h 127.0.0.1 -p {port} -k {folder} -c fsync=off -c jit=off -c timezone=Asia/Tokyo"
+        options = f"-h 127.0.0.1 -p {port} -k {folder} -c fsync=off -c timezone=Asia/Tokyo"
         run("pg_ctl", "start", "--wait", "--log", f"{folder}/log", "-o", options)
         try:
             address = {"host": "127.0.0.1", "port": port, "user": "feat", "dbname": "postgres"}

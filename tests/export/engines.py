@@ -30,24 +30,27 @@ def _named(model, predictions, probabilities, features):
     return columns | {f"feat{k}": column for k, column in enumerate(features.T)}
 
 
-def run_model(model, table):
+def run_model(model, table, lenient=()):
     """What the estimators' `predict`, `predict_proba` and `transform` give."""
     used = {i: model.inputs[i] for i in model.used}
-    columns = {i: filled(read(table[item.column], item), item.fill) for i, item in used.items()}
+    columns = {
+        i: filled(read(table[item.column], item, item.column in lenient), item.fill)
+        for i, item in used.items()
+    }
     with np.errstate(all="ignore"):
         response = model.respond(model.linear(columns, len(table)))
     predictions = np.array(model.classes)[response.argmax(axis=1)] if model.classes else response
     return _named(model, predictions, response, model.transform(columns, len(table)))
 
 
-def load_python(model):
+def load_python(model, lenient=()):
     module = {}
-    exec(compile(to_python(model).encode(), "exported.py", "exec"), module)
+    exec(compile(to_python(model, (), lenient).encode(), "exported.py", "exec"), module)
     return module
 
 
-def run_python(model, table):
-    module = load_python(model)
+def run_python(model, table, lenient=()):
+    module = load_python(model, lenient)
     probabilities = module["predict_proba"](table) if model.classes else None
     return _named(model, module["predict"](table), probabilities, module["transform"](table))
 
@@ -65,7 +68,7 @@ def _cells(column, dialect):
     return cells
 
 
-def run_sql(connection, model, table, dialect, name="rows", keep=()):
+def run_sql(connection, model, table, dialect, name="rows", keep=(), lenient=()):
     types = [SQL_TYPES[dtype.kind] + ("TZ" if hasattr(dtype, "tz") else "") for dtype in table.dtypes]
     declared = ", ".join(f"{_quoted(column)} {kind}" for column, kind in zip(table, types, strict=True))
     cells = [cell for row in zip(*(_cells(table[c], dialect) for c in table), strict=True) for cell in row]
@@ -76,7 +79,7 @@ def run_sql(connection, model, table, dialect, name="rows", keep=()):
     cursor.execute(f"CREATE TEMP TABLE {_quoted(name)} ({declared})")
     try:
         cursor.execute(f"INSERT INTO {_quoted(name)} VALUES {marks}", cells)
-        query = to_sql(model, name, dialect, keep)
+        query = to_sql(model, name, dialect, keep, lenient)
         cursor.execute(_for_duckdb(query) if dialect == "tsql" else query)
         columns = zip(*cursor.fetchall(), strict=True)
         return {about[0]: np.array(column) for about, column in zip(cursor.description, columns, strict=True)}
@@ -84,9 +87,9 @@ def run_sql(connection, model, table, dialect, name="rows", keep=()):
         cursor.execute(f"DROP TABLE {_quoted(name)}")
 
 
-def run_duckdb(model, table, name="rows", keep=()):
+def run_duckdb(model, table, name="rows", keep=(), lenient=()):
     with duckdb.connect(config={"threads": 1}) as connection:
-        return run_sql(connection, model, table, "duckdb", name, keep)
+        return run_sql(connection, model, table, "duckdb", name, keep, lenient)
 
 
 def _for_duckdb(query):
@@ -96,6 +99,12 @@ def _for_duckdb(query):
     def translated(node):
         if isinstance(node, exp.Collate):
             return node.this
+        if isinstance(node, exp.HexString):
+            return exp.Literal.string(bytes.fromhex(node.this).decode("utf-16-le"))
+        if isinstance(node, exp.TryCast) and node.to.is_type("float", "double"):  # only DuckDB reads 1_2
+            return exp.Anonymous(this="as_float", expressions=[node.this])
+        if isinstance(node, exp.Convert):  # to text, in the style of ISO 8601
+            return exp.cast(node.expression, "text")
         if isinstance(node, exp.DataType) and node.is_type("float"):
             return exp.DataType.build("double")
         return node
@@ -116,14 +125,20 @@ def _for_duckdb(query):
     return tree.sql("duckdb")
 
 
-def run_tsql(model, table, name="rows", keep=()):
+def run_tsql(model, table, name="rows", keep=(), lenient=()):
     with duckdb.connect(config={"threads": 1}) as connection:
         connection.execute(
             "CREATE MACRO checked(v) AS "
             "list_transform([v], lambda x: CASE WHEN NOT isfinite(x) THEN error('overflow') ELSE x END)[1]"
         )
+        connection.execute(
+            "CREATE MACRO as_float(v) AS CASE WHEN NOT contains(v::TEXT, '_') THEN TRY_CAST(v AS DOUBLE) END"
+        )
+        connection.execute("CREATE MACRO sql_variant_property(v, what) AS lower(typeof(v))")
         table = table.astype({c: "Float64" for c in table if table[c].dtype.kind == "f"})
-        found = run_sql(connection, model, table.replace([np.inf, -np.inf], pd.NA), "tsql", name, keep)
+        found = run_sql(
+            connection, model, table.replace([np.inf, -np.inf], pd.NA), "tsql", name, keep, lenient
+        )
     return {
         name: column.astype(float) if None in column.tolist() else column for name, column in found.items()
     }
@@ -156,17 +171,17 @@ def filled_in(path, table):
     return names[: names.index("unread") + 1], first.count(None)
 
 
-def run_excel(office, folder, model, table):
-    to_excel(model, folder / "model.xlsx")
+def run_excel(office, folder, model, table, lenient=()):
+    to_excel(model, folder / "model.xlsx", "", lenient)
     names, inputs = filled_in(folder / "model.xlsx", table)
     rows = recalculated(office, folder / "model.xlsx")["Model"].iter_rows(2, len(table) + 1, values_only=True)
     columns = list(zip(names, zip(*rows, strict=True), strict=False))[inputs:]
     return {name: np.array(column) for name, column in columns}
 
 
-def run_sqlite(model, table, name="rows", keep=()):
+def run_sqlite(model, table, name="rows", keep=(), lenient=()):
     with closing(sqlite3.connect(":memory:")) as connection:
-        return run_sql(connection, model, table, "sqlite", name, keep)
+        return run_sql(connection, model, table, "sqlite", name, keep, lenient)
 
 
 def _tensor(column):

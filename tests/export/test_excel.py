@@ -14,10 +14,10 @@ from tests.export.test_executable import assert_same, random_table
 from tests.programs import ODD_TEXTS, as_float, every_node, model_of
 
 
-def assert_recalculates(office, folder, model, table):
+def assert_recalculates(office, folder, model, table, unread):
     def run(model, table):
         found = run_excel(office, folder, model, table)
-        assert not found.pop("unread").any()
+        assert [set((names or "").split()) for names in found.pop("unread")] == unread
         return found
 
     assert_same(run, model, table)
@@ -27,7 +27,10 @@ def test_every_node_on_rows_with_gaps_new_levels_poles_and_overflow(office, tmp_
     rng = np.random.default_rng(0)
     formulas = [*every_node(rng, depth=1), *every_node(rng, depth=3), effect(4, [1.5, -2, 0.25])]
     model = model_of(formulas, rng.normal(size=len(formulas)), 0.5, bounds=(-50.0, 60.0), link=Link.LOG)
-    assert_recalculates(office, tmp_path, model, random_table(rng, 60, [720, -800]))
+    table = random_table(rng, 60, [720, -800])
+    assert_recalculates(
+        office, tmp_path, model, table, [{"town"} if t == "new" else set() for t in table.town]
+    )
 
 
 def test_dates_numbered_levels_and_names_that_look_like_formulas(office, tmp_path):
@@ -56,7 +59,8 @@ def test_dates_numbered_levels_and_names_that_look_like_formulas(office, tmp_pat
         1e-5 if "days" in str(inputs[min(f.columns)]) else 1 for f in formulas
     ]
     model = model_of(formulas, coef, inputs=inputs, link=Link.SOFTMAX, classes=("=2+2", "b", "@c"))
-    assert_recalculates(office, tmp_path, model, table)
+    is_new = pd.DataFrame({"=A1": table["=A1"].isin(["OAK", "new"]), "zip": table.zip == 7})
+    assert_recalculates(office, tmp_path, model, table, [set(row.index[row]) for _, row in is_new.iterrows()])
 
 
 def test_as_written_it_computes_and_names_a_cell_that_it_cannot_read(office, tmp_path):
@@ -66,9 +70,21 @@ def test_as_written_it_computes_and_names_a_cell_that_it_cannot_read(office, tmp
     book.save(tmp_path / "m.xlsx")
     book = recalculated(office, tmp_path / "m.xlsx")
     rows = list(book["Model"].iter_rows(max_col=4, values_only=True))
-    assert rows[:3] == [("x0", "prediction", "feat0", "unread"), (4, 9, 4, None), ("tall", 1.5, 0.25, "x0")]
+    assert rows[:3] == [
+        ("x0", "prediction", "feat0", "unread"),
+        (4, 9, 4, None),
+        ("tall", "#N/A", "#N/A", "x0"),
+    ]
     assert rows[1000] == (None, 1.5, 0.25, None)
     assert book["About"]["A1"].value == "=y"
+
+
+def test_cells_for_text_levels_keep_what_is_typed(tmp_path):
+    inputs = [Input("band", View.CATEGORY, levels=("007", "10-14")), Input("age")]
+    to_excel(model_of([effect(0, [1, 2]), column(1)], inputs=inputs), tmp_path / "m.xlsx")
+    sheet = openpyxl.load_workbook(tmp_path / "m.xlsx")["Model"]
+    assert [sheet[cell].number_format for cell in ("A2", "A1001", "B2")] == ["@", "@", "General"]
+    assert sheet.column_dimensions["A"].number_format == "@"
 
 
 def test_a_large_model_keeps_within_excels_limits_on_a_formula(tmp_path):

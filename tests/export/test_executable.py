@@ -15,7 +15,7 @@ from feat.model.fitted import Link
 from feat.program.expression import Expr, apply, column, constant, effect
 from feat.program.nodes import NODES, Op
 from feat.program.parse import parse
-from tests.export.engines import run_model
+from tests.export.engines import run_model, run_tsql
 from tests.programs import FUNCTION_OPS, INPUTS, ODD_TEXTS, as_float, every_node, model_of, random_expression
 
 EXTREMES = [0, 1, -2, np.nan, np.inf, 5e-324, -1e-300, 1e-160, 1e160, -1e300, 1.7e308, 720, -720, -800]
@@ -174,6 +174,10 @@ def large():
 
 
 def test_200_features(run, large):
+    if run is run_tsql:  # all 200 are past SQL Server's limit on an expression
+        with pytest.raises(InputError, match="too large for SQL Server"):
+            to_sql(large, "rows", "tsql")
+        large = replace(large, features=large.features[:130], coef=large.coef[:, :130])
     assert_same(run, large, random_table(np.random.default_rng(6), 10))
 
 

@@ -4,6 +4,8 @@ import duckdb
 import numpy as np
 import pandas as pd
 import pytest
+import sqlglot
+from sqlglot import exp
 
 from feat.data.inputs import Input
 from feat.errors import InputError
@@ -67,6 +69,34 @@ def test_a_wide_model_stays_under_postgresqls_limit_on_columns(postgres):
     table = pd.DataFrame({"x0": [0.5], "x1": [1.5], "x2": [2.5]})
     found = run_sql(postgres, model, table, "postgres")
     np.testing.assert_allclose(found["prediction"], run_model(model, table)["prediction"], rtol=1e-12)
+
+
+def many_terms(count):
+    forms = "log(x0 + {})", "max(0, x1 - {})*x2", "(x0 < {})*x1", "x2/(x1 + {})"
+    texts = [forms[k % 4].format(k / 100) for k in range(count)]
+    return model_of([parse(text, INPUTS) for text in texts], np.linspace(1, 2, count), bounds=(-9.0, 9.0))
+
+
+def test_postgresql_does_not_stop_to_compile_a_large_model_for_a_table_of_ordinary_length(postgres):
+    postgres.execute("CREATE TEMP TABLE long AS SELECT g x0, g x1, g x2 FROM generate_series(1, 100000) g")
+    postgres.execute("ANALYZE long")
+    query = to_sql(many_terms(400), "long", "postgres")
+    ((plan,),) = postgres.execute(f"EXPLAIN (FORMAT JSON) {query}").fetchone()
+    (threshold,) = postgres.execute("SHOW jit_above_cost").fetchone()
+    assert plan["Plan"]["Total Cost"] < float(threshold) and "JIT" not in plan
+    assert postgres.execute(f"SELECT COUNT(*) FROM ({to_sql(LINE, 'long', 'postgres')}) q").fetchone() == (
+        100000,
+    )
+
+
+def test_a_query_for_sql_server_is_within_its_limit_once_names_are_expanded_or_is_refused():
+    tree, sizes = sqlglot.parse_one(to_sql(many_terms(200), "t", "tsql"), read="tsql"), {}
+    for selected in (each for step in [*(cte.this for cte in tree.ctes), tree] for each in step.expressions):
+        leaves = selected.find_all(exp.Column, exp.Literal, exp.National, exp.HexString)
+        sizes[selected.alias_or_name] = sum(sizes.get(leaf.name, 1) for leaf in leaves)
+    assert 200 < sizes["prediction"] == max(sizes.values()) <= 65_535
+    with pytest.raises(InputError, match="too large for SQL Server"):
+        to_sql(model_of([parse("tanh(" * 8 + "x0" + ")" * 8, INPUTS)]), "t", "tsql")
 
 
 @pytest.mark.parametrize(
