@@ -15,6 +15,7 @@ from feat.data.encode import runs
 from feat.data.schema import Schema
 from feat.data.table import as_table, match
 from feat.errors import InputError
+from feat.inference.effects import averages_over
 from feat.inference.offsets import check_offset
 from feat.model.encoding import estimator_name
 from feat.model.file import Stored, dumps, loads, write
@@ -52,9 +53,8 @@ class StoredEstimator(TransformerMixin, BaseEstimator):
             state |= {"_schema": stored.schema, "_result": replace(stored.result, front=front)}
         if "_search" in state:
             state["_memory"] = Memory(**state.pop("_search"))
-        super().__setstate__(
-            type(self)().get_params(deep=False) | state
-        )  # an older pickle lacks newer parameters
+        defaults = type(self)().get_params(deep=False)  # an older pickle lacks newer parameters
+        super().__setstate__(defaults | state)
 
     def __copy__(self) -> Self:
         twin = object.__new__(type(self))
@@ -141,9 +141,13 @@ class StoredEstimator(TransformerMixin, BaseEstimator):
         return to_onnx(self._fit.model)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model and its archive as JSON, for `feat.load`. Python objects are not saved."""
+        """Write the model and its archive as JSON, for `feat.load`. No rows and no code are saved."""
         write(self._stored(self.get_params(deep=False)), path)
 
     def _stored(self, params: dict[str, Any]) -> Stored:
+        """The rows are never stored, so each model takes with it what its effects need of them."""
         result = self._fit
+        if (sample := self._sample) is not None:
+            front = (replace(each, averages=averages_over(each, sample.columns)) for each in result.front)
+            result = replace(result, front=tuple(front))
         return Stored(estimator_name(result.model), params, self._schema, result)

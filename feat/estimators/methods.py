@@ -13,6 +13,7 @@ from feat.errors import InputError
 from feat.estimators import reviewing
 from feat.estimators.fitted import StoredEstimator
 from feat.model.fitted import Model
+from feat.model.params import is_unsaved
 from feat.model.text import describe, equation
 from feat.program.text import formula
 
@@ -52,7 +53,7 @@ class Fitted(StoredEstimator):
         model, params = self._fit.model, self.get_params(deep=False)
         return linear_estimator(
             model,
-            params["ml"],
+            None if is_unsaved(params["ml"]) else params["ml"],
             params.get("loss", "log_loss"),
             params.get("quantile", 0.5),
             params.get("power", 1.5),

@@ -16,6 +16,7 @@ from feat.data.inputs import Input
 from feat.data.subgroups import MAX_PROTECTED
 from feat.data.table import Table
 from feat.errors import InputError, did_you_mean
+from feat.model.params import check_saved
 from feat.program.expression import Expr
 from feat.program.function import Function
 from feat.program.nodes import EVOLVED, FUNCTIONS, Op
@@ -44,6 +45,7 @@ def check_settings(params: Mapping[str, Any]) -> Settings:
     """All the settings but the formulas, which wait for the table's inputs."""
     from feat.finish.ml import check_ml
 
+    check_saved(params)
     loss = (
         _choice("loss", params["loss"], LOSSES)
         if "loss" in params

@@ -7,6 +7,7 @@ from typing import Any
 from sklearn.base import clone
 
 from feat.errors import InputError, did_you_mean
+from feat.model.params import is_unsaved
 
 NOTE = "The formulas were given, and refitted with no search."
 # Whatever would add to the formulas, choose among them, or tie the fit to an earlier search.
@@ -20,6 +21,8 @@ def refit(estimator: Any, X: Any, y: Any, sample_weight: Any, drop: Any, add: An
     formulas = [*_kept(estimator, _texts("drop", drop)), *_texts("add", add)]
     own = estimator.get_params(deep=False)
     changes = dict.fromkeys(own.keys() & {*_UNSET}) | {"warm_start": False, "verbosity": 0, "gens": 0}
+    if is_unsaved(own["functions"]):  # the formulas are written out in built-in nodes
+        changes["functions"] = None
     twin = clone(estimator).set_params(**changes, required_features=list(dict.fromkeys(formulas)))
     twin.fit(X, y, sample_weight).set_params(**{name: own[name] for name in [*changes, "required_features"]})
     result = twin._result

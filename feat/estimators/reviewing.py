@@ -1,5 +1,6 @@
 """The estimators' answers to a reviewer, as DataFrames."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -46,7 +47,14 @@ def effects(estimator: Any, X: Any) -> pd.DataFrame:
         if not len(values := estimator._by_runs(X, _used_inputs)):
             raise InputError("X has no rows to average the effects over.")
         columns = dict(zip(model.used, values.T, strict=True))
-    return effect_table(model, column_effects(model, columns))
+    found = column_effects(model, columns)
+    if any(effect.partners and not effect.is_averaged for effect in found):
+        message = (
+            "An older feat stored this model without its average effects, so the other columns are held at "
+            "their medians. That can hide the effect of a column in a product. Give some rows: effects(X)."
+        )
+        warnings.warn(message, stacklevel=3)
+    return effect_table(model, found)
 
 
 def _used_inputs(model: Model, columns: Columns, rows: int) -> np.ndarray:

@@ -1,6 +1,6 @@
 """How a model's linear predictor moves with each feature, and with each column of the table."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,9 +8,10 @@ import pandas as pd
 
 from feat.data.inputs import Input, Kind, View
 from feat.errors import InputError
-from feat.model.fitted import Link, Model
+from feat.model.fitted import Average, Feature, Link, Model
 from feat.model.text import output_names
 from feat.program.evaluate import Columns
+from feat.program.numbers import shortest_between
 from feat.program.text import PLAIN_VIEWS
 
 POINTS = 21  # of a curve, evenly spaced, and as many again at the rows' quantiles
@@ -28,6 +29,7 @@ class Effect(NamedTuple):
     change: np.ndarray  # (outputs, values)
     in_a_gap: np.ndarray | None  # (outputs,), where the formula asks whether the column is missing
     partners: list[str]  # the other columns that share a feature with it
+    is_averaged: bool  # over rows; otherwise those columns were held at their references
 
 
 def contributions(model: Model, columns: Columns, rows: int) -> np.ndarray:
@@ -40,17 +42,23 @@ def contributions(model: Model, columns: Columns, rows: int) -> np.ndarray:
 
 
 def column_effects(model: Model, columns: Columns | None) -> list[Effect]:
-    """The strongest first. Without rows, the other columns are held at their medians."""
-    if columns is None:
+    """The strongest first. Without rows, they come from the averages that the model was stored with.
+
+    An older file has none, so there the other columns are held at their references.
+    """
+    averages = model.averages if columns is None else averages_over(model, columns)
+    if not averages:
         typical = {i: np.array([_reference(item)]) for i, item in enumerate(model.inputs)}
-        found = [_effect(model, i, _spanned(model.inputs[i]), typical) for i in _varied(model)]
-    else:
-        rows = len(columns[model.used[0]])
-        some = np.random.default_rng(0).permutation(rows)[:MOST_ROWS]
-        sample = {i: columns[i][some] for i in model.used}
-        grids = {i: _observed(model.inputs[i], columns[i]) for i in _varied(model)}
-        found = [_effect(model, i, grid, sample) for i, grid in grids.items()]
-    return sorted(found, key=lambda effect: -_importance(model, effect))
+        averages = tuple(_average(model, i, _spanned(model.inputs[i]), typical) for i in _varied(model))
+    effects = (_effect(model, average, columns is not None or bool(model.averages)) for average in averages)
+    return sorted(effects, key=lambda effect: -_importance(model, effect))
+
+
+def averages_over(model: Model, columns: Columns) -> tuple[Average, ...]:
+    """All that the effects need of these rows. No row can be read back from it."""
+    some = np.random.default_rng(0).permutation(len(columns[model.used[0]]))[:MOST_ROWS]
+    sample = {i: columns[i][some] for i in model.used}
+    return tuple(_average(model, i, _observed(model.inputs[i], columns[i]), sample) for i in _varied(model))
 
 
 def effect_table(model: Model, effects: list[Effect]) -> pd.DataFrame:
@@ -114,36 +122,63 @@ def _spanned(item: Input) -> np.ndarray:
 
 
 def _observed(item: Input, values: np.ndarray) -> np.ndarray:
-    """Every value if there are few; else some of them, spread over both the range and the rows."""
+    """Every value if there are few; else some of them, spread over both the range and the rows.
+
+    Between the ends, a value that only one row has is rounded, so that it does not give that row away.
+    """
     if item.kind is not Kind.FLOAT:
         return _spanned(item)
-    seen = np.unique(values)
-    if len(seen) <= 2 * POINTS:
-        return seen
-    marks = np.r_[np.linspace(seen[0], seen[-1], POINTS), np.quantile(values, np.linspace(0, 1, POINTS))]
-    return np.unique(np.r_[seen[np.searchsorted(seen, marks).clip(max=len(seen) - 1)], item.fill])
+    seen, counts = np.unique(values, return_counts=True)
+    chosen, median = np.arange(len(seen)), []
+    if len(seen) > 2 * POINTS:
+        marks = np.r_[np.linspace(seen[0], seen[-1], POINTS), np.quantile(values, np.linspace(0, 1, POINTS))]
+        chosen, median = np.unique(np.searchsorted(seen, marks).clip(max=len(seen) - 1)), [item.fill]
+    grid = seen[chosen].astype(float)
+    for k in range(1, len(grid) - 1):
+        if counts[chosen[k]] == 1:
+            slack = min(grid[k] - grid[k - 1], grid[k + 1] - grid[k]) / 10
+            grid[k] = shortest_between(grid[k] - slack, grid[k] + slack)
+    return np.unique(np.r_[grid, median])
 
 
-def _effect(model: Model, number: int, grid: np.ndarray, sample: dict[int, np.ndarray]) -> Effect:
-    item, flag, rows = model.inputs[number], _gap_flag(model, number), len(sample[number])
-    moved = [i for i in model.terms if model.features[i].expression.columns & {number, flag}]
+def _settings(model: Model, number: int, grid: Sequence[float]) -> dict[int, np.ndarray]:
+    """The input and its flag for gaps: at each value of the grid, at the reference, and in a gap."""
+    item, flag = model.inputs[number], _gap_flag(model, number)
+    values = np.r_[grid, _reference(item), NO_LEVEL if item.levels else item.fill]
+    return {number: values} if flag is None else {number: values, flag: np.r_[np.zeros(len(values) - 1), 1]}
 
-    def mean_linear(value: float, is_gap: bool = False) -> np.ndarray:
-        given = sample | {number: np.full(rows, value)}
-        given |= {} if flag is None else {flag: np.full(rows, float(is_gap))}
-        return model.coef[:, moved] @ [model.features[i].values(given, rows).mean() for i in moved]
 
-    reference = mean_linear(_reference(item))
+def _moved(model: Model, inputs: Iterable[int]) -> list[int]:
+    return [i for i in model.terms if not model.features[i].expression.columns.isdisjoint(inputs)]
+
+
+def _average(model: Model, number: int, grid: np.ndarray, sample: dict[int, np.ndarray]) -> Average:
+    settings, rows = _settings(model, number, grid.tolist()), len(sample[number])
+
+    def mean(feature: Feature, point: int) -> float:
+        given = sample | {i: np.full(rows, values[point]) for i, values in settings.items()}
+        return float(feature.values(given, rows).mean())
+
+    joint = (i for i in _moved(model, settings) if model.features[i].expression.columns - settings.keys())
+    means = ((i, tuple(mean(model.features[i], point) for point in range(len(grid) + 2))) for i in joint)
+    return Average(number, tuple(grid.tolist()), tuple(means))
+
+
+def _effect(model: Model, average: Average, is_averaged: bool) -> Effect:
+    number, grid, stored = average.input, np.array(average.values), dict(average.means)
+    item, settings = model.inputs[number], _settings(model, number, average.values)
+    moved = _moved(model, settings)
+    means = [stored.get(i) or model.features[i].values(settings, len(grid) + 2) for i in moved]
+    linear = sum(np.outer(model.coef[:, i], mean) for i, mean in zip(moved, means, strict=True))
+    curve, reference, gap = np.split(linear, [-2, -1], axis=1)
     is_tabled = any(model.features[i].expression.table for i in moved)
-    if item.levels and not is_tabled and not any((mean_linear(each) == reference).all() for each in grid):
-        reference = mean_linear(0)
-    change = np.array([mean_linear(value) - reference for value in grid]).T
-    gap = None if flag is None else mean_linear(NO_LEVEL if item.levels else item.fill, True) - reference
+    if item.levels and not is_tabled and not (curve == reference).all(axis=0).any():
+        reference = curve[:, :1]
+    in_a_gap = (gap - reference)[:, 0] if len(settings) > 1 else None
     beside = (model.inputs[j].column for i in moved for j in sorted(model.features[i].expression.columns))
+    partners = [each for each in dict.fromkeys(beside) if each != item.column]
     name = item.column if item.view in (*PLAIN_VIEWS, View.DAYS) else f"{item.view.value}({item.column})"
-    return Effect(
-        number, name, grid, change, gap, [each for each in dict.fromkeys(beside) if each != item.column]
-    )
+    return Effect(number, name, grid, curve - reference, in_a_gap, partners, is_averaged)
 
 
 def _importance(model: Model, effect: Effect) -> float:

@@ -5,7 +5,7 @@ The file follows the dataclasses, whose declared types msgspec checks. So a new 
 """
 
 import math
-from dataclasses import dataclass, fields, is_dataclass, replace
+from dataclasses import dataclass, fields, replace
 from enum import Enum
 from typing import Any, TypeVar
 
@@ -19,6 +19,7 @@ from feat.errors import InputError
 from feat.model.errors import NORMAL_SCORES
 from feat.model.fairness import Fairness
 from feat.model.fitted import Link, Model, Result
+from feat.model.params import params_from_json, params_to_json
 from feat.program.encoding import check, expression_from_json, expression_to_json
 from feat.program.expression import Expr
 
@@ -45,18 +46,11 @@ class _Bytes:
 
 
 @dataclass(frozen=True)
-class _Pairs:
-    """A dict. JSON's keys are text, but those of `class_weight` are labels of any type."""
-
-    pairs: list[tuple[Scalar, Any]]
-
-
-@dataclass(frozen=True)
 class _Head:
     """The fields that are written in a form of their own, or that the rest cannot be read without."""
 
     estimator: str
-    params: dict[str, _Pairs | list[Any] | Scalar]
+    params: dict[str, Any]
     schema: Schema
     inputs: tuple[Input, ...]
     targets: tuple[str, ...]
@@ -82,7 +76,7 @@ def stored_to_json(stored: Stored) -> dict[str, Any]:
     result, model = stored.result, stored.result.model
     content = _fields(result) | {
         "estimator": stored.estimator,
-        "params": _params_to_json(stored.params),
+        "params": params_to_json(stored.params),
         "schema": stored.schema,
         "inputs": model.inputs,
         "targets": model.targets,
@@ -100,32 +94,21 @@ def _fields(value: Any) -> dict[str, Any]:
     return {field.name: getattr(value, field.name) for field in fields(value)}
 
 
-def _plain(value: Any, is_parameter: bool = False) -> Any:
-    """The value in JSON's own types, or a TypeError. A parameter must come back as it was."""
+def _plain(value: Any) -> Any:
+    """The value in JSON's own types, with null for a number that is not finite."""
     if isinstance(value, np.generic | np.ndarray):
         value = value.tolist()
     if isinstance(value, Expr):
         return expression_to_json(value)
     if isinstance(value, list | tuple):
-        return [_plain(item, is_parameter) for item in value]
-    if isinstance(value, dict) and all(isinstance(key, str) for key in value):
-        return {key: _plain(item, is_parameter) for key, item in value.items()}
-    is_finite = not isinstance(value, float) or math.isfinite(value)
-    if is_finite and isinstance(value, Scalar):
+        return list(map(_plain, value))
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    if isinstance(value, Scalar):
         return value.value if isinstance(value, Enum) else value
-    if is_parameter or (is_finite and not is_dataclass(value)):
-        raise TypeError(f"JSON cannot hold {value!r}")
-    return _plain(_fields(value)) if is_finite else None
-
-
-def _params_to_json(params: dict[str, Any]) -> dict[str, Any]:
-    kept = {}
-    for name, value in params.items():
-        try:
-            kept[name] = _plain({"pairs": list(value.items())} if isinstance(value, dict) else value, True)
-        except TypeError:
-            continue
-    return kept
+    return _plain(_fields(value))
 
 
 def _label_to_json(label: Any) -> Any:
@@ -158,8 +141,7 @@ def stored_from_json(data: Any) -> Stored:
     if fair := result.fairness:
         _check_fairness(fair, result.front)
         result = replace(result, fairness=replace(fair, rows=fair.rows.astype(int)))
-    params = {name: dict(v.pairs) if isinstance(v, _Pairs) else v for name, v in head.params.items()}
-    return Stored(head.estimator, params, head.schema, result)
+    return Stored(head.estimator, params_from_json(head.params), head.schema, result)
 
 
 def _convert(data: Any, kind: type[T]) -> T:
@@ -227,6 +209,16 @@ def _check_model(model: Model) -> None:
             "'hazard' must rise",
         )
     check(all(i in range(len(model.inputs)) for i, _ in model.monotone), "'monotone' names no known input")
+    for average in model.averages:
+        check(average.input in range(len(model.inputs)), "an average is over no known input")
+        check(
+            all(i in range(len(model.features)) for i, _ in average.means),
+            "an average is of no known feature",
+        )
+        lengths = {len(means) for _, means in average.means}
+        check(
+            average.values and lengths <= {len(average.values) + 2}, "an average needs a mean at each value"
+        )
     check(len(model.errors) in (0, count), "'errors' must have an entry for each target")
     for errors in model.errors:
         check(len(errors.quantiles) == len(NORMAL_SCORES), f"there must be {len(NORMAL_SCORES)} 'quantiles'")

@@ -15,11 +15,11 @@ from feat.program.encoding import check, typed
 __all__ = ["Stored", "dumps", "loads", "read", "write"]
 
 FORMAT = "feat-model"
-VERSION = 2  # version 1 differs only in lacking fields that have defaults
+VERSION = 3  # earlier versions differ only in lacking fields that have defaults
 
 
 def write(stored: Stored, path: str | os.PathLike[str]) -> None:
-    """Replace the file at `path` in one step. Parameters that JSON cannot hold are left out."""
+    """Replace the file at `path` in one step."""
     text = dumps(stored)
     with replacing(path) as temporary:
         temporary.write_text(text, encoding="utf-8")

@@ -52,6 +52,17 @@ class Feature:
         return values if self.bounds is None else np.clip(values, *self.bounds)
 
 
+@dataclass(frozen=True)
+class Average:
+    """What stands in for the training rows when one input's effect is worked out."""
+
+    input: int
+    values: tuple[float, ...]  # at which the effect is given
+    # For each feature that joins the input to another: its position, and its mean over the rows when the
+    # input is set to each of the values, then to its reference, and then to a gap.
+    means: tuple[tuple[int, tuple[float, ...]], ...] = ()
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     """A linear model over features. A constant model has one plain column with coefficient 0."""
@@ -71,6 +82,7 @@ class Model:
     monotone: tuple[tuple[int, int], ...] = ()  # inputs, each with the sign that its slope is proved to keep
     gain: float | None = None  # the share of another model's loss that the features removed on unseen rows
     first_number: int = 0  # in the features' names, which pass over those that the table has already
+    averages: tuple[Average, ...] = ()  # added as the model is stored
 
     @property
     def names(self) -> list[str]:

@@ -43,7 +43,8 @@ def sentence(model: Model, effect: Effect) -> str:
     plural = model.link is Link.LOGIT
     what, verb = what[0].upper() + what[1:], "are" if plural else "is"
     if not reach[output]:
-        text = "It has no effect on average."
+        where = "on average" if effect.is_averaged else "with the other columns at their base values"
+        text = f"It has no effect {where}."
     elif item.kind is Kind.BOOL:
         text = f"{what} {verb} {_compared(model, change[1])} where {effect.name} is true."
     elif item.kind is Kind.CATEGORY:

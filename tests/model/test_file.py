@@ -7,11 +7,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import Lasso
 
 from feat.data.schema import Schema
 from feat.errors import InputError
 from feat.model.file import Stored, checksum, read, write
 from feat.model.fitted import Link, Result
+from feat.model.params import UNSAVED
 from feat.model.text import describe, equation
 from feat.program.expression import column, effect
 from feat.program.function import Function
@@ -59,11 +61,22 @@ def test_other_labels_come_back_as_text(path):
     assert read(path).result.model.classes == ("(0, 1]", "(1, 2]")
 
 
-def test_parameters_that_are_objects_are_dropped(path):
+def test_parameters_come_back_unless_they_are_code(path):
     kept = {"gens": np.int64(3), "class_weight": {0: 1.0, 1: 2.0}, "ml": None, "starting_features": ["x0"]}
-    dropped = {"callback": print, "functions": ["sin", Function("f", "a*b")], "max_time": np.inf}
-    write(stored_of(model_of([column(0)]), params=kept | dropped), path)
-    assert read(path).params == kept
+    kept["functions"] = ["sin", Function("f", "a*b")]
+    signs = pd.Series({"x1": 1, "x0": -1})
+    others = {"callback": print, "scorer": print, "monotonic_cst": signs, "estimator": Lasso(0.1)}
+    write(stored_of(model_of([column(0)]), params=kept | others), path)
+    params = read(path).params
+    assert params.pop("monotonic_cst").equals(signs) and repr(params.pop("estimator")) == "Lasso(alpha=0.1)"
+    assert params == kept | {"callback": None, "scorer": UNSAVED}
+
+
+@pytest.mark.parametrize("name", ["utils.Bunch", "linear_model.lasso_path", "pipeline.Pipeline", "", "svm"])
+def test_a_file_can_name_nothing_but_an_estimator(path, name):
+    content = json.loads(VERSION_1.read_text())["content"]
+    rewrite(path, content | {"params": {"ml": {"sklearn": name, "params": {"pairs": []}}}})
+    assert read(path).params == {"ml": UNSAVED}
 
 
 def test_a_version_1_file_loads_without_the_heavy_libraries():
@@ -147,7 +160,7 @@ def test_a_model_that_would_not_load_leaves_the_old_file(path):
 def test_the_training_ranges_come_back(path):
     inputs = (replace(INPUTS[0], span=(0.5, 9.0)), *INPUTS[1:])
     write(stored_of(model_of([column(0)], inputs=inputs)), path)
-    assert json.loads(path.read_text())["version"] == 2
+    assert json.loads(path.read_text())["version"] == 3
     assert [item.span for item in read(path).result.model.inputs[:2]] == [(0.5, 9.0), None]
 
 
