@@ -25,6 +25,7 @@ from feat.estimators.regressor import FeatRegressor
 from feat.estimators.transformer import FeatTransformer
 from feat.export.primitives import kept_columns, prediction_names, probability_names
 from feat.model.fitted import Model
+from feat.program.text import without_backticks
 
 Compute = Callable[[Any, pd.DataFrame], pd.DataFrame]
 
@@ -49,11 +50,22 @@ def predictions(
         names = [name.replace("prediction", end, 1) for name in table for end in ("low", "high")]
         table[names] = estimator.predict_interval(X, coverage).reshape(len(X), len(names))
     if explain:
-        reasons = estimator.explain(X).reset_index(drop=True)
-        if reasons.columns.nlevels > 1:
-            reasons.columns = [f"{part}_{output}" for part, output in reasons.columns]
-        table = table.join(reasons)
+        table = table.join(_reasons(estimator, X))
     return table
+
+
+def _reasons(estimator: Estimator, X: pd.DataFrame) -> pd.DataFrame:
+    """Named after the terms, as `from log(age)`. The classes' own `effect(town)` share a name."""
+    reasons, terms = estimator.explain(X).reset_index(drop=True), estimator.features_
+    names = {
+        name: f"from {without_backticks(text)}" for name, text in zip(terms.name, terms.formula, strict=True)
+    }
+    if reasons.columns.nlevels > 1:
+        reasons.columns = [
+            f"{names[part]} to {output}" if part in names else f"{part}_{output}"
+            for part, output in reasons.columns
+        ]
+    return reasons.rename(columns=names).T.groupby(level=0, sort=False).sum().T
 
 
 def features(estimator: StoredEstimator, X: pd.DataFrame) -> pd.DataFrame:

@@ -37,9 +37,9 @@ class Config:
     output: Path
     model: dict[str, Any]
 
-    def to_yaml(self) -> str:
-        """Its tables' paths are absolute, so the text works from anywhere."""
-        settings = _plain(asdict(self))
+    def to_yaml(self, folders: bool = True) -> str:
+        """Its tables' paths are absolute, so the text works from anywhere. A report leaves out `folders`."""
+        settings = _plain(asdict(self), folders)
         settings["target"] = self.target if len(self.target) > 1 else self.target[0]
         del settings["test_size" if self.test_data else "test_data"]
         return RESOLVED_HEADING + write_settings(settings)
@@ -146,7 +146,7 @@ def _test_size(value: Any) -> float:
     return value
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: Any, folders: bool) -> Any:
     if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    return str(value) if isinstance(value, Path) else value
+        return {key: _plain(item, folders) for key, item in value.items()}
+    return str(value if folders else value.name) if isinstance(value, Path) else value

@@ -94,4 +94,4 @@ def _write(
         write_table(transformer.features_, draft("archive.csv"))
         write_table(transformer.history_, draft("history.csv"))
         draft("config.yaml").write_text(settings, encoding="utf-8")
-        write_gains(draft("report.html"), transformer._result, notes, settings, tested)
+        write_gains(draft("report.html"), transformer._result, notes, config.to_yaml(folders=False), tested)

@@ -73,4 +73,4 @@ def write_outputs(
         write_table(estimator.archive_, draft("archive.csv"))
         write_table(estimator.history_, draft("history.csv"))
         draft("config.yaml").write_text(settings, encoding="utf-8")
-        write_report(draft("report.html"), estimator._result, evidence, notes, settings)
+        write_report(draft("report.html"), estimator._result, evidence, notes, config.to_yaml(folders=False))

@@ -11,7 +11,6 @@ from feat.errors import InputError
 from feat.estimators.reviewing import family_of
 from feat.inference.families import Family
 from feat.model.fitted import Model, Result
-from feat.report import mathml
 from feat.report.evidence import Evidence, on_new_rows, on_training_rows
 from feat.report.rows import Rows, encode_rows
 
@@ -25,6 +24,8 @@ def report(estimator: Any, path: str | os.PathLike[str], X: Any, y: Any) -> None
 
 
 def formula_html(model: Model) -> str:
+    from feat.report import mathml  # it needs SymPy, which predicting does without
+
     lines = [" ".join(mathml.equation(model, output)) for output in range(len(model.intercept))]
     return "".join(f'<p style="line-height: 2.4; overflow-x: auto">{line}</p>' for line in lines)
 

@@ -37,14 +37,17 @@ def named(value: float, is_exponent: bool = False) -> sp.Expr | None:
     return None
 
 
-def tidy(expression: sp.Basic, is_exponent: bool = False) -> sp.Basic:
-    """With every simple number named. A threshold keeps its very digits, so that a tie stays a tie."""
-    if expression.is_Float:
+def tidy(expression: sp.Basic, is_exponent: bool = False, halves: bool = True) -> sp.Basic:
+    """With every simple number named. A threshold keeps its very digits, so that a tie stays a tie.
+
+    Without `halves`, 0.5 is named only in an exponent.
+    """
+    if expression.is_Float and (halves or is_exponent or abs(float(expression)) != 0.5):
         simple = named(float(expression), is_exponent) if abs(expression) <= LARGEST_INTEGER else None
         return expression if simple is None else simple
     if isinstance(expression, _COMPARING):
         return expression
-    parts = tuple(tidy(part, expression.is_Pow and k == 1) for k, part in enumerate(expression.args))
+    parts = tuple(tidy(part, expression.is_Pow and k == 1, halves) for k, part in enumerate(expression.args))
     if parts == expression.args:
         return expression
     if isinstance(expression, sp.Function | sp.Max):  # evaluating would write Abs(exp(x)) as exp(re(x))

@@ -2,20 +2,20 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
 from unicodedata import lookup
 
 import sympy as sp
+from sympy.core.parameters import distribute
 from sympy.printing.latex import LatexPrinter
 
-from feat.data.inputs import Input
-from feat.export.constants import named
-from feat.export.symbolic import Converter, as_double, inequality, number
+from feat.data.inputs import Input, View
+from feat.export.constants import named, tidy
+from feat.export.symbolic import Converter, as_double, number
 from feat.model.fitted import Model
 from feat.model.text import reading_order, short_coefficients
 from feat.program.expression import Expr
-from feat.program.nodes import Op
-from feat.program.text import PLAIN_VIEWS, added
+from feat.program.nodes import NODES, Op
+from feat.program.text import COMPARISONS, OPPOSITE, PLAIN_VIEWS, added, weighted_children, without_backticks
 from feat.program.text import number as digits
 
 _ESCAPES = {letter: "\\" + letter for letter in "#$%&_{}"} | {
@@ -39,25 +39,132 @@ for _command in _GREEK.split():
 
 TABLE_ROWS, TABLE_COLUMNS = 20, 4  # an effect's table gets another column past these rows, up to so many
 
+_SIGNS = {"<": "<", "<=": r"\leq", ">": ">", ">=": r"\geq", "==": "=", "!=": r"\neq"}
+_MIRRORED = str.maketrans("<>", "><")
+_COMMANDS = ("sin", "cos", "tanh", "arcsin", "arctan")  # LaTeX has these, and any other is an operator's name
+_CALLED = [
+    node for node in NODES if node.call and node.op not in (Op.EXP, Op.LOG, Op.SQRT, Op.C2F, Op.EFFECT)
+]
+_WRITTEN = {
+    node.op: (rf"\{node.call}" if node.call in _COMMANDS else rf"\operatorname{{{{{node.call}}}}}")
+    + rf"\left({', '.join(['{}'] * len(node.inputs))}\right)"
+    for node in _CALLED
+}
+# SymPy's arithmetic for these would be hard to read. A condition stands in Iverson's brackets.
+_WRITTEN |= {
+    Op.RELU: r"\max\left(0, {0}\right)",
+    Op.STEP: r"\left[{0} > 0\right]",
+    Op.NOT: r"\left[\text{{not }} {0}\right]",
+    Op.ITE: r"\operatorname{{if}}\left({0} \text{{ then }} {1} \text{{ else }} {2}\right)",
+} | {op: rf"\left[{{0}} \text{{{{ {NODES[op].name} }}}} {{1}}\right]" for op in (Op.AND, Op.OR, Op.XOR)}
+
 
 def to_latex(model: Model) -> str | list[str]:
     """The linear predictor with the digits of `get_model`, and its effects; a list for several."""
-    converter = _Converter(model.inputs)
-    expressions = [feature.expression for feature in model.features]
-    features = list(map(converter.convert, expressions))
-    printer = _Printer({symbol: _name(node, model.inputs) for symbol, node in converter.meanings.items()})
-    outputs = []
-    for output in range(len(model.intercept)):
-        coef, intercept = short_coefficients(model, output)
-        used = [i for i in reading_order(model) if coef[i]]
-        terms = [_weight(model.coef[output, i], coef[i]) * features[i] for i in used]
-        terms.append(_weight(model.intercept[output], intercept))
-        written = [printer.doprint(converter.finish(term)) for term in terms if term != 0]
-        tables = [
-            _table(expressions[i], model.inputs, printer) for i in used if expressions[i].op == Op.EFFECT
-        ]
-        outputs.append(r",\quad ".join([added(written or ["0"]).replace(" -  ", " - "), *tables]))
+    typesetter, outputs = Typesetter(model.inputs), []
+    for output, coef in enumerate(model.coef):
+        used = (model.features[i].expression for i in reading_order(model) if coef[i])
+        tables = [typesetter.table(each) for each in used if each.op == Op.EFFECT]
+        outputs.append(
+            r",\quad ".join([added(typesetter.terms(model, output)).replace(" -  ", " - "), *tables])
+        )
     return outputs if len(outputs) > 1 else outputs[0]
+
+
+class Typesetter(Converter):
+    """Writes formulas as feat prints them. SymPy lays out only the sums, products and powers.
+
+    Every other part is typeset at once, and stands in SymPy as a symbol of its own. The symbols are numbered
+    in order, so SymPy neither reorders nor merges them.
+    """
+
+    exponential = "e^{{{}}}"
+
+    def __init__(self, inputs: Sequence[Input], most_digits: int = 15) -> None:
+        super().__init__(inputs)
+        self.printer = _Printer(most_digits)
+
+    def text(self, text: str, role: str) -> str:
+        """A user's text. `role` is "column" or "level"."""
+        return r"\text{" + "".join(_ESCAPES.get(c, c if c.isprintable() else " ") for c in text) + "}"
+
+    def feature(self, expression: Expr, weight: sp.Expr = sp.S.One) -> str:
+        with distribute(False):  # or 2*(year - 2010) would become 2*year - 4020
+            return self._latex(weight * self.convert(expression))
+
+    def terms(self, model: Model, output: int) -> list[str]:
+        """Each with its coefficient, and then the intercept."""
+        coef, intercept = short_coefficients(model, output)
+        terms = [
+            self.feature(model.features[i].expression, _weight(model.coef[output, i], coef[i]))
+            for i in reading_order(model)
+            if coef[i]
+        ]
+        last = self._latex(_weight(model.intercept[output], intercept))
+        return [*terms, last] if intercept or not terms else terms
+
+    def table(self, effect: Expr) -> str:
+        levels = zip(effect.table, self.inputs[min(effect.columns)].levels, strict=True)
+        cells = [f"{_Printer(6).doprint(number(value))} & {self._level(level)}" for value, level in levels]
+        cells.append(r"0 & \textit{otherwise}")
+        across = min(TABLE_COLUMNS, math.ceil(len(cells) / TABLE_ROWS))
+        rows = r" \\ ".join(
+            " & ".join(cells[start : start + across]) for start in range(0, len(cells), across)
+        )
+        array = rf"\begin{{array}}{{{'rl' * across}}} {rows} \end{{array}}"
+        return rf"{self.feature(effect)} = \left\{{{array}\right."
+
+    def convert(self, node: Expr) -> sp.Expr:
+        test = node.children[0] if node.op == Op.NOT else node
+        if node.columns and test.op in (*COMPARISONS, Op.SPLIT, Op.SPLIT_C):
+            left, sign, right = self._comparison(test)
+            return self._typeset(
+                rf"\left[{left} {_SIGNS[sign if test is node else OPPOSITE[sign]]} {right}\right]"
+            )
+        if node.columns and node.op in _WRITTEN:
+            operands = (self.feature(child, number(weight)) for weight, child in weighted_children(node))
+            return self._typeset(_WRITTEN[node.op].format(*operands))
+        return super().convert(node)
+
+    def effect(self, node: Expr) -> sp.Expr:
+        return self._symbol(node)
+
+    def _comparison(self, node: Expr) -> tuple[str, str, str]:
+        if node.op == Op.SPLIT_C:
+            levels = self.inputs[min(node.columns)].levels
+            if node.w1 in range(len(levels)):
+                return self.feature(node.children[0]), "==", self._level(levels[int(node.w1)])
+            return self.feature(Expr(Op.C2F, node.children)), "==", digits(node.w1)
+        sides = [number(weight) * self.convert(child) for weight, child in weighted_children(node)]
+        left, right = [*sides, number(node.w1)][:2]
+        sign = COMPARISONS.get(node.op, "<")
+        if node.w0 < 0 and right.is_number:
+            left, sign, right = -left, sign.translate(_MIRRORED), -right
+        threshold = self.printer.doprint if right.is_number else self._latex  # it keeps the data's digits
+        return self._latex(left), sign, threshold(right)
+
+    def _level(self, level: str | float) -> str:
+        return self.text(level, "level") if isinstance(level, str) else self.printer.doprint(number(level))
+
+    def _symbol(self, node: Expr) -> sp.Symbol:
+        item = self.inputs[min(node.columns)]
+        name = self.text(item.column, "column")
+        call = NODES[node.op].call or (None if item.view in PLAIN_VIEWS else item.view.value)
+        if item.view is View.GROUP:
+            call = "mean" if item.mean_of else "count"
+            name = f"{self.text(without_backticks(item.mean_of), 'column')}, {name}" if item.mean_of else name
+        return self._typeset(rf"\operatorname{{{call}}}({name})" if call else name)
+
+    def _exp(self, argument: sp.Expr) -> sp.Expr:
+        return self._typeset(self.exponential.format(self._latex(argument)))
+
+    def _latex(self, expression: sp.Expr) -> str:
+        return self.printer.doprint(tidy(expression, halves=False))
+
+    def _typeset(self, latex: str) -> sp.Symbol:
+        symbol = sp.Symbol(f"s{len(self.printer.names):08}")
+        self.printer.names[symbol] = latex
+        return symbol
 
 
 def _weight(whole: float, short: float) -> sp.Expr:
@@ -65,53 +172,23 @@ def _weight(whole: float, short: float) -> sp.Expr:
     return (short and named(float(whole))) or number(short)
 
 
-class _Converter(Converter):
-    def effect(self, node: Expr) -> sp.Expr:
-        return self._symbol(node)
-
-
-def _table(node: Expr, inputs: Sequence[Input], printer: LatexPrinter) -> str:
-    levels = zip(node.table, inputs[min(node.columns)].levels, strict=True)
-    cells = [
-        f"{printer.doprint(number(float(f'{effect:.6g}')))} & {_level(level)}" for effect, level in levels
-    ]
-    cells.append(r"0 & \textit{otherwise}")
-    across = min(TABLE_COLUMNS, math.ceil(len(cells) / TABLE_ROWS))
-    rows = r" \\ ".join(" & ".join(cells[start : start + across]) for start in range(0, len(cells), across))
-    return rf"{_name(node, inputs)} = \left\{{\begin{{array}}{{{'rl' * across}}} {rows} \end{{array}}\right."
-
-
-def _level(level: str | float) -> str:
-    return _text(level if isinstance(level, str) else digits(level))
-
-
-def _text(text: str) -> str:
-    return r"\text{" + "".join(_ESCAPES.get(c, c if c.isprintable() else " ") for c in text) + "}"
-
-
-def _name(node: Expr, inputs: Sequence[Input]) -> str:
-    item = inputs[min(node.columns)]
-    name = _text(item.column)
-    if node.op == Op.SPLIT_C and node.w1 in range(len(item.levels)):
-        return rf"\left[{name} = {_level(item.levels[int(node.w1)])}\right]"
-    if node.op == Op.EFFECT:
-        return rf"\operatorname{{effect}}({name})"
-    if node.children:
-        code = rf"\operatorname{{code}}({name})"
-        return code if node.op == Op.C2F else rf"\left[{code} = {digits(node.w1)}\right]"
-    return name if item.view in PLAIN_VIEWS else rf"\operatorname{{{item.view.value}}}({name})"
-
-
 class _Printer(LatexPrinter):
-    """Writes numbers in full but no longer, and a condition in Iverson's brackets."""
-
-    def __init__(self, names: dict[sp.Symbol, str]) -> None:
-        super().__init__({"symbol_names": names, "mul_symbol": "dot"})
+    def __init__(self, most_digits: int) -> None:
+        self.names: dict[sp.Symbol, str] = {}
+        self.most_digits = most_digits
+        super().__init__({"symbol_names": self.names, "mul_symbol": "dot"})
 
     def _print_Float(self, value: sp.Float) -> str:
-        mantissa, _, exponent = digits(as_double(value)).partition("e")
+        """Rounding stops at the first decimal, so that a large shift or threshold keeps its meaning."""
+        exact = as_double(value)
+        whole_digits = len(str(int(abs(exact)))) if abs(exact) < 1e12 else 0
+        rounded = float(f"{exact:.{max(self.most_digits, whole_digits + 1)}g}")
+        mantissa, _, exponent = digits(rounded).partition("e")
         return rf"{mantissa} \cdot 10^{{{int(exponent)}}}" if exponent else mantissa
 
-    def _print_Heaviside(self, step: sp.Heaviside, exp: Any = None) -> str:
-        written = rf"\left[{self._print(inequality(step))}\right]"
-        return written if exp is None else f"{written}^{{{exp}}}"
+    def _print_Mul(self, product: sp.Mul) -> str:
+        """25 - x, for -(x - 25)."""
+        factor, rest = product.as_coeff_Mul()
+        if factor == -1 and rest.is_Add and rest.as_coeff_Add()[0] < 0:
+            return self._print(sp.Add(*(-each for each in rest.args)))
+        return super()._print_Mul(product)

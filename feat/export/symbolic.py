@@ -32,7 +32,6 @@ _FUNCTIONS |= {
     Op.SQUARE: lambda a: a**2,
     Op.CUBE: lambda a: a**3,
     Op.POW: lambda a, b: a ** tidy(b, is_exponent=True),
-    Op.GAUSS2D: lambda a, b: sp.exp(-(a**2 + b**2) / 2),
     Op.STEP: lambda a: _step(a, 0),
     Op.SIGN: lambda a: sp.sign(a, evaluate=a.is_number),
     Op.B2F: lambda a: a,
@@ -79,7 +78,6 @@ class Converter:
     def __init__(self, inputs: Sequence[Input]) -> None:
         self.inputs, self.spans = inputs, spans_of(inputs)
         self.held: dict[sp.Dummy, sp.Expr] = {}
-        self.meanings: dict[sp.Symbol, Expr] = {}
 
     def convert(self, node: Expr) -> sp.Expr:
         if not node.columns:
@@ -99,7 +97,9 @@ class Converter:
             case Op.SPLIT:
                 return _step(number(node.w1) - operands[0], 0)
             case Op.GAUSS:
-                return sp.exp(-((operands[0] - number(node.w1)) ** 2))
+                return self._exp(-((operands[0] - number(node.w1)) ** 2))
+            case Op.GAUSS2D:
+                return self._exp(-(operands[0] ** 2 + operands[1] ** 2) / 2)
             case Op.EXP:
                 return self._exp(operands[0])
             case Op.LOGIT:
@@ -130,9 +130,7 @@ class Converter:
             name = formula(node, self.inputs)
             while any(name == other.column for other in self.inputs):  # a column called "month(date)"
                 name += "'"
-        symbol = sp.Symbol(name)
-        self.meanings[symbol] = node
-        return symbol
+        return sp.Symbol(name)
 
     def _exp(self, argument: sp.Expr) -> sp.Expr:
         offset, rest = argument.as_coeff_Add()
@@ -166,12 +164,12 @@ def _choose(condition: sp.Expr, a: sp.Expr, b: sp.Expr) -> sp.Expr:
     if condition.is_Number or condition.has(sp.Piecewise):  # SymPy would multiply out the nested cases
         return condition * a + (1 - condition) * b
     test = (
-        inequality(condition) if isinstance(condition, sp.Heaviside) else sp.Gt(condition, 0, evaluate=False)
+        _inequality(condition) if isinstance(condition, sp.Heaviside) else sp.Gt(condition, 0, evaluate=False)
     )
     return sp.Piecewise((a, test), (b, True), evaluate=False)
 
 
-def inequality(step: sp.Heaviside) -> sp.Rel:
+def _inequality(step: sp.Heaviside) -> sp.Rel:
     """Where the step is 1, with the threshold on the right."""
     offset, rest = step.args[0].as_coeff_Add()
     if rest.could_extract_minus_sign():

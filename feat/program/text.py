@@ -16,7 +16,7 @@ IDENTIFIER = r"[^\W\d]\w*"
 KEYWORDS = frozenset({"and", "or", "not", "True", "False"})
 PLAIN_VIEWS = (View.NUMBER, View.BOOL, View.CATEGORY)  # written as the column's name alone
 COMPARISONS = {Op.LT: "<", Op.LE: "<=", Op.GT: ">", Op.GE: ">=", Op.EQ: "=="}
-_OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!="}
+OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!="}
 
 
 class Binding(IntEnum):
@@ -66,6 +66,12 @@ def column_name(name: str) -> str:
     if re.fullmatch(IDENTIFIER, name) and name not in KEYWORDS:
         return name
     return "`" + _printable(name.replace("\\", "\\\\").replace("`", "``")) + "`"
+
+
+def without_backticks(text: str) -> str:
+    """A formula for reading only: its odd names are bare, so it may not parse."""
+    quoted = r""""(?:[^"\\\n]|\\.)*"|`((?:[^`\n]|``)*)`"""  # a level's text is left as it is
+    return re.sub(quoted, lambda found: found[0] if found[1] is None else found[1].replace("``", "`"), text)
 
 
 def input_name(item: Input) -> str:
@@ -239,4 +245,4 @@ def _negation(node: Expr, inputs: Sequence[Input]) -> _Text:
     if not _compares(node):
         return _Text(f"not {_write(node, inputs).within(Binding.ATOM)}", Binding.NOT)
     left, sign, right = _comparison(node, inputs)
-    return _Text(f"{left} {_OPPOSITE[sign]} {right}", Binding.COMPARISON)
+    return _Text(f"{left} {OPPOSITE[sign]} {right}", Binding.COMPARISON)

@@ -1,229 +1,105 @@
-"""Formulas typeset as MathML, which browsers draw with no script, font or network.
+"""The LaTeX of a formula as MathML, which browsers draw with no script, font or network.
 
-Everything here is `Markup`, whose `format` escapes whatever is not, so a user's text stays text.
+A user's text never passes through LaTeX: a number stands for it there, and is replaced afterwards.
 """
 
-import math
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from xml.etree.ElementTree import Element, fromstring, tostring
 
+from latex2mathml.converter import convert
 from markupsafe import Markup
 
-from feat.data.inputs import Input, View
+from feat.data.inputs import Input
+from feat.export.latex import Typesetter
 from feat.model.fitted import Model
-from feat.model.text import output_names, reading_order, short_coefficients
+from feat.model.text import output_names
 from feat.program.expression import Expr
-from feat.program.nodes import COLUMN_OPS, CONSTANT_OPS, Op
-from feat.program.numbers import SIMPLE
-from feat.program.ranges import needs_abs, spans_of
-from feat.program.text import PLAIN_VIEWS, Binding, level_name, weighted_children
+from feat.program.text import level_name, without_backticks
 
-DIGITS = 4
+DIGITS = 6
+LONGEST = 48  # characters. A longer fraction, root or power is written along the line, where it can wrap
 MINUS = "\u2212"
-_CALLS = {
-    Op.EXP: "exp",
-    Op.SIN: "sin",
-    Op.COS: "cos",
-    Op.TANH: "tanh",
-    Op.LOGIT: "sigmoid",
-    Op.SIGN: "sign",
-    Op.C2F: "code",
-    Op.EFFECT: "effect",
-}
-_RELATIONS = {Op.LT: "<", Op.LE: "≤", Op.GT: ">", Op.GE: "≥", Op.EQ: "="}
-_CONNECTIVES = {Op.AND: "and", Op.OR: "or", Op.XOR: "xor"}
-
-
-class _Math(NamedTuple):
-    markup: Markup  # without the sign
-    binding: Binding = Binding.ATOM
-    negative: bool = False
-
-    @property
-    def signed(self) -> Markup:
-        return _row(_tag("mo", MINUS), self.factor) if self.negative else self.markup
-
-    @property
-    def factor(self) -> Markup:
-        return self.markup if self.binding >= Binding.PRODUCT else _fenced(self.markup)
-
-    @property
-    def base(self) -> Markup:
-        return self.markup if self.binding == Binding.ATOM and not self.negative else _fenced(self.signed)
+_BREAKS = frozenset({"+", MINUS, "·", "/", "<", "≤", ">", "≥", "=", "≠"})  # a line may begin with these
 
 
 def feature(expression: Expr, inputs: Sequence[Input]) -> Markup:
-    return _block(_write(expression, inputs).signed)
+    page = _Page(inputs)
+    return page.mathml(page.feature(expression))
 
 
 def equation(model: Model, output: int) -> list[Markup]:
-    """One output's name and terms. MathML does not break lines, so each is an element of its own."""
-    coef, intercept = short_coefficients(model, output)
-    terms = [
-        _weighted(coef[i], model.features[i].expression, model.inputs)
-        for i in reading_order(model)
-        if coef[i]
+    """One output's name, and each of its terms."""
+    page = _Page(model.inputs)
+    name = page.text(without_backticks(output_names(model)[output]), "output")
+    first, *rest = page.terms(model, output)
+    signed = (term if term.startswith("-") else f"+ {term}" for term in rest)
+    return [
+        page.mathml(f"{name} ="),
+        page.mathml(first),
+        *(page.mathml(term, follows=True) for term in signed),
     ]
-    first, *rest = [*terms, _number(intercept)] if intercept or not terms else terms
-    name = _name(output_names(model)[output], "output")
-    return [*map(_block, [name + _infix("="), first.signed, *map(_added, rest)])]
 
 
-def _write(node: Expr, inputs: Sequence[Input]) -> _Math:
-    op = node.op
-    if op in CONSTANT_OPS:
-        return _number(node.w1)
-    if op in COLUMN_OPS:
-        item = inputs[node.column]
-        name = _Math(_name(item.column, "column"))
-        if item.view is View.GROUP:
-            mean = _name(item.mean_of, "column") + _tag("mo", ",") + name.markup
-            name = _call("mean", mean) if item.mean_of else _call("count", name.markup)
-        elif item.view not in PLAIN_VIEWS:
-            name = _call(item.view.value, name.markup)
-        return _sum(name, _number(node.w1, 2)) if op == Op.COLUMN and node.w1 else name
-    operands = [_weighted(weight, child, inputs) for weight, child in weighted_children(node)]
-    a, b = operands[0], operands[-1]
-    if op in _CALLS:
-        return _call(_CALLS[op], a.signed)
-    if op in _RELATIONS:
-        return _bracket(a.signed, _infix(_RELATIONS[op]), b.signed)
-    if op in _CONNECTIVES:
-        return _bracket(a.signed, _infix(_CONNECTIVES[op]), b.signed)
-    match op:
-        case Op.ADD | Op.SUB:
-            return _sum(a, b._replace(negative=b.negative != (op == Op.SUB)))
-        case Op.MUL | Op.IF:
-            return _product(a, b)
-        case Op.DIV:
-            return _Math(
-                _tag("mfrac", _row(a.markup) + _row(b.markup)), Binding.POWER, a.negative != b.negative
-            )
-        case Op.RELU:
-            return _call("max", _row(_tag("mn", "0"), _tag("mo", ","), a.signed))
-        case Op.LOG:
-            return _Math(_row(_tag("mi", "log"), _size(node, a, inputs) or _fenced(a.signed)), Binding.POWER)
-        case Op.SQRT:
-            return _Math(_tag("msqrt", _size(node, a, inputs) or a.signed), Binding.POWER)
-        case Op.SQUARE | Op.CUBE:
-            return _power(a.base, _number(2 if op == Op.SQUARE else 3))
-        case Op.POW:
-            return _power(_size(node, a, inputs) or a.base, b)
-        case Op.GAUSS:
-            square = _power(_sum(a, _number(-node.w1, 2)).base, _number(2))
-            return _call("exp", square._replace(negative=True).signed)
-        case Op.GAUSS2D:
-            squares = _sum(_power(a.base, _number(2)), _power(b.base, _number(2)))
-            return _call("exp", _row(_tag("mo", MINUS), _tag("mfrac", squares.markup + _tag("mn", "2"))))
-        case Op.STEP:
-            return _bracket(a.signed, _infix(">"), _tag("mn", "0"))
-        case Op.SPLIT if a.negative:
-            return _bracket(a.markup, _infix(">"), _number(-node.w1, 2).signed)
-        case Op.SPLIT:
-            return _bracket(a.signed, _infix("<"), _number(node.w1, 2).signed)
-        case Op.SPLIT_C:
-            levels = inputs[min(node.columns)].levels
-            level = level_name(levels[int(node.w1)]) if 0 <= node.w1 < len(levels) else "any other"
-            return _bracket(a.signed, _infix("="), _name(level, "level"))
-        case Op.NOT:
-            return _sum(_number(1), a._replace(negative=True))
-        case Op.B2F:
-            return a
-    assert op == Op.ITE, op
-    return _call("if", _row(a.signed, _infix("then"), operands[1].signed, _infix("else"), b.signed))
+class _Page(Typesetter):
+    exponential = r"\exp\left({}\right)"  # an exponent would be too small to read
+
+    def __init__(self, inputs: Sequence[Input]) -> None:
+        super().__init__(inputs, DIGITS)
+        self.texts: list[tuple[str, str]] = []
+
+    def text(self, text: str, role: str) -> str:
+        self.texts.append((level_name(text) if role == "level" else text, role))
+        return rf"\text{{{len(self.texts) - 1}}}"
+
+    def mathml(self, latex: str, follows: bool = False) -> Markup:
+        """MathML does not break lines, so this is a row of elements, between which the page can."""
+        root = fromstring(convert(latex, xmlns=""))
+        self._restyle(root, follows)
+        pieces: list[Element] = []
+        for part in _along_the_line(root):
+            if not pieces or (part.text in _BREAKS and part.get("form") == "infix"):
+                pieces.append(Element("math", displaystyle="true"))
+            pieces[-1].append(part)
+        return Markup("".join(tostring(piece, encoding="unicode") for piece in pieces))
+
+    def _restyle(self, parent: Element, follows: bool) -> None:
+        """Fixes each sign's spacing, which would otherwise depend on where the line is broken."""
+        for element in parent:
+            text = element.text or ""
+            self._restyle(element, follows and element.tag == "mrow" and element is parent[0])
+            if element.tag == "mtext" and text.isdecimal():
+                element.text, role = self.texts[int(text)]
+                element.tag, element.attrib = "mi", {"mathvariant": "normal", "class": role}
+            elif element.tag == "mo" and text.isalpha():
+                element.tag = "mi"
+            elif element.tag == "mo" and text in _BREAKS and follows:
+                element.attrib = {"form": "infix", "lspace": "0.2em", "rspace": "0.2em"}
+            elif element.tag == "mo" and text != ",":  # without a mathematical font, fences stretch badly
+                element.attrib = _operator(text).attrib
+            follows = element.tag not in ("mo", "mtext") or text in (")", "]")
 
 
-def _weighted(weight: float, node: Expr, inputs: Sequence[Input]) -> _Math:
-    if node.op == Op.CONSTANT:
-        return _number(weight * node.w1)
-    if node.op in (Op.MUL, Op.DIV):  # so that a product shows one number
-        outer = node.w0 * node.w1 if node.op == Op.MUL else node.w0 / node.w1 if node.w1 else None
-        if outer is not None:
-            weight, node = weight * outer, node._replace(w0=1.0, w1=1.0)
-    if node.op == Op.DIV and node.children[0].op == Op.CONSTANT:
-        return _write(node._replace(w0=weight * node.w0), inputs)
-    factor = _number(weight)
-    if factor.markup != _tag("mn", "1"):
-        return _product(factor, _write(node, inputs))
-    if factor.negative and node.op == Op.COLUMN and node.w1 < 0:
-        return _sum(_number(-node.w1, 2), _weighted(-1.0, node._replace(w1=0.0), inputs))
-    inner = _write(node, inputs)
-    return inner._replace(negative=inner.negative != factor.negative)
+def _operator(sign: str) -> Element:
+    element = Element("mo", stretchy="false", lspace="0", rspace="0")
+    element.text = sign
+    return element
 
 
-def _number(value: float, more_digits: int = 0) -> _Math:
-    """Shifts and thresholds get more digits, and no number loses those before its point: 2010.5 is a year."""
-    size = abs(value)
-    if size in SIMPLE and not SIMPLE[size].text.replace(".", "").isdecimal():
-        return _Math(_simple(SIMPLE[size].text), Binding.PRODUCT, value < 0)
-    before_point = int(math.log10(size)) + 1 if 1 <= size < 1e12 else 0
-    mantissa, _, exponent = f"{size:.{max(DIGITS + more_digits, before_point)}g}".partition("e")
-    if not exponent:
-        return _Math(_tag("mn", mantissa), negative=value < 0)
-    scale = _power(_tag("mn", "10"), _number(int(exponent))).markup
-    return _Math(_row(_tag("mn", mantissa), _tag("mo", "\u00d7"), scale), Binding.PRODUCT, value < 0)
+def _along_the_line(element: Element) -> Iterator[Element]:
+    rows = (list(part.itertext()) for part in element)
+    is_long = any(len("".join(row)) > LONGEST and not _BREAKS.isdisjoint(row) for row in rows)
+    if element.tag in ("math", "mrow") or (is_long and element.tag == "msqrt"):
+        parts = [each for part in element for each in _along_the_line(part)]
+        yield from [fromstring("<mi>sqrt</mi>"), *_fenced(parts)] if element.tag == "msqrt" else parts
+    elif is_long and element.tag == "mfrac":
+        above, below = (_fenced(_along_the_line(part)) for part in element)
+        yield from [*above, fromstring('<mo form="infix">/</mo>'), *below]
+    elif is_long and element.tag == "msup":
+        *first, element[0] = _along_the_line(element[0])
+        yield from [*first, element]
+    else:
+        yield element
 
 
-def _simple(text: str) -> Markup:
-    """A third, or a multiple of pi, from its text in a formula."""
-    above, _, below = text.partition("/")
-    if below:
-        return _tag("mfrac", _simple(above) + _simple(below.strip("()")))
-    factors = (_tag("mi", "π") if each == "pi" else _tag("mn", each) for each in text.split("*"))
-    return _row(_tag("mo", "⋅").join(factors))
-
-
-def _sum(a: _Math, b: _Math) -> _Math:
-    return _Math(_row(a.signed, _added(b)), Binding.SUM)
-
-
-def _added(term: _Math) -> Markup:
-    return _infix(MINUS) + term.factor if term.negative else _infix("+") + term.markup
-
-
-def _product(a: _Math, b: _Math) -> _Math:
-    return _Math(_row(a.factor, _tag("mo", "⋅"), b.factor), Binding.PRODUCT, a.negative != b.negative)
-
-
-def _power(base: Markup, exponent: _Math) -> _Math:
-    return _Math(_tag("msup", _row(base) + _row(exponent.signed)), Binding.POWER)
-
-
-def _call(name: str, argument: Markup) -> _Math:
-    return _Math(_row(_tag("mi", name), _fenced(argument)), Binding.POWER)
-
-
-def _bracket(*parts: Markup) -> _Math:
-    """Iverson's bracket: 1 where the condition holds, else 0."""
-    return _Math(_fenced(_row(*parts), "[]"))
-
-
-def _size(node: Expr, operand: _Math, inputs: Sequence[Input]) -> Markup | None:
-    """The node's first operand between bars, if it needs them."""
-    return _fenced(operand.markup, "||") if needs_abs(node, spans_of(inputs)) else None
-
-
-def _fenced(inner: Markup, fences: str = "()") -> Markup:
-    # Without a mathematical font, stretched fences are drawn badly.
-    fence = Markup('<mo stretchy="false" lspace="0" rspace="0">{}</mo>')
-    return _row(fence.format(fences[0]), inner, fence.format(fences[1]))
-
-
-def _infix(sign: str) -> Markup:
-    return Markup('<mo form="infix" lspace="0.25em" rspace="0.25em">{}</mo>').format(sign)
-
-
-def _row(*parts: Markup) -> Markup:
-    return _tag("mrow", Markup().join(parts))
-
-
-def _tag(name: str, content: str) -> Markup:
-    return Markup("<{0}>{1}</{0}>").format(name, content)
-
-
-def _name(text: str, role: str) -> Markup:
-    return Markup('<mi mathvariant="normal" class="{}">{}</mi>').format(role, text)
-
-
-def _block(content: Markup) -> Markup:
-    return Markup('<math displaystyle="true">{}</math>').format(content)
+def _fenced(parts: Iterable[Element]) -> list[Element]:
+    return [_operator("("), *parts, _operator(")")]

@@ -11,7 +11,7 @@ from feat.atomic import replacing
 from feat.data.inputs import Input, View
 from feat.model.fitted import Link, Model, Result
 from feat.model.text import describe
-from feat.program.text import formula
+from feat.program.text import formula, without_backticks
 from feat.report import mathml
 from feat.report.baselines import BASELINE_NAMES
 from feat.report.canvas import plot_style
@@ -94,6 +94,7 @@ def template(name: str) -> Template:
         lstrip_blocks=True,
     )
     templates.filters["readable"] = readable
+    templates.filters["plain"] = without_backticks
     return templates.get_template(name)
 
 

@@ -7,7 +7,6 @@ import numpy as np
 from feat.inference.estimates import term_table
 from feat.model.fitted import Link, Model
 from feat.model.text import output_names
-from feat.program.text import formula
 from feat.report import mathml
 from feat.report.evidence import Evidence
 from feat.report.numbers import distinct, readable
@@ -39,7 +38,6 @@ def _term(model: Model, number: int, coefficient: float) -> dict[str, Any]:
     return {
         "name": f"feat{number}",
         "math": mathml.feature(feature.expression, model.inputs),
-        "text": formula(feature.expression, model.inputs),
         "importance": feature.importance,
         "coefficient": readable(coefficient, 4),
     }

@@ -92,8 +92,28 @@ def test_predictions_come_with_their_reasons(house_run, houses, command):
     houses.to_csv("new.csv", index=False)
     assert command("predict", house_run[0], "new.csv", "--explain", "-o", "out.csv").status == 0
     written = pd.read_csv("out.csv")
-    assert written.columns[:3].tolist() == ["prediction", "baseline", "feat0"]
+    assert written.columns[:2].tolist() == ["prediction", "baseline"]
+    assert {"from [bold]area", "from age"} < set(written.columns)
+    assert not any("`" in name or "feat" in name for name in written.columns)
     assert written.iloc[:, 1:].sum(axis=1).tolist() == pytest.approx(written.prediction.tolist())
+
+
+def test_each_class_has_its_reasons_once(command):
+    X = pd.DataFrame({"town": list("abcdef") * 30, "size": range(180)})
+    model = feat.FeatClassifier(required_features=["effect(town)"], gens=0, n_jobs=1)
+    model.fit(X, list("xxyyzz") * 25 + list("xyzxyz") * 5).save("model.json")
+    X.to_csv("new.csv", index=False)
+    assert command("predict", "model.json", "new.csv", "--explain", "-o", "out.csv").status == 0
+    written = pd.read_csv("out.csv")
+    assert written.shape[1] == 1 + 3 + 3 + 3
+    scores = written["baseline_y"] + written["from effect(town) to y"]
+    assert scores.tolist() == pytest.approx(model.decision_function(X)[:, 1].tolist())
+
+
+def test_a_run_s_report_shows_no_backticks_and_no_folders(house_run):
+    page = (house_run[0] / "report.html").read_text(encoding="utf-8")
+    assert "[bold]area" in page and "`[bold]" not in page
+    assert "data: houses.csv" in page and house_run[0].parent.name not in page
 
 
 @pytest.fixture(scope="module")

@@ -77,4 +77,4 @@ def test_terms_on_one_column_stand_together_in_every_notation():
     assert equation(model) == "-x0 + 3*x0**2 + 2*x1 + 4*x2"
     assert re.findall(r"x\d", to_latex(model)) == ["x0", "x0", "x1", "x2"]
     typeset = [term.striptags() for term in mathml.equation(model, 0)[1:]]
-    assert typeset == ["\u2212x0", "+3⋅x02", "+2⋅x1", "+4⋅x2"]
+    assert typeset == ["\u2212x0", "+3·x02", "+2·x1", "+4·x2"]

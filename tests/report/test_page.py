@@ -14,6 +14,7 @@ import pytest
 from feat.inference.families import Family
 from feat.model.fitted import Link, Result
 from feat.program.expression import column, effect
+from feat.program.parse import parse
 from feat.report.evidence import on_new_rows
 from feat.report.page import render
 from feat.report.rows import Rows
@@ -35,6 +36,11 @@ onload = () => found.textContent = JSON.stringify([...document.querySelectorAll(
   }};
 }}));</script>"""
 
+CUT_OFF = """<!doctype html><meta charset="utf-8">{frames}<pre id="found"></pre><script>
+onload = () => found.textContent = JSON.stringify([...document.querySelectorAll("iframe")].map(frame =>
+  ["#formula *", "#terms *"].map(part => [...frame.contentDocument.querySelectorAll(part)].some(
+    box => box.tagName == "DIV" && box.scrollWidth > box.clientWidth))));</script>"""
+
 
 def page_of(model, y, baselines=False):
     columns = random_columns(np.random.default_rng(0), len(y))
@@ -48,7 +54,7 @@ def large():
     """A classifier with every node, and markup wherever a user's text can go."""
     inputs = [replace(item, column=HOSTILE + item.column) for item in INPUTS]
     inputs[-1] = replace(inputs[-1], levels=(HOSTILE, "b", "c"))
-    features = every_node(np.random.default_rng(0), 1)
+    features = [*every_node(np.random.default_rng(0), 1), parse("1/x0", INPUTS)]
     coef = np.random.default_rng(0).normal(size=(3, len(features)))
     model = model_of(features, coef, 0, inputs, Link.SOFTMAX, (HOSTILE,), (HOSTILE, "_b", "c"), (-3, 3))
     return model, page_of(model, np.arange(80) % 4 - 1)
@@ -80,15 +86,15 @@ def test_an_effect_comes_with_its_table():
     ]
 
 
-def test_the_page_in_chromium_wide_and_narrow(large, tmp_path):
+def measured(page, script, tmp_path):
+    """What the script finds in the page, in a wide frame and a narrow one."""
     if not (chromium := shutil.which("chromium")):
         assert not os.environ.get("CI"), "CI must have Chromium"
         pytest.skip("Chromium is not installed")
-    _, page = large
     frames = "".join(
         f'<iframe width="{width}" srcdoc="{html.escape(page)}"></iframe>' for width in (1300, 360)
     )
-    (tmp_path / "frames.html").write_text(MEASURE.format(frames=frames), encoding="utf-8")
+    (tmp_path / "frames.html").write_text(script.format(frames=frames), encoding="utf-8")
     flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-sync"
     flags += " disable-component-update dump-dom" + " no-sandbox" * (
         hasattr(os, "geteuid") and not os.geteuid()
@@ -100,7 +106,23 @@ def test_the_page_in_chromium_wide_and_narrow(large, tmp_path):
         check=True,
         timeout=120,
     ).stdout.decode()
-    found = json.loads(re.search(r'<pre id="found">(.*?)</pre>', dom)[1])
+    return json.loads(re.search(r'<pre id="found">(.*?)</pre>', dom)[1])
+
+
+def test_a_long_term_wraps_and_an_odd_name_has_no_backticks(tmp_path):
+    inputs = [replace(item, column=f"blast furnace {item.column}") for item in INPUTS]
+    a, b, c = (f"`{item.column}`" for item in inputs[:3])
+    total = f"({a} + 2.5*{b}*{c} - 13*{c} + 0.4*{a}*{b})"
+    terms = [f"max(0, {a} - 1)*tanh{total}*({b} < 2)", f"{total}/sqrt{total}", f"{total}**2"]
+    model = model_of([parse(term, inputs) for term in terms], inputs=inputs, targets=("sale price",))
+    page = page_of(model, np.arange(30.0)[:, None])
+    assert "`" not in page
+    (wide_formula, wide_terms), (narrow_formula, _) = measured(page, CUT_OFF, tmp_path)
+    assert not (wide_formula or wide_terms or narrow_formula)
+
+
+def test_the_page_in_chromium_wide_and_narrow(large, tmp_path):
+    found = measured(large[1], MEASURE, tmp_path)
     sound = {
         "overflows": False,
         "drawn": IMAGES,
