@@ -55,7 +55,7 @@ def show_model(estimator: Estimator | FeatTransformer, guards: bool) -> None:
         ["", "row", "nodes", *measures, "formula"],
         [
             [
-                "*" * m.chosen,
+                "*" if m.chosen else "",
                 str(row),
                 str(m.nodes),
                 *(f"{m[name]:.5g}" for name in measures),

@@ -74,7 +74,7 @@ def conversions(model: Model, export: str, reads: Collection[Holds] = ()) -> lis
         spelling = item.spelling
         if item.column in used and spelling and spelling.holds not in reads and is_dressed(item):
             form = "dates, or text such as 2024-03-31" if spelling.order else "plain numbers, such as 1234.5"
-            share = " (0.12 for 12%)" * (spelling.unit == "%")
+            share = " (0.12 for 12%)" if spelling.unit == "%" else ""
             sentences[item.column] = (
                 f"The {export} export needs column {item.column!r} as {form}{share}. "
                 f"In training a cell was {describe(spelling)}, which it cannot read as text."

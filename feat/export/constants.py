@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import sympy as sp
 
-CLOSE = 1e-13  # a law's constant is fitted to nearly the last digit, and no other number comes this near
+CLOSE = 1e-13  # an exact law's constant is fitted this closely, and a chance number never is
 LARGEST_INTEGER = 1e6
 LARGEST_NUMERATOR, LARGEST_DENOMINATOR = 64, 12
 _UNITS = (

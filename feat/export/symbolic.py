@@ -17,7 +17,7 @@ from feat.program.ranges import needs_abs, spans_of
 from feat.program.text import PLAIN_VIEWS, formula, weighted_children
 
 DIGITS = 17
-# SymPy turns exp(x - c) into exp(-c)*exp(x). Past this c, the factors are too far apart to be left so.
+# SymPy turns exp(x - c) into exp(-c)*exp(x). For a larger c that is prevented, as a factor could overflow.
 LARGEST_OFFSET = 20
 
 _FUNCTIONS: dict[Op, Callable[..., sp.Expr]] = {n.op: getattr(sp, n.standard) for n in NODES if n.standard}

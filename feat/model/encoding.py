@@ -179,7 +179,7 @@ def _check_head(head: _Head, classes: tuple[Any, ...]) -> None:
         check(len(set(map(type, item.levels))) <= 1, "levels must be all text or all numbers")
         check(len(set(item.levels)) == len(item.levels), "a level is repeated")
         check(
-            len(item.table) == len(item.levels) * (item.view is View.GROUP),
+            len(item.table) == (len(item.levels) if item.view is View.GROUP else 0),
             "a table needs a number for each level",
         )
 

@@ -12,15 +12,16 @@ _PARTIAL = frozenset({Op.DIV, Op.LOG, Op.POW, Op.EXP})  # these have a pole, or 
 def guards_in_a_line(model: Model) -> str:
     features, inputs = _in_use(model)
     clipped = sum(feature.bounds is not None or bool(feature.held) for feature in features)
-    parts = [
-        f"{clipped} {'term is' if clipped == 1 else 'terms are'} held near the training range"
-        * bool(clipped),
-        "gaps are filled" * any(map(_has_fill, inputs)),
-        "a new level counts as 0" * any(item.kind is Kind.CATEGORY for item in inputs),
-        "a new group has the overall mean" * any(bool(item.mean_of) for item in inputs),
-        "a new group has count 0" * any(item.view is View.GROUP and not item.mean_of for item in inputs),
-    ]
-    return f"Guards: {'; '.join(filter(None, parts))}." if any(parts) else ""
+    groups = [item for item in inputs if item.view is View.GROUP]
+    holds = {
+        f"{clipped} {'term is' if clipped == 1 else 'terms are'} held near the training range": clipped > 0,
+        "gaps are filled": any(map(_has_fill, inputs)),
+        "a new level counts as 0": any(item.kind is Kind.CATEGORY for item in inputs),
+        "a new group has the overall mean": any(item.mean_of for item in groups),
+        "a new group has count 0": not all(item.mean_of for item in groups),
+    }
+    parts = [text for text, is_so in holds.items() if is_so]
+    return f"Guards: {'; '.join(parts)}." if parts else ""
 
 
 def listed_guards(model: Model) -> list[str]:

@@ -181,7 +181,7 @@ class Parser:
 
     def _apply(self, token: Token, rule: Rule, operands: list[Term]) -> Term:
         if len(operands) != len(rule.kinds):
-            wanted = f"{len(rule.kinds)} argument{'s' * (len(rule.kinds) > 1)}"
+            wanted = f"{len(rule.kinds)} argument{'s' if len(rule.kinds) > 1 else ''}"
             raise self.tokens.error(token, f"{token.text}() takes {wanted}, not {len(operands)}.")
         for operand, kind in zip(operands, rule.kinds, strict=True):
             if operand.kind is not kind and (operand.kind, kind) != (B, F):

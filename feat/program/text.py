@@ -169,7 +169,7 @@ def _number(value: float, inputs: Sequence[Input]) -> _Text:
     """A third or a multiple of pi is written so, unless a column has that name."""
     simple = SIMPLE.get(abs(value))
     if simple and simple.text != number(abs(value)) and all(item.column != "pi" for item in inputs):
-        return _Text("-" * (value < 0) + simple.text, Binding.PRODUCT)
+        return _Text(f"-{simple.text}" if value < 0 else simple.text, Binding.PRODUCT)
     return _Text(number(value), Binding.PRODUCT if value < 0 else Binding.ATOM)
 
 

@@ -44,7 +44,7 @@ def amount_calibration(name: str, actual: np.ndarray, predicted: np.ndarray, row
     bins = equal_bins(predicted, weights)
     expected, observed = _means(bins, weights, predicted), _means(bins, weights, actual)
     reach = Z * np.sqrt(np.bincount(bins, (weights * (actual - predicted)) ** 2)) / np.bincount(bins, weights)
-    axes = new_axes(f"predicted {name}" + " per exposure" * bool(rows.offset.any()), "observed")
+    axes = new_axes(f"predicted {name}" + (" per exposure" if rows.offset.any() else ""), "observed")
     _points(axes, expected, observed, (observed - reach).clip(0), observed + reach)
     diagonal(axes, expected.min(), expected.max())
     ratio = readable(100 * (weights @ actual) / (weights @ predicted))

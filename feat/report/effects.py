@@ -85,7 +85,7 @@ def _curve(model: Model, effect: Effect, rows: Rows | None, outputs: list[int], 
         if len(effect.change) == 1 or names
         else model.targets[outputs[0]]
     )
-    axes = new_axes(effect.name + ", in years" * is_date, up, size=(3.6, 2.3))
+    axes = new_axes(f"{effect.name}, in years" if is_date else effect.name, up, size=(3.6, 2.3))
     axes.axhline(_shown(model, 0.0), color=GREY, linestyle="--", linewidth=1)
     curves = axes.plot(along(effect.values), _shown(model, effect.change[outputs].T), linewidth=2)
     if names:

@@ -16,7 +16,7 @@ def readable(value: float, digits: int = 3) -> str:
     if value and not SMALLEST <= abs(value) < LARGEST:
         mantissa, exponent = f"{Decimal(rounded).normalize():e}".split("e")
         return f"{mantissa}\u00d710{str(int(exponent)).translate(_RAISED)}"
-    return f"{Decimal(rounded):{',' * (abs(float(rounded)) >= 1e4)}f}"
+    return f"{Decimal(rounded):{',' if abs(float(rounded)) >= 1e4 else ''}f}"
 
 
 def distinct(values: Sequence[float], digits: int = 3) -> list[str]:

@@ -32,7 +32,7 @@ def quantity(model: Model, output: int) -> str:
             return f"the score of {model.classes[output]}"
         case Link.HAZARD:
             return "the hazard"
-    return "the prediction" + f" of {model.targets[output]}" * (len(model.targets) > 1)
+    return f"the prediction of {model.targets[output]}" if len(model.targets) > 1 else "the prediction"
 
 
 def sentence(model: Model, effect: Effect) -> str:
@@ -117,7 +117,7 @@ def _course(model: Model, effect: Effect, change: np.ndarray, plural: bool) -> s
         f"{'up to' if moves else 'at'} {place}" for place, moves in zip(rest, np.diff(ends[1:]), strict=True)
     ]
     return ", then ".join(
-        _VERBS[int(np.sign(step))][plural] + f" by {_size(model, step)}" * bool(step) + f" {stretch}"
+        _VERBS[int(np.sign(step))][plural] + (f" by {_size(model, step)}" if step else "") + f" {stretch}"
         for step, stretch in zip(np.diff(change[marks]), stretches, strict=True)
     )
 
@@ -141,7 +141,7 @@ def _turning_points(change: np.ndarray) -> list[int]:
     least = NOTICEABLE * np.ptp(change)
     while True:
         moves = np.diff(change[marks])
-        # A stretch goes if it is slight, or a landing on a staircase; the ends of the curve stay.
+        # Merge away a stretch that barely moves, or is flat between two others. Keep the curve's ends.
         slight = [i for i, move in enumerate(moves) if abs(move) < least and (move or 0 < i < len(moves) - 1)]
         alike = [i for i in range(1, len(moves)) if np.sign(moves[i]) == np.sign(moves[i - 1])]
         if len(moves) == 1 or not (slight or alike):
