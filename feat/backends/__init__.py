@@ -7,7 +7,7 @@ from joblib import cpu_count
 from feat.backends.cuda.device import CudaDevice
 from feat.backends.cuda.probe import Unusable, card_name, double_rate
 from feat.backends.rows import Device
-from feat.errors import InputError
+from feat.errors import MachineError
 from feat.threads import Threads
 
 CARD_ROWS = 10_000  # on fewer, the CPU's default search ends before a card's would
@@ -36,7 +36,7 @@ def choose_device(requested: str) -> str:
         return requested
     found = diagnose(_index(requested))
     if found.problem and requested != "auto":
-        raise InputError(f"device={requested!r} cannot be used. {found.problem}")
+        raise MachineError(f"device={requested!r} cannot be used. {found.problem}")
     return found.device
 
 

@@ -20,11 +20,12 @@ from feat.data.files.reading import Piece
 from feat.data.inputs import SERIES_VIEWS, Input, View
 from feat.errors import InputError
 from feat.estimators.classifier import FeatClassifier
-from feat.estimators.fitted import Keeping
+from feat.estimators.fitted import StoredEstimator
 from feat.estimators.regressor import FeatRegressor
 from feat.estimators.transformer import FeatTransformer
 from feat.export.primitives import kept_columns, prediction_names, probability_names
 from feat.model.fitted import Model
+from feat.program.text import without_backticks
 
 Compute = Callable[[Any, pd.DataFrame], pd.DataFrame]
 
@@ -49,14 +50,25 @@ def predictions(
         names = [name.replace("prediction", end, 1) for name in table for end in ("low", "high")]
         table[names] = estimator.predict_interval(X, coverage).reshape(len(X), len(names))
     if explain:
-        reasons = estimator.explain(X).reset_index(drop=True)
-        if reasons.columns.nlevels > 1:
-            reasons.columns = [f"{part}_{output}" for part, output in reasons.columns]
-        table = table.join(reasons)
+        table = table.join(_reasons(estimator, X))
     return table
 
 
-def features(estimator: Keeping, X: pd.DataFrame) -> pd.DataFrame:
+def _reasons(estimator: Estimator, X: pd.DataFrame) -> pd.DataFrame:
+    """Named after the terms, as `from log(age)`. The classes' own `effect(town)` share a name."""
+    reasons, terms = estimator.explain(X).reset_index(drop=True), estimator.features_
+    names = {
+        name: f"from {without_backticks(text)}" for name, text in zip(terms.name, terms.formula, strict=True)
+    }
+    if reasons.columns.nlevels > 1:
+        reasons.columns = [
+            f"{names[part]} to {output}" if part in names else f"{part}_{output}"
+            for part, output in reasons.columns
+        ]
+    return reasons.rename(columns=names).T.groupby(level=0, sort=False).sum().T
+
+
+def features(estimator: StoredEstimator, X: pd.DataFrame) -> pd.DataFrame:
     names = estimator._result.model.names
     return pd.DataFrame(estimator._by_runs(X, Model.transform) if names else None, columns=names)
 
@@ -116,7 +128,7 @@ def _inherited_settings(config: Path, table: Path) -> dict[str, Any]:
 
 
 def _pieces(
-    estimator: Keeping,
+    estimator: StoredEstimator,
     file: TableFile,
     keep: list[str],
     options: ReadOptions,

@@ -15,6 +15,7 @@ from feat.data.encode import runs
 from feat.data.schema import Schema
 from feat.data.table import as_table, match
 from feat.errors import InputError
+from feat.inference.effects import averages_over
 from feat.inference.offsets import check_offset
 from feat.model.encoding import estimator_name
 from feat.model.file import Stored, dumps, loads, write
@@ -26,7 +27,7 @@ from feat.settings import Memory
 _UNPICKLED = frozenset({"_schema", "_result", "_sample", "_memory"})
 
 
-class Keeping(TransformerMixin, BaseEstimator):
+class StoredEstimator(TransformerMixin, BaseEstimator):
     """All the fitted state is a `Schema` and a `Result`. The public attributes are views of them."""
 
     _schema: Schema
@@ -52,9 +53,8 @@ class Keeping(TransformerMixin, BaseEstimator):
             state |= {"_schema": stored.schema, "_result": replace(stored.result, front=front)}
         if "_search" in state:
             state["_memory"] = Memory(**state.pop("_search"))
-        super().__setstate__(
-            type(self)().get_params(deep=False) | state
-        )  # an older pickle lacks newer parameters
+        defaults = type(self)().get_params(deep=False)  # an older pickle lacks newer parameters
+        super().__setstate__(defaults | state)
 
     def __copy__(self) -> Self:
         twin = object.__new__(type(self))
@@ -126,13 +126,13 @@ class Keeping(TransformerMixin, BaseEstimator):
         """Source that defines `transform(table)` and any `predict(table)`, and imports only NumPy."""
         from feat.export.python import to_python
 
-        return to_python(self._fit.model, self._schema.columns)
+        return to_python(self._fit.model, self._schema.columns, self._schema.lenient)
 
     def to_sql(self, table: str = "data", dialect: str = "sqlite", keep: Sequence[str] = ()) -> str:
         """A `SELECT` of the columns in `keep`, any prediction, and the features from `table`."""
         from feat.export.sql import to_sql
 
-        return to_sql(self._fit.model, table, dialect, keep)
+        return to_sql(self._fit.model, table, dialect, keep, self._schema.lenient)
 
     def to_onnx(self) -> Any:
         """An ONNX model that takes an `[N, 1]` input for each column that is used, by name."""
@@ -141,9 +141,13 @@ class Keeping(TransformerMixin, BaseEstimator):
         return to_onnx(self._fit.model)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model and its archive as JSON, for `feat.load`. Python objects are not saved."""
+        """Write the model and its archive as JSON, for `feat.load`. No rows and no code are saved."""
         write(self._stored(self.get_params(deep=False)), path)
 
     def _stored(self, params: dict[str, Any]) -> Stored:
+        """The rows are never stored, so each model takes with it what its effects need of them."""
         result = self._fit
+        if (sample := self._sample) is not None:
+            front = (replace(each, averages=averages_over(each, sample.columns)) for each in result.front)
+            result = replace(result, front=tuple(front))
         return Stored(estimator_name(result.model), params, self._schema, result)

@@ -11,13 +11,14 @@ import pandas as pd
 
 from feat.errors import InputError
 from feat.estimators import reviewing
-from feat.estimators.fitted import Keeping
+from feat.estimators.fitted import StoredEstimator
 from feat.model.fitted import Model
+from feat.model.params import is_unsaved
 from feat.model.text import describe, equation
 from feat.program.text import formula
 
 
-class Fitted(Keeping):
+class Fitted(StoredEstimator):
     """A linear model over features, with its archive."""
 
     def transform(self, X: Any) -> np.ndarray:
@@ -52,7 +53,7 @@ class Fitted(Keeping):
         model, params = self._fit.model, self.get_params(deep=False)
         return linear_estimator(
             model,
-            params["ml"],
+            None if is_unsaved(params["ml"]) else params["ml"],
             params.get("loss", "log_loss"),
             params.get("quantile", 0.5),
             params.get("power", 1.5),
@@ -124,7 +125,7 @@ class Fitted(Keeping):
         """Write a workbook whose cells compute the model from its input columns, guards included."""
         from feat.export.excel import to_excel
 
-        to_excel(self._fit.model, path, self.get_model())
+        to_excel(self._fit.model, path, self.get_model(), self._schema.lenient)
 
     def report(self, path: str | os.PathLike[str], X: Any = None, y: Any = None) -> None:
         """Write one self-contained HTML page: on `X` and `y` if given, else on a sample of training rows."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from feat.data.inputs import Input, View
 from feat.program.expression import Expr, constant
-from feat.program.nodes import COLUMN_OPS, Op
+from feat.program.nodes import COLUMN_OPS, NODES, Op
 from feat.program.numbers import SIMPLE
 from feat.program.ranges import needs_abs, spans_of
 
@@ -16,23 +16,7 @@ IDENTIFIER = r"[^\W\d]\w*"
 KEYWORDS = frozenset({"and", "or", "not", "True", "False"})
 PLAIN_VIEWS = (View.NUMBER, View.BOOL, View.CATEGORY)  # written as the column's name alone
 COMPARISONS = {Op.LT: "<", Op.LE: "<=", Op.GT: ">", Op.GE: ">=", Op.EQ: "=="}
-_OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!="}
-_CALLS = {
-    Op.EXP: "exp({})",
-    Op.SIN: "sin({})",
-    Op.COS: "cos({})",
-    Op.TANH: "tanh({})",
-    Op.RELU: "max(0, {})",
-    Op.LOG: "log({})",
-    Op.SQRT: "sqrt({})",
-    Op.LOGIT: "sigmoid({})",
-    Op.STEP: "step({})",
-    Op.SIGN: "sign({})",
-    Op.C2F: "code({})",
-    Op.EFFECT: "effect({})",
-    Op.XOR: "xor({}, {})",
-    Op.ITE: "where({}, {}, {})",
-}
+OPPOSITE = {"<": ">=", "<=": ">", ">": "<=", ">=": "<", "==": "!="}
 
 
 class Binding(IntEnum):
@@ -82,6 +66,12 @@ def column_name(name: str) -> str:
     if re.fullmatch(IDENTIFIER, name) and name not in KEYWORDS:
         return name
     return "`" + _printable(name.replace("\\", "\\\\").replace("`", "``")) + "`"
+
+
+def without_backticks(text: str) -> str:
+    """A formula for reading only: its odd names are bare, so it may not parse."""
+    quoted = r""""(?:[^"\\\n]|\\.)*"|`((?:[^`\n]|``)*)`"""  # a level's text is left as it is
+    return re.sub(quoted, lambda found: found[0] if found[1] is None else found[1].replace("``", "`"), text)
 
 
 def input_name(item: Input) -> str:
@@ -146,6 +136,8 @@ def _function(op: Op, operands: list[_Text]) -> _Text:
     match op:
         case Op.B2F:
             return a
+        case Op.RELU:
+            return _Text(f"max(0, {a.text})")
         case Op.SQUARE | Op.CUBE:
             return _Text(f"{a.within(Binding.ATOM)}**{2 if op == Op.SQUARE else 3}", Binding.POWER)
         case Op.POW:
@@ -155,7 +147,9 @@ def _function(op: Op, operands: list[_Text]) -> _Text:
         case Op.AND | Op.OR:
             binding = Binding[op.name]
             return _Text(f"{a.within(binding)} {op.name.lower()} {b.within(binding)}", binding)
-    return _Text(_CALLS[op].format(*(operand.text for operand in operands)))
+    if NODES[op].call is None:
+        raise NotImplementedError(f"Node {NODES[op].name} has no written form.")
+    return _Text(f"{NODES[op].call}({', '.join(operand.text for operand in operands)})")
 
 
 def _leaf(node: Expr, inputs: Sequence[Input]) -> _Text:
@@ -175,7 +169,7 @@ def _number(value: float, inputs: Sequence[Input]) -> _Text:
     """A third or a multiple of pi is written so, unless a column has that name."""
     simple = SIMPLE.get(abs(value))
     if simple and simple.text != number(abs(value)) and all(item.column != "pi" for item in inputs):
-        return _Text("-" * (value < 0) + simple.text, Binding.PRODUCT)
+        return _Text(f"-{simple.text}" if value < 0 else simple.text, Binding.PRODUCT)
     return _Text(number(value), Binding.PRODUCT if value < 0 else Binding.ATOM)
 
 
@@ -251,4 +245,4 @@ def _negation(node: Expr, inputs: Sequence[Input]) -> _Text:
     if not _compares(node):
         return _Text(f"not {_write(node, inputs).within(Binding.ATOM)}", Binding.NOT)
     left, sign, right = _comparison(node, inputs)
-    return _Text(f"{left} {_OPPOSITE[sign]} {right}", Binding.COMPARISON)
+    return _Text(f"{left} {OPPOSITE[sign]} {right}", Binding.COMPARISON)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import dask
 import numpy as np
-from distributed import Worker, WorkerPlugin, get_worker
+from distributed import Security, Worker, WorkerPlugin, get_worker
 
 from feat.backends import open_device
 from feat.backends.jit import seconds_compiling
@@ -28,22 +28,22 @@ LOOPBACK = "127.0.0.1"
 NO_PAGES: dict[str, Any] = {"distributed.scheduler.http.routes": [], "distributed.worker.http.routes": []}
 
 
-class Report(NamedTuple):
-    population: bytes  # pickled; it stays on the worker, for the island's next trip
+class IslandResult(NamedTuple):
+    population: bytes  # pickled; it stays on the worker, for the island's next step
     digest: bytes
     worker: str
     seconds: float  # of work, without compilation
     compiling: float
 
 
-class Station(WorkerPlugin):
-    """One search's columns and evaluator. Dask gives a plugin to each worker once, also to a late one."""
+class IslandRunner(WorkerPlugin):
+    """Holds one search's columns and evaluator. Dask sends a plugin to each worker once, even a late one."""
 
     def __init__(self, columns: np.ndarray, breeder: Breeder, device: str) -> None:
         self._columns, self._breeder, self._device = columns, breeder, device
 
     def setup(self, worker: Worker) -> None:
-        """This runs on the worker's event loop, so the slow part waits for the first island."""
+        """This blocks the worker's event loop, so the evaluator is opened later, by the first island."""
         self._worker, self._threads = str(worker.name), Threads(worker.state.nthreads)
         self._lock = threading.Lock()  # one island at a time, on all the worker's threads
         self._opened: Device | None = None
@@ -52,7 +52,7 @@ class Station(WorkerPlugin):
     def teardown(self, worker: Worker) -> None:
         threading.Thread(target=self._close, daemon=True).start()  # an abandoned island may still be running
 
-    def evolve(self, packed_brief: bytes, packed_population: bytes, packed_order: bytes) -> Report:
+    def evolve(self, packed_brief: bytes, packed_population: bytes, packed_order: bytes) -> IslandResult:
         population, (island, generations, opening) = map(pickle.loads, (packed_population, packed_order))
         with self._lock:
             compiled = seconds_compiling()
@@ -66,7 +66,7 @@ class Station(WorkerPlugin):
                 self._brief = packed_brief, replace(brief, goals=self._opened.upload(goals))
             began = time.perf_counter() - seconds_compiling()
             population = self._islands.evolve(population, island, self._brief[1], generations, opening)
-            return Report(
+            return IslandResult(
                 pickle.dumps(population),
                 pickle.dumps(digest(population, self._brief[1], LEADERS)),
                 self._worker,
@@ -81,20 +81,23 @@ class Station(WorkerPlugin):
             self._threads.close()
 
 
-def evolve_island(station: str, packed_brief: bytes, start: bytes | Report, packed_order: bytes) -> Report:
+def evolve_island(
+    runner: str, packed_brief: bytes, start: bytes | IslandResult, packed_order: bytes
+) -> IslandResult:
     """The arguments are packed so that Dask does not search through them, or rebuild their tuples."""
     worker: Any = get_worker()
     population = start if isinstance(start, bytes) else start.population
-    return worker.plugins[station].evolve(packed_brief, population, packed_order)
+    return worker.plugins[runner].evolve(packed_brief, population, packed_order)
 
 
-def without_population(report: Report) -> Report:
+def without_population(report: IslandResult) -> IslandResult:
     return report._replace(population=b"")
 
 
-async def _serve(scheduler: str, name: str, threads: str, folder: str) -> None:
+async def _serve(security: Security, scheduler: str, name: str, threads: str, folder: str) -> None:
     async with Worker(
         scheduler,
+        security=security,
         name=name,
         nthreads=int(threads),
         host=LOOPBACK,
@@ -113,7 +116,8 @@ def _end_with_parent() -> None:
 
 
 if __name__ == "__main__":
+    security = pickle.load(sys.stdin.buffer)
     threading.Thread(target=_end_with_parent, daemon=True).start()
     logging.disable(logging.CRITICAL)  # an island's error reaches the fit as its result
     dask.config.set(NO_PAGES)
-    asyncio.run(_serve(*sys.argv[1:]))
+    asyncio.run(_serve(security, *sys.argv[1:]))

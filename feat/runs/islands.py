@@ -14,7 +14,7 @@ from feat.runs import interrupts
 from feat.threads import Threads
 
 
-class Stranded(KeyboardInterrupt):
+class PopulationLost(KeyboardInterrupt):
     """The search was asked to stop, and a population has been lost with its worker."""
 
 

@@ -17,8 +17,8 @@ from feat.finish.shipping import from_every_row, front_problem, seconds_for, shi
 from feat.model.fitted import Model, Result
 from feat.precompiled import adopt_precompiled
 from feat.runs import interrupts
-from feat.runs.checkpoint import Keeper
-from feat.runs.checkpoint_file import Remains
+from feat.runs.checkpoint import Checkpointer
+from feat.runs.checkpoint_file import LegacyState
 from feat.runs.clock import Clock
 from feat.runs.islands import Islands, LocalIslands
 from feat.runs.loop import EXACT_FIT, Search
@@ -62,13 +62,13 @@ def fit_front(
     clock, kept = _start_clock(settings, spent, len(prepared.training), held_out is not None)
     with opened(settings, seen) as (device, threads):
         context = make_context(*prepared.distinct(seen), settings, device, threads, clock.in_time)
-        keeper = Keeper(
+        checkpointer = Checkpointer(
             prepared.training.first(working_rows(seen, settings)), settings, context.rules, device.name
         )
-        state, notes = _recalled_or_new(keeper, context, settings)
+        state, notes = _recalled_or_new(checkpointer, context, settings)
         with _open_islands(context, settings, clock) as islands:
             search = Search(state, context, islands, clock)
-            reason = _run(search, settings, keeper)
+            reason = _run(search, settings, checkpointer)
 
         clock.is_finishing = True
         state, wholes = search.outcome()
@@ -118,14 +118,16 @@ def _start_clock(settings: Settings, spent: float, rows: int, holds_out: bool) -
     return Clock(limit and limit - kept, spent), kept
 
 
-def _recalled_or_new(keeper: Keeper, context: Context, settings: Settings) -> tuple[SearchState, list[str]]:
+def _recalled_or_new(
+    checkpointer: Checkpointer, context: Context, settings: Settings
+) -> tuple[SearchState, list[str]]:
     """What is inherited reaches the search only through its first state, so a checkpoint holds all of it."""
-    saved = keeper.recall()
+    saved = checkpointer.recall()
     if isinstance(saved, SearchState):
         return saved, []
     heirs = inherited(settings.memory, context.space)
     context = replace(context, starting_features=(*context.starting_features, *heirs))
-    if not isinstance(saved, Remains):
+    if not isinstance(saved, LegacyState):
         return first_state(context), []
     state = first_state(context, [context.raw(each) if saved.scaled else each for each in saved.models])
     now = saved.generation
@@ -150,11 +152,11 @@ def _open_islands(context: Context, settings: Settings, clock: Clock) -> Iterato
         yield islands
 
 
-def _run(search: Search, settings: Settings, keeper: Keeper) -> str:
+def _run(search: Search, settings: Settings, checkpointer: Checkpointer) -> str:
     """Searches, and keeps the state however that ends. Returns the reason to stop."""
 
     def watch(state: SearchState, row: dict[str, Any]) -> str | None:
-        keeper.keep_if_due(state)
+        checkpointer.keep_if_due(state)
         return "callback" if settings.callback and settings.callback(dict(row)) else None
 
     try:
@@ -162,7 +164,7 @@ def _run(search: Search, settings: Settings, keeper: Keeper) -> str:
     except KeyboardInterrupt:
         return "interrupted"
     finally:
-        keeper.keep(search.state)
+        checkpointer.keep(search.state)
 
 
 def _picked_on_held_out(

@@ -6,7 +6,7 @@ import pytest
 
 import feat
 from feat.cli.outputs import FILES
-from feat.runs.checkpoint import Keeper
+from feat.runs.checkpoint import Checkpointer
 
 
 @pytest.fixture
@@ -20,14 +20,14 @@ def outputs():
 
 
 def signal_at(monkeypatch, number, generation):
-    keep = Keeper.keep_if_due
+    keep = Checkpointer.keep_if_due
 
     def keep_and_signal(keeper, state):
         keep(keeper, state)
         if state.generation == generation:
             signal.raise_signal(number)
 
-    monkeypatch.setattr(Keeper, "keep_if_due", keep_and_signal)
+    monkeypatch.setattr(Checkpointer, "keep_if_due", keep_and_signal)
 
 
 @pytest.mark.parametrize("number, status", [(signal.SIGINT, 130), (signal.SIGTERM, 143)])
@@ -45,6 +45,20 @@ def test_a_signal_saves_a_marked_model_and_the_run_resumes(
     resumed = command(*run, "--resume")
     assert resumed.status == 0 and "Resuming at generation 2\n" in resumed.err
     assert Path("out/archive.csv").read_bytes() == (house_run[0] / "archive.csv").read_bytes()
+
+
+def test_a_shorter_run_keeps_a_longer_run_s_checkpoint(run, command, monkeypatch):
+    def resumed_at(gens):
+        return command(*run, "--resume", f"--set=model.gens={gens}").err
+
+    assert command(*run, "--set=model.gens=9").status == command(*run, "--set=model.gens=2").status == 0
+    assert "Resuming at generation 2\n" in resumed_at(4)
+    assert "Resuming at generation 9\n" in resumed_at(10)
+
+    with monkeypatch.context() as patch:
+        signal_at(patch, signal.SIGINT, 3)
+        assert command(*run, "--set=model.gens=10").status == 130
+    assert "Resuming at generation 10\n" in resumed_at(11)
 
 
 def test_a_signal_while_the_table_is_read_ends_the_run_at_once(run, command, monkeypatch):

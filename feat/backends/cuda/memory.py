@@ -3,7 +3,7 @@
 from collections import defaultdict
 from typing import Any
 
-from feat.errors import InputError
+from feat.errors import MachineError
 
 OUT_OF_MEMORY = 2  # cudaErrorMemoryAllocation
 RESERVE = 0.2  # of the memory that was free at first, for scratch space and for other users of the card
@@ -11,7 +11,7 @@ MOST_RESERVED = 2**31
 SMALLEST = 2**12
 
 
-class CardMemoryError(InputError):
+class CardMemoryError(MachineError):
     """The GPU has too little free memory even for the smallest piece of the work."""
 
 
