@@ -96,7 +96,8 @@ def test_a_category_of_many_levels_is_one_term(gens):
         model.score(X[4000:], y[4000:])
         > lm.RidgeCV().fit(hot[:4000], y[:4000]).score(hot[4000:], y[4000:]) - 0.002
     )
-    assert model.predict(pd.DataFrame({"town": ["new"]})) == model.intercept_
+    with pytest.warns(UserWarning, match="No value of column 'town'"):
+        assert model.predict(pd.DataFrame({"town": ["new"]})) == model.intercept_
 
 
 def test_each_class_has_its_own_table_of_levels():

@@ -21,16 +21,10 @@ def read_events(file: TableFile, events: Events, measurements: Sequence[str]) ->
     names: dict[str, str] = {}
     for name in wanted:
         names.setdefault(file.find(name), name)
-    table = file.read(list(names), text=[file.find(events.id)]).rename(columns=names)
-    return table.assign(**{events.id: _comparable(table[events.id])})
+    return file.read(list(names), text=[file.find(events.id)]).rename(columns=names)
 
 
 def with_series(X: pd.DataFrame, ids: pd.Series, table: pd.DataFrame, events: Events) -> pd.DataFrame:
     """`X` and a column for each measurement. The id says whose row it is, and is nothing to learn from."""
-    keyed = X.assign(**{events.id: _comparable(ids)})
+    keyed = X.assign(**{events.id: ids})
     return attach_series(keyed, table, on=events.id, time=events.time).drop(columns=events.id)
-
-
-def _comparable(ids: pd.Series) -> pd.Series:
-    """Ids are text, and one file may write 7 as 7.0."""
-    return ids.str.strip().str.replace(r"^(\d+)\.0+$", r"\1", regex=True)

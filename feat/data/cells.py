@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from feat.data.spelling import Holds, Spelling, key, spellings
+from feat.data.spelling import ANSWERS, Holds, Spelling, key, spellings
 from feat.data.table import NUMERIC, Column
 from feat.data.written import iso_date, read_number
 from feat.errors import InputError
@@ -26,7 +26,7 @@ NO_TIME = np.datetime64("NaT", "us")
 NUMBER_TYPES = (float, int, np.bool_, Real, Decimal)
 
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]\d|$)")
-TRUTH = {"true": 1.0, "false": 0.0}
+TRUTH = {word: value for pair in ANSWERS for word, value in zip(pair, (1.0, 0.0), strict=True)}
 
 
 class UnreadableError(InputError):

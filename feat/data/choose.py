@@ -21,7 +21,14 @@ from feat.errors import InputError
 MAX_LEVELS = 250
 MIN_LEVEL_ROWS = 5  # fewer in a table of under 100 rows
 
-_ID_NAME = re.compile(r"(?i:(^|[\W_])id|^rownames|^unnamed: 0)$|[a-z]I[dD]$")
+_SUBJECTS = "patient|subject|subj|participant|respondent|customer|cust|client|user|store|firm"
+_OWNERS = (
+    "account|case|company|employee|hospital|household|member|pat|person|policy|product|school|site|student"
+)
+_ID_NAME = re.compile(
+    rf"(?i:(^|[\W_])id|^id[\W_].*|^rownames|^unnamed: 0|^mrn|^({_SUBJECTS})"
+    rf"|({_SUBJECTS}|{_OWNERS})[\W_]?(id|key|code|no\.?|nr|nbr|number|#))$|[a-z]I[dD]$"
+)
 
 
 @dataclass(frozen=True)
@@ -61,6 +68,11 @@ def choose_inputs(column: Column, name: str, categorical: bool = False) -> Offer
     if texts and meaning.spelling.holds is Holds.NUMBERS and not offer.note:
         return replace(offer, note=f"Column {name!r} is text that holds numbers, and was read as numbers.")
     return offer
+
+
+def is_id_name(name: str) -> bool:
+    """Whole numbers may as well be years or counts, so only the name can tell an id."""
+    return bool(_ID_NAME.search(name))
 
 
 def _is_text(column: Column) -> bool:
@@ -140,9 +152,8 @@ def _bools(column: Column, name: str, spelling: Spelling) -> Offer:
 def _numbers(column: Column, name: str, spelling: Spelling, lenient: bool) -> Offer:
     values = np.ascontiguousarray(cells.numbers(column, name, lenient, spelling), dtype=np.float64)
     gaps = ~np.isfinite(values)
-    # Distinct whole numbers may as well be years or prices, so the name has to agree.
-    if _ID_NAME.search(name) and not gaps.any() and not (values % 1).any() and pd.Index(values).is_unique:
-        return IDENTIFIER
+    if is_id_name(name) and not (values[~gaps] % 1).any() and len(pd.unique(values[~gaps])) > 2:
+        return _levels(column if column.dtype.kind in "iu" and not gaps.any() else values, name, spelling)
     offer = _offer(name, [(View.NUMBER, values)], gaps)
     if np.isinf(values).any():
         return replace(offer, note=f"Column {name!r} has infinite values, which count as gaps.")

@@ -1,5 +1,6 @@
 """The values of inputs on the rows of a table."""
 
+import warnings
 from collections.abc import Collection, Iterator, Mapping
 
 import numpy as np
@@ -8,6 +9,7 @@ from feat.data import cells
 from feat.data.inputs import DATE_VIEWS, SERIES_VIEWS, Input, View
 from feat.data.series import summaries
 from feat.data.table import Column, Table
+from feat.errors import InputError
 
 RUN_ROWS = 16_000  # a formula's temporaries stay in the cache, and under the size that malloc maps afresh
 SLAB_CELLS = 2**23  # converted at a time: enough to hide pandas' overhead, and a bound on memory
@@ -15,11 +17,17 @@ SLAB_CELLS = 2**23  # converted at a time: enough to hide pandas' overhead, and 
 _THURSDAY = 3  # 1970-01-01
 
 
+class NewLevelsWarning(UserWarning):
+    """No cell of a column is a level that the model knows."""
+
+
 def read(column: Column, source: Input, lenient: bool = False) -> np.ndarray:
     """An input before its gaps are filled. It may be a view of the table, of any numeric dtype."""
     name, view, spelling = source.column, source.view, source.spelling
     if view is View.NUMBER:
-        return cells.numbers(column, name, lenient, spelling)
+        values = cells.numbers(column, name, lenient, spelling)
+        check_per_cents(column, values, source)
+        return values
     if view is View.BOOL:
         return cells.truths(column, name, spelling)
     if view is View.CATEGORY:
@@ -33,6 +41,22 @@ def read(column: Column, source: Input, lenient: bool = False) -> np.ndarray:
     if view in SERIES_VIEWS:
         return summaries(column, name, view)
     return cells.gaps(column, name, lenient, spelling)
+
+
+def check_per_cents(column: Column, values: np.ndarray, source: Input) -> None:
+    """Where training had 12.5%, refuse plain numbers that only make sense as 12.5 and not as 0.125."""
+    if not (source.spelling and source.spelling.unit == "%" and source.span):
+        return
+    sizes, reach = np.abs(values[np.isfinite(values) & (values != 0)]), max(map(abs, source.span))
+    if not len(sizes) or not min(3 * reach, max(1, 1.5 * reach)) < np.median(sizes) <= 150 * reach:
+        return
+    if not any("%" in str(value) for value in cells.distinct(column)[1]):
+        low, high = (f"{100 * end:.4g}%" for end in source.span)
+        raise InputError(
+            f"Column {source.column!r} ran from {low} to {high} in training, and now has plain numbers near "
+            f"{np.median(sizes):.4g}, which would mean {100 * np.median(sizes):.4g}%. "
+            "Write them with %, or divide them by 100."
+        )
 
 
 def date_part(times: np.ndarray, view: View) -> np.ndarray:
@@ -66,10 +90,19 @@ def runs(
     if table.is_sparse:
         table = table.select(names)
     slab_rows = RUN_ROWS * max(1, SLAB_CELLS // (RUN_ROWS * max(1, len(inputs))))
+    unknown = {i: each for i, each in inputs.items() if each.view is View.CATEGORY and len(each.levels) > 1}
     for first in range(0, max(1, len(table)), slab_rows):
         slab = table if len(table) <= slab_rows else table.take(slice(first, first + slab_rows))
         columns = {name: slab.column(name) for name in names}
         raw = {i: read(columns[each.column], each, each.column in lenient) for i, each in inputs.items()}
+        unknown = {i: each for i, each in unknown.items() if (raw[i] < 0).all()}
         for start in range(0, max(1, len(slab)), RUN_ROWS):
             stop = min(start + RUN_ROWS, len(slab))
             yield {i: filled(values[start:stop], inputs[i].fill) for i, values in raw.items()}, stop - start
+    for each in unknown.values():
+        if values := cells.distinct(table.column(each.column), each.spelling)[1]:
+            message = (
+                f"No value of column {each.column!r} is a level that the model knows, so all count as new. "
+                f"It has {values[0]!r:.40}, where the model has levels such as {each.levels[0]!r:.40}."
+            )
+            warnings.warn(message, NewLevelsWarning, stacklevel=4)

@@ -71,7 +71,7 @@ def decide(column: Column, name: str, hints: Hints = NO_HINTS, labels: bool = Fa
         {v: n for v, n in _counts(column).items() if not (isinstance(v, str) and plain.is_gap(v))}
     )
     glance = [value for value, _ in filled.most_common(GLANCE)]
-    if filled and all(str(value).strip().lower() in cells.TRUTH for value in filled):
+    if filled and all(str(value).strip().lower() in ("true", "false") for value in filled):
         return Meaning(replace(plain, holds=Holds.BOOLS))
     if not labels and any(map(_looks_like_date, glance)) and _are_dates(filled):
         return _dates([value for value in filled if isinstance(value, str)], name, hints)
@@ -249,9 +249,13 @@ def _usual_spellings(counts: Counts) -> dict[str, str]:
     for text, count in counts.items():
         tidied[tidy(text)] += count
     commonest: dict[str, str] = {}
+    keys = set(map(key, tidied))
+    are_answers = keys <= cells.TRUTH.keys() and bool(keys & {"yes", "no"})
     value = {}
     for text, count in sorted(tidied.items(), key=lambda item: item[::-1], reverse=True):
         folded = unicodedata.normalize("NFKC", text).casefold().removesuffix(".")
+        if are_answers:
+            folded = "yes" if cells.TRUTH[key(text)] else "no"
         usual = commonest.setdefault(folded, text)
         # Short codes differ by case on purpose, as genotypes do, unless one is a rare slip.
         value[text] = usual if len(folded) > 2 or folded == "no" or 20 * count < tidied[usual] else text

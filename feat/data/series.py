@@ -1,5 +1,6 @@
 """Longitudinal data: columns in which each cell holds a series of measurements."""
 
+import re
 import warnings
 from collections.abc import Hashable
 from typing import Any
@@ -9,8 +10,9 @@ import pandas as pd
 
 from feat.data import cells
 from feat.data.inputs import View
+from feat.data.spelling import key, tidy
 from feat.data.summaries import Measurements
-from feat.data.table import Column
+from feat.data.table import NUMERIC, Column
 from feat.errors import InputError, did_you_mean
 
 
@@ -57,8 +59,8 @@ def attach_series(X: Any, events: Any, on: Hashable = "id", time: Hashable = "da
         A row for each subject.
     events : DataFrame of shape (n_events, 2 + n_measurements)
         A row for each visit, in any order: its id, its time, and a column of numbers for each measurement,
-        with a gap where that was not taken. Events whose id is not in `X` are ignored. Leave out whatever
-        was measured after the moment of prediction.
+        with a gap where that was not taken. Events whose id is not in `X` are left out, with a warning.
+        Leave out whatever was measured after the moment of prediction.
     on : str, default="id"
         The column or index level, in both tables, that says whose row it is.
     time : str, default="day"
@@ -76,6 +78,10 @@ def attach_series(X: Any, events: Any, on: Hashable = "id", time: Hashable = "da
     known = np.flatnonzero(subjects >= 0)
     if len(subjects) and not len(known):
         warnings.warn(f"No event's {on!r} is in X, so every series is empty.", stacklevel=2)
+    elif left := len(subjects) - len(known):
+        example = _key(events, on, "events").iloc[[subjects.argmin()]].tolist()[0]
+        why = f"as their {on!r} is not in X, such as {example!r:.40}"
+        warnings.warn(f"{left:,} of {len(subjects):,} events were left out, {why}.", stacklevel=2)
     subjects, times = subjects[known], _event_times(_key(events, time, "events").iloc[known], time)
     order = np.lexsort((times, subjects))
     known, subjects, times = known[order], subjects[order], times[order]
@@ -128,13 +134,26 @@ def _key(table: pd.DataFrame, name: Hashable, role: str) -> pd.Series:
 
 
 def _subjects(ids: pd.Index, event_ids: pd.Series, on: Hashable) -> np.ndarray:
-    """Each event's position in `ids`, or -1. The ids 7, 7.0 and "7" are the same."""
+    """Each event's position in `ids`, or -1. The ids 7, 7.0 and "7" are the same.
+
+    As with levels, letter case and spaces around an id do not matter, unless they tell two of `ids` apart.
+    """
     codes, uniques = pd.factorize(event_ids)
     if ids.dtype != uniques.dtype:
         ids, uniques = (pd.Index([cells.as_text(each) for each in side]) for side in (ids, uniques))
     if not ids.is_unique:
         raise InputError(f"Column {on!r} of X has the same id as text and as a number. Give it one type.")
-    return np.append(ids.get_indexer(uniques), -1)[codes]
+    found = ids.get_indexer(uniques)
+    if (found < 0).any() and ids.dtype.kind not in NUMERIC:
+        keys = pd.Series(np.arange(len(ids)), ids.map(_loose))
+        keys = keys[~keys.index.duplicated(keep=False)]
+        found[found < 0] = keys.reindex(uniques[found < 0].map(_loose), fill_value=-1)
+    return np.append(found, -1)[codes]
+
+
+def _loose(value: Any) -> str:
+    """Without what typing or a spreadsheet changes in an id: its case, and the zeros of 007 or 7.0."""
+    return re.sub(r"^0*(\d+)(\.0+)?$", r"\1", key(tidy(cells.as_text(value))))
 
 
 def _event_times(column: pd.Series, name: Hashable) -> np.ndarray:

@@ -13,6 +13,7 @@ NUMBER_GAPS = frozenset(
     {"", "none", "?", "-", "--", ".", "\\n", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"}
     | {gap.lower() for gap in GAPS}
 )
+ANSWERS = (("yes", "no"), ("y", "n"), ("true", "false"), ("t", "f"))  # ways to write the same two values
 FIRST_YEAR = 1940  # of the century in which a year of two digits lies
 
 Mark = Literal["", ".", ","]  # a decimal mark; empty while it is not known
@@ -61,9 +62,24 @@ def spellings(levels: Sequence[str | float], spelling: Spelling | None) -> dict[
     for alias, level in spelling.aliases:
         if level in found:
             found.setdefault(alias, found[level])
+    for text, k in _other_answers(found).items():
+        found.setdefault(text, k)
     for text, k in list(found.items()):
         found.setdefault(unicodedata.normalize("NFD", text), k)
         if re.fullmatch(r"-?[0-9]{1,15}(\.[0-9]+)?", text):  # a database may hold the code 02134 as a number
             number = repr(float(text))
             found.setdefault(number, found.setdefault(number.removesuffix(".0"), k))
     return found
+
+
+def _other_answers(levels: dict[str, int]) -> dict[str, int]:
+    """Where the levels include yes and no, the other ways to write those. One may be too rare to name."""
+    keys = {key(text): k for text, k in levels.items()}
+    is_lone_word = len(keys) == 1 and len(next(iter(keys))) > 1
+    for pair in ANSWERS:
+        if keys.keys() >= set(pair) or (is_lone_word and keys.keys() < set(pair)):
+            sides = zip(pair, zip(*ANSWERS, ("1", "0"), strict=True), strict=True)
+            return {
+                text: keys[own] for own, texts in sides if own in keys for text in texts if text not in keys
+            }
+    return {}

@@ -1,13 +1,19 @@
 """The target of a survival study: how long each row was observed, and whether that ended in the event."""
 
+import re
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import is_bool_dtype
 
+from feat.data.table import unmasked
 from feat.data.targets import Target, number_target
 from feat.errors import InputError
+
+_NO_EVENT = re.compile(r"censor|cnsr|alive|living|survived|survivor|event.?free|no.?event", re.IGNORECASE)
+_SCIKIT_SURVIVAL = ("censor", "censor_d")  # in its own data sets, these are true at an event
 
 
 def survival_target(y: Any, weights: np.ndarray | None, rows: int, needs_events: bool = True) -> Target:
@@ -29,18 +35,29 @@ def survival_target(y: Any, weights: np.ndarray | None, rows: int, needs_events:
         raise InputError(
             f"There are no events: {event_name!r} is false in every row. Check that it marks the events."
         )
-    return target
+    return replace(target, is_survival=True)
 
 
 def _time_and_event(y: Any) -> pd.DataFrame:
     """By those names, or else the one column of truth values is the event, as in scikit-survival."""
-    y = y.to_pandas() if hasattr(y, "to_pandas") else y
+    y = y.to_pandas() if hasattr(y, "to_pandas") else unmasked(y)
     if isinstance(y, pd.DataFrame) or getattr(getattr(y, "dtype", None), "names", None):
         frame = pd.DataFrame(y)
-        if {"time", "event"} <= set(frame.columns):
+        if frame.shape[1] > 2:
+            raise InputError(
+                f"y has the columns {', '.join(map(repr, frame.columns[:8]))}, but takes only 'time' and "
+                "'event'. Every row must be observed from time 0, so late entry cannot be given."
+            )
+        if {"time", "event"} == set(frame.columns):
             return frame[["time", "event"]]
         is_event = [is_bool_dtype(dtype) for dtype in frame.dtypes]
         if sorted(is_event) == [False, True]:
+            name = str(frame.columns[is_event.index(True)])
+            if _NO_EVENT.search(name) and (isinstance(y, pd.DataFrame) or name not in _SCIKIT_SURVIVAL):
+                raise InputError(
+                    f"The event is taken from {name!r}, whose name says that it marks rows with no event. "
+                    "Give a column 'event' that is true or 1 where the event happened."
+                )
             return frame.iloc[:, np.argsort(is_event)]
     raise InputError(
         "y must be a DataFrame with the columns 'time' and 'event', or a structured array of a boolean event "

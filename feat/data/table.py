@@ -142,6 +142,15 @@ def match(table: Table, schema: Schema, needed: Sequence[str], reader: str) -> T
     return Table(table.data, schema.columns, schema.named)
 
 
+def unmasked(values: Any) -> Any:
+    """A masked array as a DataFrame or a Series, with a gap wherever it is masked. Anything else as it is."""
+    if not isinstance(values, np.ma.MaskedArray):
+        return values
+    if values.dtype.names:
+        return pd.DataFrame({name: values[name] for name in values.dtype.names})
+    return {1: pd.Series, 2: pd.DataFrame}.get(values.ndim, np.asarray)(values)
+
+
 def _is_plain(dtype: Any) -> bool:
     return isinstance(dtype, np.dtype) and dtype.kind in NUMERIC
 
@@ -151,8 +160,8 @@ def _as_data(X: Any) -> Any:
         return X
     if hasattr(X, "to_pandas"):  # polars and Arrow
         return X.to_pandas()
-    if isinstance(X, np.ma.MaskedArray) and X.ndim == 2:
-        return pd.DataFrame(X)
+    if isinstance(X := unmasked(X), pd.DataFrame):
+        return X
     try:
         if isinstance(X, Mapping) or (isinstance(X, list) and X and isinstance(X[0], Mapping)):
             return pd.DataFrame(X)

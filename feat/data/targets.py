@@ -11,7 +11,7 @@ from pandas.api.types import is_bool_dtype, is_numeric_dtype
 from scipy import sparse
 
 from feat.data import cells
-from feat.data.table import NUMERIC, distinct_names
+from feat.data.table import NUMERIC, distinct_names, unmasked
 from feat.errors import InputError, did_you_mean
 
 MAX_CLASSES = 256
@@ -25,6 +25,7 @@ class Target:
     values: np.ndarray  # (rows, targets) numbers, or (rows,) positions in `labels`
     names: tuple[str, ...]
     labels: np.ndarray | None = None  # the classes, sorted, in the dtype they came in
+    is_survival: bool = False  # the values are times and events
 
 
 def number_target(y: Any, weights: np.ndarray | None, rows: int) -> Target:
@@ -105,6 +106,8 @@ def class_weights(class_weight: Any, target: Target, weights: np.ndarray | None)
     if isinstance(class_weight, str) and class_weight == "balanced":
         totals = np.bincount(target.values, weights, minlength=len(labels))
         return np.divide(totals.mean(), totals, out=np.zeros(len(labels)), where=totals > 0)
+    if isinstance(class_weight, pd.Series):
+        class_weight = class_weight.to_dict()
     if not isinstance(class_weight, Mapping):
         raise InputError(
             f"class_weight must be 'balanced' or a dict of class to weight, not {class_weight!r}."
@@ -133,7 +136,7 @@ def group_column(groups: Any, rows: int) -> pd.Series | None:
 def _frame(values: Any, role: str, rows: int) -> pd.DataFrame:
     if sparse.issparse(values):
         raise InputError(f"{role} is a sparse matrix. Give it as a dense array.")
-    values = values.to_pandas() if hasattr(values, "to_pandas") else values
+    values = values.to_pandas() if hasattr(values, "to_pandas") else unmasked(values)
     if not isinstance(values, pd.DataFrame | pd.Series | pd.api.extensions.ExtensionArray):
         values = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
         if values.ndim not in (1, 2):

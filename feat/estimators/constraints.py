@@ -8,7 +8,7 @@ from feat.data.inputs import SERIES_VIEWS, Input, View
 from feat.data.table import Table
 from feat.data.training import Training
 from feat.errors import InputError
-from feat.estimators.parameters import named_column
+from feat.estimators.parameters import is_labelled, named_column
 
 _ORDERED = (View.NUMBER, View.BOOL, View.DAYS)
 
@@ -17,7 +17,7 @@ def constrained_columns(monotonic_cst: Any, table: Table) -> dict[str, int]:
     """1 for each column that the model must never fall with, and -1 for never rise."""
     if monotonic_cst is None:
         return {}
-    if isinstance(monotonic_cst, Mapping):
+    if isinstance(monotonic_cst, Mapping) or is_labelled(monotonic_cst):
         signs = {named_column("monotonic_cst", key, table): sign for key, sign in monotonic_cst.items()}
     elif isinstance(monotonic_cst, Iterable) and not isinstance(monotonic_cst, str):
         if len(given := list(monotonic_cst)) != len(table.names):

@@ -10,6 +10,7 @@ from typing import Any
 
 import joblib
 import numpy as np
+import pandas as pd
 from sklearn.utils import check_random_state
 
 from feat.data.inputs import Input
@@ -135,12 +136,19 @@ def _columns(parameter: str, value: Any, table: Table) -> list[str]:
     """From names, positions or a mask; in the table's order."""
     given = _listed(parameter, value)
     if given and all(isinstance(flag, bool | np.bool_) for flag in given):
+        if is_labelled(value):
+            return _columns(parameter, [key for key, flag in value.items() if flag], table)
         if len(given) != len(table.names):
             raise InputError(f"{parameter} is a mask of {len(given)}, but X has {len(table.names)} columns.")
         return [name for name, flag in zip(table.names, given, strict=True) if flag]
     return sorted(
         {named_column(parameter, key, table) for key in given}, key=lambda name: table.positions[name]
     )
+
+
+def is_labelled(value: Any) -> bool:
+    """Whether it is a Series that says which column each entry is for."""
+    return isinstance(value, pd.Series) and not value.index.equals(pd.RangeIndex(len(value)))
 
 
 def named_column(parameter: str, key: Any, table: Table) -> str:

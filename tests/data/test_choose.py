@@ -144,3 +144,17 @@ def test_a_few_bands_are_levels_and_said_to_be():
 def test_numbers_that_could_be_misread_are_refused(values, message):
     with pytest.raises(InputError, match=f"Column 'c' holds numbers written as text, and {message}"):
         offer(values)
+
+
+@pytest.mark.parametrize(
+    "name", ["patient_id", "PatientID", "patientid", "id_site", "Subject", "Customer No."]
+)
+@pytest.mark.parametrize("gaps", [[], [None]])
+def test_a_repeated_id_is_a_category(name, gaps):
+    inputs = offer([101, 205, 999] * 6 + gaps, name).inputs
+    assert inputs[0] == Input(name, View.CATEGORY, levels=(101.0, 205.0, 999.0))
+
+
+@pytest.mark.parametrize("name", ["patients", "number_of_customers", "school", "valid", "household"])
+def test_a_repeated_count_is_a_number(name):
+    assert offer([1, 2, 9] * 6, name).inputs == (Input(name, fill=2.0),)

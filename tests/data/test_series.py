@@ -11,6 +11,7 @@ from feat.data.inputs import SERIES_VIEWS, View
 from feat.data.series import summaries
 from feat.errors import InputError
 
+pytestmark = pytest.mark.filterwarnings("ignore:.* events were left out")
 REFERENCE = {
     View.MEAN: lambda t, v: v.mean(),
     View.MEDIAN: lambda t, v: np.median(v),
@@ -118,3 +119,9 @@ def test_bad_events_name_their_cause(events, message):
 def test_ids_that_never_match_give_a_warning():
     with pytest.warns(UserWarning, match="No event's 'id' is in X"):
         assert summary({"id": ["p1"], "day": [1], "g": [1]}, View.COUNT) == [0]
+
+
+def test_ids_match_as_levels_do_and_events_left_over_are_counted():
+    events = {"id": ["p1", "P1 ", "007", "aa", "Aa", "AA", "zz"], "day": 1, "g": 1}
+    with pytest.warns(UserWarning, match="2 of 7 events were left out.*'AA'"):
+        assert summary(events, View.COUNT, ["P1", 7, "Aa", "aa"]) == [2, 1, 1, 1]

@@ -80,7 +80,8 @@ def test_gaps_and_new_levels_follow_the_rule(problem, quick):
     model = FeatRegressor(**quick).fit(X.assign(b=X.b.mask(X.c > 2)), y)
     assert model.score(X, y) > 0.99
     assert "Left out as identifiers or free text: 'who'." in model.get_model()
-    filled = model.predict(X.assign(a=X.a.median(), tree="ash"))
+    with pytest.warns(UserWarning, match="No value of column 'tree'"):
+        filled = model.predict(X.assign(a=X.a.median(), tree="ash"))
     assert_array_equal(model.predict(X.assign(a=None, tree=None).drop(columns="who")), filled)
     assert np.isfinite(filled).all()
 

@@ -8,6 +8,7 @@ import pandas as pd
 from pandas.api.types import infer_dtype, is_float_dtype
 
 from feat.data import cells
+from feat.data.encode import check_per_cents
 from feat.data.inputs import DATE_VIEWS, Input, View
 from feat.data.meaning import DIGITS, Hints, as_levels, decide, short_year_note, usual_unit, why_not
 from feat.data.spelling import GAPS, Holds, Spelling
@@ -66,7 +67,11 @@ class ColumnReader:
         if column.name not in self.spellings:
             self.spellings[column.name] = self.adapted(column, recorded(inputs), levels)
         # Among levels that are numbers, a word is just a new level.
-        return self.convert(column, self.spellings[column.name], levels, lenient or bool(levels))
+        typed = self.convert(column, self.spellings[column.name], levels, lenient or bool(levels))
+        for item in inputs:
+            if item.view is View.NUMBER and not levels:
+                check_per_cents(column, typed.to_numpy(), item)
+        return typed
 
     def adapted(self, column: pd.Series, known: Spelling, levels: Sequence[str | float] = ()) -> Spelling:
         """Another file may have other conventions. Where it does not show them, the known ones hold."""
