@@ -1,6 +1,8 @@
 """`feat predict` and `feat transform`: a saved model on a table of any length, a piece at a time."""
 
+import copy
 import sys
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -13,8 +15,10 @@ from feat.cli.estimator import Estimator
 from feat.cli.events import open_events, read_events, with_series
 from feat.cli.novelty import Novelty
 from feat.cli.saved import load_model, model_file, offer_keep, refuse_overwrite
+from feat.cli.stopping import plain_warnings
 from feat.cli.syntax import apply_changes
 from feat.cli.terminal import file_progress, note
+from feat.data.encode import NewLevelsWarning
 from feat.data.files import ReadOptions, TableFile, table_writer
 from feat.data.files.reading import Piece
 from feat.data.inputs import SERIES_VIEWS, Input, View
@@ -74,8 +78,7 @@ def apply_model(
 ) -> None:
     refuse_overwrite(output, model_file(model), table, events)
     estimator = load_model(model, row)
-    settings = _inherited_settings(model_file(model).with_name("config.yaml"), table)
-    apply_changes(settings, changes)
+    settings = _settings(model_file(model).with_name("config.yaml"), table, changes)
     check_keys(settings, ["read", "events"])
     if events is not None:
         settings["events"] = section(settings, "events") | {"data": str(events)}
@@ -84,20 +87,23 @@ def apply_model(
     keep = list(dict.fromkeys(map(file.find, keep)))
     if isinstance(estimator, FeatTransformer) and not keep:
         keep = list(file.columns)
-    rows, novelty = 0, Novelty(estimator._result.model)
+    for_typed = _for_typed_cells(estimator)
+    rows, novelty = 0, Novelty(for_typed._result.model)
     with (
+        plain_warnings(),
         table_writer(output, keep if file.is_text else ()) as write,
         file_progress(bool(output) or not sys.stdout.isatty()) as show,  # rows on a terminal are their own
     ):
+        warnings.simplefilter("ignore", NewLevelsWarning)  # they are counted over the whole file
         for X, kept in _pieces(estimator, file, keep, options, section(settings, "events"), intervals):
-            result = compute(estimator, X)
+            result = compute(for_typed, X)
             write(kept[kept_columns(keep, result)].reset_index(drop=True).join(result))
             novelty.add(X)
             rows += max(len(X), len(kept))
             show(rows, file.share_read)
         if rows == 0:
             raise InputError(f"{file.name} has no rows under its header.")
-    for sentence in [*file.reader.notes.values(), *novelty.notes]:
+    for sentence in [*file.left_out, *file.reader.notes.values(), *novelty.notes]:
         note(sentence)
     if not keep:
         offer_keep([name for name in estimator._schema.identifiers if name in file.columns])
@@ -105,14 +111,31 @@ def apply_model(
         note(f"Wrote {rows:,} rows to {output}")
 
 
-def _inherited_settings(config: Path, table: Path) -> dict[str, Any]:
+def _for_typed_cells(estimator: Keeping) -> Keeping:
+    """A copy that takes a number as it is, since the file's reader has already dealt with its unit."""
+    result = estimator._result
+    inputs = tuple(
+        replace(item, spelling=item.spelling and replace(item.spelling, unit=""))
+        for item in result.model.inputs
+    )
+    front = tuple(replace(model, inputs=inputs) for model in result.front)
+    return copy.copy(estimator)._adopt(estimator._schema, replace(result, front=front))
+
+
+def _settings(config: Path, table: Path, changes: Sequence[str]) -> dict[str, Any]:
     """From the run's config beside the model: everything for the run's own tables, and for any other what
     belongs to the data and not to one file. Events, and models of version 1, record no code such as -999."""
     saved = read_config(config) if config.is_file() else {}
     read, events = section(saved, "read"), section(saved, "events")
-    if str(table.resolve()) in (saved.get("data"), saved.get("test_data")):
-        return {"read": read, "events": events}
-    return {"read": {"missing": read.get("missing")}, "events": events | {"data": None}}
+    own = {"read": dict(read), "events": dict(events)}
+    other = {"read": {"missing": read.get("missing")}, "events": events | {"data": None}}
+    for settings in own, other:
+        apply_changes(settings, changes)
+    if str(table.resolve()) not in (saved.get("data"), saved.get("test_data")):
+        return other
+    if section(own, "read").get("sheet") != read.get("sheet"):  # its lines are not those of the run's sheet
+        own["read"] = section(own, "read") | {"skip_rows": section(other, "read").get("skip_rows")}
+    return own
 
 
 def _pieces(

@@ -143,7 +143,8 @@ def test_a_model_of_version_1_reads_a_file_as_it_did(command):
     Path("new.csv").write_text("x0;x1;x2;town\n1,5;2;0;bath.\n-999;2;0;NA\n")
     model = Path(__file__).parents[1] / "model/version-1.json"
     assert command("predict", model, "new.csv", "--set=read.missing=[-999]").out == "prediction\n10.0\n2.0\n"
-    assert feat.load(model).predict(pd.DataFrame({"x0": [1.5], "x1": 2, "x2": 0, "town": "bath"})) == [7]
+    with pytest.warns(UserWarning, match="No value of column 'town'"):
+        assert feat.load(model).predict(pd.DataFrame({"x0": [1.5], "x1": 2, "x2": 0, "town": "bath"})) == [7]
 
 
 def test_a_row_of_empty_cells_keeps_later_rows_in_their_places(house_run, houses, command):
@@ -153,3 +154,25 @@ def test_a_row_of_empty_cells_keeps_later_rows_in_their_places(house_run, houses
     expected = feat.load(house_run[0] / "model.json").predict(table)
     np.testing.assert_allclose(pd.read_csv(StringIO(outcome.out)).prediction, expected)
     assert "every column that the model reads: 1." in outcome.err
+
+
+def test_another_sheet_of_the_runs_workbook_is_read_from_its_top(houses, command):
+    with pd.ExcelWriter("book.xlsx") as book:
+        houses.to_excel(book, sheet_name="sold", index=False, startrow=2)
+        houses[:9].to_excel(book, sheet_name="new", index=False)
+    assert command("run", "book.xlsx", "--target=price", "--set=read.skip_rows=2").status == 0
+    printed = command("predict", "runs/book", "book.xlsx", "--set=read.sheet=new").out
+    expected = feat.load("runs/book/model.json").predict(houses[:9])
+    np.testing.assert_allclose(pd.read_csv(StringIO(printed)).prediction, expected)
+
+
+def test_per_cents_without_their_sign_are_refused_and_large_ones_are_not(command, refused):
+    rates = np.arange(50, 250) / 10
+    pd.DataFrame({"rate": [f"{rate}%" for rate in rates], "y": 2 * rates}).to_csv("t.csv", index=False)
+    assert command("run", "t.csv", "--target=y").status == 0
+    Path("bare.csv").write_text("rate,y\n12.5,25\n20,40\n")
+    assert "divide them by 100" in refused("predict", "runs/t", "bare.csv")
+    assert "divide them by 100" in refused("run", "t.csv", "--target=y", "--set=test_data=bare.csv")
+    for cell, expected in ("0.125", 25), ("150%", 300):
+        Path("new.csv").write_text(f"rate\n{cell}\n")
+        assert float(command("predict", "runs/t", "new.csv").out.split()[1]) == pytest.approx(expected)

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from feat.data.files.header import SAMPLE_ROWS, find_header
+from feat.data.files.header import SAMPLE_ROWS, find_header, is_footnote
 from feat.data.files.options import ReadOptions
 from feat.errors import InputError
 
@@ -31,6 +31,7 @@ class Delimited:
     def __init__(self, path: Path, options: ReadOptions) -> None:
         self.path, self.options, self.share_read = path, options, 0.0
         self._declared: str | None = None
+        self.footnotes: list[int] = []
         with self._lines() as lines:
             head = [text for _, text in islice(lines, SAMPLE_ROWS)]
         if any("\0" in line for line in head[:1]):
@@ -70,28 +71,41 @@ class Delimited:
         """Each row under the header, checked to be as wide as it. A blank line is a row only between the
         cells of a lone column, where it is how a spreadsheet writes a gap."""
         width, separator = max(self.header.positions.values()) + 1, self.separator
-        empty_row, padding, blanks = '""' + separator * (width - 1) + "\n", f'{separator}" \t\n', []
+        empty_row, padding = '""' + separator * (width - 1) + "\n", f'{separator}" \t\n'
+        ending: list[tuple[int, str, int]] = []  # remarks and empty rows, which count if a row follows
         for line, text in lines:
             count = text.count(separator) + 1
-            if '"' in text or count != width:
+            cells: list[str] = []
+            if '"' in text or count != width or text.endswith(empty_row[2:]):
                 cells, text = self._split(line, text, lines)
                 count = width if len(cells) > width and not _is_filled(cells[width:]) else len(cells)
             if line <= self.header.line:
                 continue
-            if not text.strip(padding) and not _is_filled(self._split(line, text, iter(()))[0]):
-                if keep_empty and (count > 1 or (width == 1 and text.strip())):
-                    yield line, empty_row
-                elif keep_empty and width == 1:
-                    blanks.append((line, empty_row))
-            elif count != width:
-                raise InputError(
-                    f"Line {line} of {self.path.name} has {count} cell{'s' * (count > 1)}, but the "
-                    f"header has {width}. Mend the line, list it in read.skip_rows, or check read.separator."
-                )
+            is_lone_gap = keep_empty and width == 1 and '"' in text  # as pandas writes one
+            if (
+                not is_lone_gap
+                and not text.strip(padding)
+                and not _is_filled(self._split(line, text, iter(()))[0])
+            ):
+                if keep_empty and (count > 1 or width == 1):
+                    ending.append((line, empty_row, width))
+            elif cells and is_footnote(cells, width):
+                ending.append((line, text, count))
+            elif ending or count != width:
+                for row in (*ending, (line, text, count)):
+                    yield self._checked(*row, width)
+                ending.clear()
             else:
-                yield from blanks
-                blanks.clear()
                 yield line, text
+        self.footnotes = [line for line, *_ in ending]
+
+    def _checked(self, line: int, text: str, count: int, width: int) -> tuple[int, str]:
+        if count != width:
+            raise InputError(
+                f"Line {line} of {self.path.name} has {count} cell{'s' * (count > 1)}, but the "
+                f"header has {width}. Mend the line, list it in read.skip_rows, or check read.separator."
+            )
+        return line, text
 
     def _split(self, line: int, text: str, later: Lines) -> tuple[list[str], str]:
         """The cells and the text of the row that starts so. A quoted cell can run on into later lines."""

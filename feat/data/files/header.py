@@ -1,5 +1,6 @@
 """Column names: finding them in a file's first rows, and finding a name among them."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,6 +11,9 @@ from feat.errors import InputError, did_you_mean
 
 MAX_COLUMNS = 50_000
 SAMPLE_ROWS = 1000  # the first rows, which decide the separator, the header and the spelling of numbers
+
+_YEAR = re.compile(r"(19|20)\d\d")
+_REMARK = re.compile(r"^([*#©†]|(sources?|notes?)\b)|^[^\W\d][^:]*: |([^\W\d]{2,}\S* ){3}", re.IGNORECASE)
 
 Record = tuple[int, list[str]]  # a line number and the cells of a row that is not empty
 
@@ -22,9 +26,13 @@ class Header:
 
 
 def find_header(sample: list[Record], file: str, unit: str) -> Header:
-    """The first row, if it names the columns below it. `unit` is the file's word for a line."""
+    """The first row under any title, if it names the columns. `unit` is the file's word for a line."""
     if not sample:
         raise InputError(f"{file} is empty, or read.skip_rows skips all of it.")
+    notes = []
+    if title := _title_rows(sample):
+        sample = sample[title:]
+        notes.append(f"The header of {file} is on {unit} {sample[0][0]}. The title above it was left out.")
     line, cells = sample[0]
     if len(cells) > MAX_COLUMNS:
         raise InputError(f"{file} has {len(cells):,} columns, and the limit is {MAX_COLUMNS:,}.")
@@ -42,8 +50,36 @@ def find_header(sample: list[Record], file: str, unit: str) -> Header:
             + _header_advice(sample, in_use - {first}, unit)
         )
     # pandas and R write their row numbers in a first column without a name.
-    notes = () if first in named else (f"The first column of {file} has no name and was left out.",)
-    return Header(line, {name: i for i, name in named.items()}, notes)
+    if first not in named:
+        notes.append(f"The first column of {file} has no name and was left out.")
+    return Header(line, {name: i for i, name in named.items()}, tuple(notes))
+
+
+def _title_rows(sample: list[Record]) -> int:
+    """How many sparse rows lie above an obvious header: one with a different word for every column."""
+    filled = [[cell.strip() for cell in row if cell.strip()] for _, row in sample]
+    width = median_high(len(row) for _, row in sample)
+    used = len({i for _, row in sample for i, cell in enumerate(row[:width]) if cell.strip()})
+    for position, names in enumerate(filled[:-1]):
+        is_short = len(sample[position][1]) < width - 1  # a sentence with a comma in it
+        names_all_but_first = len(names) == used - 1 and not sample[position][1][0].strip()
+        if len(names) < used and (2 * len(names) <= used or is_short) and not names_all_but_first:
+            continue
+        are_words = all(any(map(str.isalpha, name)) or _YEAR.fullmatch(name) for name in names)
+        is_obvious = (
+            len(set(names)) == len(names) >= used - 1
+            and are_words
+            and not set(names) & set(filled[position + 1])
+        )
+        return position if is_obvious else 0
+    return 0
+
+
+def is_footnote(cells: Sequence[str], width: int) -> bool:
+    """Whether a row reads as a remark under a table of this width, and not as one of its rows."""
+    texts = [cell.strip() for cell in cells if cell.strip()]
+    is_sparse = len(texts) == 1 or len(cells) < width
+    return width > 1 and is_sparse and bool(cells[0].strip() and _REMARK.search(" ".join(texts)))
 
 
 def _header_advice(sample: list[Record], in_use: set[int], unit: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
@@ -13,12 +14,14 @@ from feat.data.files.columns import DECIMAL_ADVICE, ColumnReader, recorded
 from feat.data.files.header import find_column
 from feat.data.files.options import ReadOptions
 from feat.data.files.sources import open_source
+from feat.data.files.totals import total_rows
 from feat.data.inputs import Input
 from feat.data.meaning import AMBIGUOUS, Hints, code_note, proven_decimal, proven_order
 from feat.data.spelling import GAPS, Holds, Order
 from feat.errors import InputError
 
 PIECE_CELLS = 1_000_000
+LINES_IN_A_NOTE = 10
 SAMPLE_CELLS = 50_000  # that decide the spelling of numbers and dates
 
 Piece = tuple[pd.DataFrame, pd.DataFrame]  # some rows of the columns that a model reads, and of those to keep
@@ -32,6 +35,7 @@ class TableFile:
         self.name = Path(path).name
         self._options = options = options or ReadOptions()
         self._source = open_source(Path(path), options)
+        self._totals: list[int] = []
         self.columns = list(self._source.header.positions)
         self.reader = ColumnReader(self.name, self._source.unit, self._hints())
 
@@ -52,7 +56,21 @@ class TableFile:
     @property
     def notes(self) -> list[str]:
         """Sentences on how the file was read."""
-        return [*self._source.header.notes, *self.reader.notes.values()]
+        return [*self._source.header.notes, *self.left_out, *self.reader.notes.values()]
+
+    @property
+    def left_out(self) -> list[str]:
+        """Sentences on the lines under the header that were not read as rows."""
+        kinds = {
+            "totals of other rows": self._totals,
+            "remarks or empty rows under the table": self._source.footnotes,
+        }
+        return [
+            f"Left out of {self.name} as {kind}: {self._source.unit}{'s' if len(lines) > 1 else ''} "
+            f"{', '.join(map(str, lines[:LINES_IN_A_NOTE]))}{'...' if len(lines) > LINES_IN_A_NOTE else '.'}"
+            for kind, lines in kinds.items()
+            if lines
+        ]
 
     @property
     def share_read(self) -> float:
@@ -78,7 +96,6 @@ class TableFile:
         table = pd.DataFrame(
             {name: self.reader.infer(c, name in text, name in labels) for name, c in cells.items()}
         )
-        self._refuse_totals(table)
         for name in cells.select_dtypes("number").columns.difference(list(labels)):  # pandas has read them
             at = self._source.header.positions[name]
             if note := code_note((row[at] for _, row in self._source.sample if at < len(row)), name):
@@ -125,7 +142,34 @@ class TableFile:
             {name: self._source.header.positions[name] for name in names if name not in text}
         )
         rows = max(1, PIECE_CELLS // max(width, 10))
-        return self._source.pieces(names, rows, text, self.reader.hints.decimal or ".", keep_empty)
+        pieces = partial(
+            self._source.pieces,
+            rows=rows,
+            as_text=text,
+            decimal=self.reader.hints.decimal or ".",
+            keep_empty=keep_empty,
+        )
+        # A total's label may be in any column, but those of a long file are too dear to read for it.
+        if not (start := list(islice(pieces(self.columns), 1))):
+            return
+        if len(start[0]) < rows:
+            yield self._without_totals(start[0], keep_empty)[list(names)]
+        elif keep_empty:
+            yield from pieces(names)
+        else:
+            yield self._without_totals(pd.concat(pieces(names)), keep_empty)
+
+    def _without_totals(self, cells: pd.DataFrame, keep_places: bool) -> pd.DataFrame:
+        """With `keep_places`, only those at the end go, so that every other row keeps its place."""
+        is_total, is_empty = np.zeros(len(cells), dtype=bool), cells.isna().all(axis=1).to_numpy()
+        is_total[~is_empty] = total_rows(cells[~is_empty], self.reader.hints)
+        if keep_places:
+            is_total &= np.logical_and.accumulate((is_total | is_empty)[::-1])[::-1]
+        self._totals = cells.index[is_total].tolist()
+        if not self._totals:
+            return cells
+        cells = cells[~is_total]
+        return cells.loc[: cells.last_valid_index()].infer_objects()
 
     def _some(self, pieces: Iterator[T]) -> list[T]:
         if not (read := list(pieces)):
@@ -143,17 +187,3 @@ class TableFile:
                         f"Line {line} of {self.name}: {cell!r} in column {name!r} may be a fraction "
                         f"or thousands. {DECIMAL_ADVICE}"
                     )
-
-    def _refuse_totals(self, table: pd.DataFrame) -> None:
-        """A last row that adds up the others would be learned from as one huge case."""
-        numbers = table.select_dtypes(["integer", "floating"]).astype(float)
-        above, last = numbers.iloc[:-1], numbers.iloc[-1]
-        telling = last.notna() & (last != 0) & (above.fillna(0).ne(0).sum() >= 5)
-        with np.errstate(all="ignore"):
-            sums = telling & (last.abs() > above.abs().max()) & np.isclose(last, above.sum(), 1e-4, 0)
-        if sums.any() and 2 * sums.sum() >= telling.sum():
-            line = table.index[-1]
-            raise InputError(
-                f"The last row, {self.place(line)}, holds the totals of the rows above it. "
-                f"Delete it, or set read.skip_rows to [{line}]."
-            )

@@ -10,7 +10,7 @@ from typing import Any, Protocol
 import pandas as pd
 
 from feat.data.files.delimited import Delimited
-from feat.data.files.header import MAX_COLUMNS, SAMPLE_ROWS, Header, Record, find_header
+from feat.data.files.header import MAX_COLUMNS, SAMPLE_ROWS, Header, Record, find_header, is_footnote
 from feat.data.files.options import ReadOptions
 from feat.errors import InputError, did_you_mean
 from feat.extras import require
@@ -26,6 +26,7 @@ class Source(Protocol):
     sample: list[Record]  # the first rows under the header; of their cells, those that are text
     separator: str
     share_read: float
+    footnotes: list[int]  # the lines of remarks under the table, once it has been read
 
     def pieces(
         self, names: Sequence[str], rows: int, as_text: Collection[str], decimal: str, keep_empty: bool
@@ -69,7 +70,15 @@ class Excel:
                 raise InputError(f"The first sheet of {path.name} has only one column.")
         except InputError as error:
             raise InputError(f"{error}{advice}") from None
-        self.sample = _text_cells(head.iloc[1:])
+        self.sample = _text_cells(head[head.index > self.header.line])
+        self.footnotes: list[int] = []
+        while len(self.cells) and (last := self.cells.index[-1]) > self.header.line:
+            row = self.cells.loc[last].iloc[min(self.header.positions.values()) :]
+            texts = ["" if pd.isna(cell) else str(cell) for cell in row]
+            if self.filled[last] and not is_footnote(texts, len(self.header.positions)):
+                break
+            self.footnotes.insert(0, last)
+            self.cells, self.filled = self.cells.iloc[:-1], self.filled.iloc[:-1]
 
     def pieces(
         self, names: Sequence[str], rows: int, as_text: Collection[str], decimal: str, keep_empty: bool
@@ -114,6 +123,7 @@ class Parquet:
             raise InputError(f"{path.name} names {repeated[0]!r} twice. Give each column its own name.")
         self.header = Header(0, {name: i for i, name in enumerate(names)})
         self.sample: list[Record] = []
+        self.footnotes: list[int] = []
 
     def pieces(
         self, names: Sequence[str], rows: int, as_text: Collection[str], decimal: str, keep_empty: bool

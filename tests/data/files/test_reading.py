@@ -75,6 +75,10 @@ SAME = {
     "dots": with_dates("31.01.2024", "01.02.2024", "02.03.2024"),
     "month names": with_dates("31 Jan 2024", "1-Feb-2024", '"March 2, 2024"'),
     "offsets": with_dates("2024-01-31T01:00+01:00", "2024-02-01T00:00Z", "2024/03/02"),
+    "title": "Sales\n\n" + CLEAN,
+    "padded titles": "Sales,,,,\nMade on:,2024-05-01,,,\n,,,,\n" + CLEAN,
+    "title with a comma": "Sales, by day\n" + SEMICOLONS,
+    "footnotes": CLEAN + "\nSource: the shop, 2024\n* Prices are rounded,,,,\n",
     "row numbers": "".join(f"{i or ''},{line}\n" for i, line in enumerate(CLEAN.splitlines())),
 }
 
@@ -85,7 +89,8 @@ def test_a_file_as_people_save_it_gives_the_clean_table(opened, name):
 
 
 CURED = [
-    ("Sales\n\n" + CLEAN, "Line 1 .* set read.skip_rows to 2", {"skip_rows": 2}),
+    ("Sales,by,day,,2024\n\n" + CLEAN, "Line 1 .* set read.skip_rows to 2", {"skip_rows": 2}),
+    (CLEAN.replace("\n0.25", "\nSource: the shop\n0.25"), "Line 3 .* 1 cell", {"skip_rows": [3]}),
     (CLEAN.replace("kind\n", "kind\nEUR,n,,,\n"), "Line 2 .*'EUR'.*read.skip_rows", {"skip_rows": [2]}),
     (CLEAN + "5,6\n", "Line 5 .* 2 cells", {"skip_rows": [5]}),
     (CLEAN + "1,2,3,4,5,6\n", "Line 5 .* 6 cells", {"skip_rows": [5]}),
@@ -141,7 +146,6 @@ def test_an_ambiguous_value_is_not_guessed(opened, content, message, cure, value
         (one_column([*[1, 2, 3] * 20, "tow"]), "Line 62 .*'tow'"),
         (one_column(["13/01/2024", "01/14/2024"]), "Line 3 .* order of the others"),
         (one_column(["2024-01-31", "2024-02-30"]), "Line 3 .* not a date"),
-        ("a,b\n" + "x,1.5\n" * 6 + "Total,9\n", r"totals.*read.skip_rows to \[8\]"),
     ],
 )
 def test_a_faulty_file_is_refused_with_its_cause(opened, content, message):
@@ -219,7 +223,7 @@ def test_pieces_are_typed_by_the_model_and_not_by_their_own_cells(opened, monkey
 
 @pytest.mark.parametrize(
     ("content", "rows"),
-    [("x,y\n1,2\n,\n\n ,\n3,4\n\n", [1, None, None, 3]), ('x\n1\n\n""\n3\n\n', [1, None, None, 3])],
+    [("x,y\n1,2\n,\n\n ,\n3,4\n\n,\n", [1, None, None, 3]), ('x\n1\n\n""\n3\n\n', [1, None, None, 3])],
 )
 def test_a_row_of_empty_cells_is_a_row_to_predict_and_none_to_learn_from(opened, tmp_path, content, rows):
     pd.DataFrame({"x": rows}).to_excel(tmp_path / "t.xlsx", index=False)
