@@ -10,10 +10,10 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from feat.boosting.splits import Fold
 from feat.boosting.study import Study
 from feat.data.appending import appended, first_free_number
 from feat.data.inputs import Kind
+from feat.data.splits import Fold
 from feat.errors import InputError
 
 DOUBT = 1e-3  # of a probability is spread over all classes, so that one sure mistake cannot decide a trial

@@ -15,12 +15,12 @@ from feat.boosting.candidates import NUMBER, Pool
 from feat.boosting.evolving import Evolution
 from feat.boosting.groups import Statistic
 from feat.boosting.rounds import Rounds
-from feat.boosting.splits import Fold, dealt
 from feat.boosting.steps import Lack, binned
 from feat.boosting.study import FEWEST_ROWS, Study
 from feat.boosting.trials import Trials, losses_with_and_without
 from feat.data.appending import first_free_number
 from feat.data.inputs import Input, View
+from feat.data.splits import Fold, Rows, make_folds
 from feat.model.fitted import Feature, Link, Model, Result
 from feat.precompiled import adopt_precompiled
 from feat.program.expression import Expr
@@ -41,6 +41,10 @@ THREADED_CELLS = (
 TOO_FEW = f"It takes at least {FEWEST_ROWS} rows to tell whether a feature helps."
 NOT_HELD = (
     "What helped on the search's own folds did not help on the rows that it had not seen, and was dropped."
+)
+GAIN_DECIDED = (
+    "The rows that measured the gain also decided whether to keep the features, so a small gain may be luck. "
+    "Test on other rows to be sure."
 )
 
 
@@ -79,22 +83,20 @@ def improve(study: Study, estimator: Any, settings: Settings, spent: float) -> t
             better, alone = losses_with_and_without(trials.base, study.values(kept, final), final)
             gain = 1 - better / alone if better < alone else 0.0
     model = _model(study, kept if gain else [], gain, trials.loss)
-    return Result((model,), 0, tuple(rounds.history), reason, device), [NOT_HELD] * bool(kept and not gain)
+    notes = [GAIN_DECIDED if gain else NOT_HELD] if kept else []
+    return Result((model,), 0, tuple(rounds.history), reason, device), notes
 
 
 def losses_on_last_rows(
-    study: Study, estimator: Any, values: np.ndarray, learned: int, groups: Any, settings: Settings
+    study: Study, estimator: Any, values: np.ndarray, learned: Rows, settings: Settings
 ) -> tuple[float, float] | None:
     """With the features and without, once the base model has learned the table's first rows."""
-    fold = Fold(np.flatnonzero(study.rows < learned), np.flatnonzero(study.rows >= learned))
+    fold = Fold(np.flatnonzero(study.rows < learned.size), np.flatnonzero(study.rows >= learned.size))
     if not len(fold.test):
         return None
-    groups = None if groups is None else np.asarray(groups)[study.rows[fold.train]]
+    folds = make_folds(5, None, study.y, learned, study.rows[fold.train], settings.seed)
     with one_blas_thread(), _boosting_threads(study, settings):
-        base = open_base(
-            study, estimator, dealt(5, None, groups, len(fold.train), settings.seed), settings.seed
-        )
-        return losses_with_and_without(base, values, fold)
+        return losses_with_and_without(open_base(study, estimator, folds, settings.seed), values, fold)
 
 
 def _boosting_threads(study: Study, settings: Settings) -> Any:

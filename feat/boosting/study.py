@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from feat.boosting.groups import Statistic, group_input
-from feat.boosting.splits import Fold, Splits, make_splits
 from feat.data.choose import MAX_LEVELS, with_more_levels
 from feat.data.encode import filled, read
 from feat.data.inputs import Input, Kind, View
 from feat.data.prepare import Examples, check_size, choose_all_inputs, choose_rows
 from feat.data.schema import Schema
 from feat.data.screen import Arrays, Screen
+from feat.data.splits import Fold, Rows, Splits, nested_folds
 from feat.data.table import Table
 from feat.errors import InputError
 from feat.model.fitted import Feature
@@ -103,7 +103,9 @@ def make_study(
     splits, seen = None, np.ones(len(rows), bool)
     groups = None if examples.groups is None else pd.factorize(examples.groups, sort=True)[0]
     if len(rows) >= FEWEST_ROWS:
-        splits = make_splits(cv, table.data, whole_y, labels is not None, groups, rows, seed)
+        times = None if examples.order is None else examples.order.to_numpy()
+        whole = Rows(len(table), None if labels is None else whole_y, groups, times)
+        splits = nested_folds(cv, table.data, whole_y, whole, rows, seed)
         seen = np.isin(np.arange(len(rows)), splits.final.train)
     screen = Screen(y[:, None] if labels is None else y, weights * seen, arrays)
     sample = table if len(rows) == len(table) else table.take(rows)

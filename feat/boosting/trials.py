@@ -6,8 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from feat.boosting.base_model import BaseModel, Outcome
-from feat.boosting.splits import Fold
 from feat.boosting.study import Study
+from feat.data.splits import Fold
 from feat.model.fitted import Feature
 from feat.runs import interrupts
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from feat.cli.syntax import apply_changes, read_settings, write_settings
+from feat.data.order import AUTO
 from feat.errors import InputError, did_you_mean
 
 CONFIG_SUFFIXES = (".yaml", ".yml")
@@ -30,6 +31,7 @@ class Config:
     drop: list[str]
     weight: str | None
     group: str | None
+    order: str | None
     test_size: float
     test_data: Path | None
     read: dict[str, Any]
@@ -60,6 +62,7 @@ def load_config(
         advice = "Add a line such as 'target: price'" if is_config else "Add --target COLUMN"
         raise InputError(f"There is no target for {source}. {advice}, for the column to predict.")
     name = source.name.partition(".")[0] or "run"
+    model = section(given, "model")
     return Config(
         data=_path("data", given["data"]).absolute(),
         target=target,
@@ -68,12 +71,13 @@ def load_config(
         drop=_names("drop", given.get("drop", [])),
         weight=_name("weight", given["weight"]) if "weight" in given else None,
         group=_name("group", given["group"]) if "group" in given else None,
+        order=_order(settings.get("order", AUTO), model.pop("order", AUTO)),
         test_size=_test_size(given.get("test_size", 0.25)),
         test_data=_path("test_data", given["test_data"]).absolute() if "test_data" in given else None,
         read=section(given, "read"),
         events=None if "events" not in given else check_events(section(given, "events")),
         output=output or _path("output", given.get("output", f"runs/{name}")),
-        model=section(given, "model"),
+        model=model,
     )
 
 
@@ -118,6 +122,14 @@ def _name(key: str, value: Any) -> str:
 
 def _names(key: str, value: Any) -> list[str]:
     return [_name(key, item) for item in (value if isinstance(value, list) else [value])]
+
+
+def _order(*given: Any) -> str | None:
+    """From the top level and from under `model`. Unlike other keys, it takes null to mean none."""
+    chosen = {None if str(each).lower() == "none" else _name("order", each) for each in given} - {AUTO}
+    if len(chosen) > 1:
+        raise InputError("order and model.order differ. Remove one of them.")
+    return chosen.pop() if chosen else AUTO
 
 
 def _path(key: str, value: Any) -> Path:

@@ -1,6 +1,6 @@
 """The rows of a run: read as the config says, and parted into training and test rows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -8,33 +8,22 @@ from pandas.api.types import is_bool_dtype, is_datetime64_any_dtype, is_numeric_
 
 from feat.cli.config import Config
 from feat.cli.events import open_events, read_events, with_series
-from feat.cli.split import split_rows
+from feat.cli.parts import Part, Retest, split_part
+from feat.data.choose import is_id_name
 from feat.data.files import ReadOptions, TableFile
 from feat.data.files.columns import whole_if_possible
 from feat.data.inputs import Input
+from feat.data.order import AUTO, find_order, row_times
 from feat.data.spelling import Holds, Spelling
+from feat.data.survival import survival_target
 from feat.data.table import as_table
-from feat.data.targets import holds_classes
+from feat.data.targets import class_target, holds_classes, number_target, sample_weights
 from feat.errors import InputError
 from feat.estimators.fitted import Keeping
 from feat.inference.offsets import check_offset_text
 
 EVENTS = {"1": 1, "true": 1, "yes": 1, "0": 0, "false": 0, "no": 0}
-
-
-@dataclass(frozen=True, eq=False)
-class Part:
-    X: pd.DataFrame
-    y: pd.DataFrame | pd.Series
-    weights: pd.Series | None
-    groups: pd.Series | None
-
-    def __len__(self) -> int:
-        return len(self.X)
-
-    def take(self, rows: np.ndarray) -> "Part":
-        parts = (self.X, self.y, self.weights, self.groups)
-        return Part(*(None if each is None else each.iloc[rows] for each in parts))
+FEWEST_SUBJECTS = 10  # an id of fewer values is of kinds of row, and new ones are unlikely
 
 
 class Dataset:
@@ -44,6 +33,7 @@ class Dataset:
         self.config = config
         self.notes: list[str] = []
         self.events: pd.DataFrame | None = None
+        self.retest: Retest | None = None
         self.options = ReadOptions.from_settings(config.read)
         self.file = file = TableFile(config.data, self.options)
         self.targets = [file.find(name) for name in config.target]
@@ -69,6 +59,14 @@ class Dataset:
                 f"{file.name} has no column left to predict from. Check drop and read.separator."
             )
         self.names = [*self.inputs, *dict.fromkeys(name for name in roles if name is not None)]
+        self.order = config.order if config.order in (None, AUTO) else file.find(str(config.order))
+        if self.order in self.targets:
+            raise InputError(
+                f"order names the target {self.order!r}. Name the column of when a row happened."
+            )
+        self.ids = [
+            name for name in file.columns if name == self.key or (is_id_name(name) and name not in roles)
+        ]
 
     def load(self, task: str | None) -> tuple[str, Part, Part | None]:
         """The task, which the target decides if it is None, the training rows and any test rows."""
@@ -76,21 +74,28 @@ class Dataset:
         keys = [name for name in (self.group, self.key) if name is not None]
         categorical = config.model.get("categorical_features")
         labels = categorical if isinstance(categorical, list) else [categorical]
-        table = file.read(self.names, keys, [*labels, *self.targets * (task == "classification")])
+        # A column that is dropped from the formula still says when a row happened, or whose it is.
+        unused = [name for name in self.dropped if name == self.order or name in self.ids]
+        keys += [name for name in unused if name != self.order]
+        table = file.read([*self.names, *unused], keys, [*labels, *self.targets * (task == "classification")])
         self.notes += file.notes
         if config.events and self.events_file:
             measured = [name for name in self.events_file.columns if name not in config.drop]
             self.events = read_events(self.events_file, config.events, measured)
+            self.notes += self.events_file.left_out
         if self.dropped:
             self.notes.append(f"Dropped by the config: {', '.join(map(repr, self.dropped))}.")
         table = self._usable(table, file)
         task = task or self._guess_task(table[self.targets[0]])
         self._check_targets(table, task)
         self._check_offset(table, file)
-        if config.test_data is None:
-            train, test = self._split(self._part(table), task)
-        else:
-            train, test = self._part(table), self._part(self._test_table(table))
+        train, test = self._part(table), None
+        train = replace(train, order=self._times(table, train, task), subjects=self._subjects(table))
+        if config.test_data is not None:
+            test = replace(self._part(self._test_table(table)), how=f"those of {config.test_data.name}")
+        elif config.test_size:
+            train, test, self.retest = split_part(train, config, task == "classification")
+            self.notes.append(f"Of {len(table):,} rows, {len(test):,} were set aside to test on: {test.how}.")
         if task == "classification" and test is not None and set(test.y).isdisjoint(train.y):
             raise InputError(
                 f"No class of {self.targets[0]!r} is in both the training and the test rows. "
@@ -195,15 +200,34 @@ class Dataset:
         y = table[self.targets].squeeze(axis=1)
         return Part(X, y, table.get(self.weight), table.get(self.group))
 
-    def _split(self, whole: Part, task: str) -> tuple[Part, Part | None]:
-        size, seed = self.config.test_size, self.config.model.get("random_state") or 0
-        if size == 0:
-            return whole, None
-        classes = whole.y if task == "classification" else None
-        train, test = split_rows(len(whole), size, seed, classes, whole.groups)
-        how = f"in whole groups of {self.group!r}" if self.group else "at random"
-        self.notes.append(f"Of {len(whole):,} rows, {len(test):,} were set aside {how}, to test on.")
-        return whole.take(train), whole.take(test)
+    def _times(self, table: pd.DataFrame, whole: Part, task: str) -> pd.Series | None:
+        if self.order not in (None, AUTO):
+            return row_times(as_table(table), str(self.order))
+        kind = {"classification": class_target, "survival": survival_target}.get(task, number_target)
+        weights = sample_weights(whole.weights, len(whole))
+        target = kind(whole.y, weights, len(whole))
+        times = find_order(as_table(whole.X), target, weights, whole.groups) if self.order else None
+        if times is not None:
+            self.notes.append(
+                f"Errors are alike on rows that are near in {times.name!r}, so the rows have an order."
+            )
+        elif "TimeSeriesSplit" in str(self.config.model.get("cv")):  # it takes the rows to be in order
+            dates = whole.X.select_dtypes("datetime")
+            falling = [
+                name for name in dates if dates[name].is_monotonic_decreasing and dates[name].nunique() > 1
+            ]
+            return row_times(as_table(dates), falling[0]) if falling else pd.Series(table.index, name=None)
+        return times
+
+    def _subjects(self, table: pd.DataFrame) -> pd.Series | None:
+        """The finest id that most rows share with another."""
+        shared = [
+            table[name]
+            for name in self.ids
+            if table[name].nunique() >= FEWEST_SUBJECTS
+            and (table[name].duplicated(keep=False) & table[name].notna()).mean() > 0.5
+        ]
+        return max(shared, key=pd.Series.nunique, default=None)
 
     def _test_table(self, train: pd.DataFrame) -> pd.DataFrame:
         """The test file, typed as the training file was. It needs no groups."""
@@ -214,6 +238,7 @@ class Dataset:
             file.read_as([_reading(train[name], self.file.reader.spellings[name]) for name in names]), file
         )
         self._check_offset(table, file)
+        self.notes += file.left_out
         self.notes.append(f"The {len(table):,} test rows are those of {file.name}.")
         return table
 
@@ -221,4 +246,5 @@ class Dataset:
 def _reading(column: pd.Series, spelling: Spelling) -> Input:
     """An input that reads another file's column as this one was read."""
     levels = tuple(column.dropna().unique().tolist()) if spelling.holds is Holds.TEXT else ()
-    return Input(column.name, levels=levels, spelling=spelling)
+    span = (column.min(), column.max()) if spelling.unit and column.notna().any() else None
+    return Input(column.name, levels=levels, span=span, spelling=spelling)

@@ -97,6 +97,7 @@ def checkpoint_folder(output: Path, given: Any, resume: bool) -> CheckpointFolde
 def _defaults(task: str) -> dict[str, Any]:
     defaults = ESTIMATORS[task]().get_params(deep=False) | RUN_DEFAULTS
     del defaults["callback"]  # a config holds no code
+    del defaults["order"]  # the run settles it, as it also decides the test rows
     return defaults
 
 

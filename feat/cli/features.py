@@ -12,8 +12,9 @@ from sklearn.base import is_classifier
 
 from feat.atomic import replacing
 from feat.cli.config import Config
-from feat.cli.dataset import Dataset, Part
+from feat.cli.dataset import Dataset
 from feat.cli.estimator import build_transformer, resolve_parameters
+from feat.cli.parts import Part
 from feat.cli.stopping import plain_warnings
 from feat.cli.terminal import note
 from feat.data.files import write_table
@@ -26,13 +27,17 @@ def run_features(config: Config, resume: bool) -> None:
     config = replace(config, model=resolve_parameters(config.model, "features"))
     transformer = build_transformer(config.model)
     base = transformer.estimator
-    with interrupts.abruptly():
+    with interrupts.abruptly(), plain_warnings():
         dataset = Dataset(config)
         _, train, test = dataset.load(
             None if base is None else "classification" if is_classifier(base) else "regression"
         )
         from feat.runs.clock import Clock
-    train = train.take(np.argsort(train.X.index))  # a splitter may go by the file's order
+    # A splitter may go by the order of the rows.
+    train = train.take(
+        np.argsort(train.X.index if train.order is None else train.order.to_numpy(), kind="stable")
+    )
+    transformer.set_params(order=train.order_column)
     for sentence in (
         dataset.notes + ["A search for features keeps no checkpoint, so it starts afresh."] * resume
     ):
@@ -49,12 +54,13 @@ def run_features(config: Config, resume: bool) -> None:
         "gain": transformer.gain_,
         "test": losses,
         "rows": {"train": len(train), "test": 0 if test is None else len(test)},
+        "order": train.order_column,
         "features": len(transformer.features_),
         "seconds": round(seconds, 3),
         "stop_reason": transformer.stop_reason_,
         "device": transformer.device_,
     }
-    tested = _sentence(losses, metrics["rows"]["test"])  # type: ignore[index]
+    tested = _sentence(losses, test)
     _write(config, transformer, metrics, dataset.notes, tested)
     print(*filter(None, [transformer.get_model(), tested]), sep="\n\n", end="\n\n")
     print(f"The search took {seconds:.1f} s on {transformer.device_}. Its results are in {config.output}")
@@ -66,14 +72,15 @@ def _test(transformer: FeatTransformer, train: Part, test: Part | None) -> dict[
     X, y = pd.concat([train.X, test.X], ignore_index=True), pd.concat([train.y, test.y])
     X = X.astype(dict.fromkeys(train.X.select_dtypes("category"), "category"))
     weights = None if train.weights is None else pd.concat([train.weights, test.weights])
-    return tested_losses(transformer, X, y, weights, len(train), train.groups)
+    return tested_losses(transformer, X, y, weights, train.rows())
 
 
-def _sentence(losses: dict[str, float] | None, rows: int) -> str:
-    if losses is None:
+def _sentence(losses: dict[str, float] | None, test: Part | None) -> str:
+    if losses is None or test is None:
         return ""
     return (
-        f"On the {rows:,} test rows its loss goes from {losses['without']:.5g} to {losses['with']:.5g}, "
+        f"On the {len(test):,} test rows ({test.how}) its loss goes from {losses['without']:.5g} "
+        f"to {losses['with']:.5g}, "
         f"a {'fall' if losses['gain'] >= 0 else 'rise'} of {abs(losses['gain']):.1%}."
     )
 

@@ -1,18 +1,23 @@
 """`feat run`: read, fit, test beside the baselines, and write the results."""
 
+import math
 from dataclasses import replace
 from typing import Any, TypeGuard
 
+from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 
-from feat.cli.config import Config
-from feat.cli.dataset import Dataset, Part
+from feat.cli.config import Config, read_config
+from feat.cli.dataset import Dataset
 from feat.cli.estimator import Estimator, build_estimator, checkpoint_folder, implied_task, resolve_parameters
 from feat.cli.features import run_features
 from feat.cli.outputs import check_output, claiming, write_outputs
+from feat.cli.parts import Part, Retest
 from feat.cli.stopping import plain_warnings
 from feat.cli.terminal import note, print_table
+from feat.data.order import AUTO
 from feat.data.table import as_table
+from feat.errors import InputError
 from feat.estimators.parameters import check_settings
 from feat.estimators.reviewing import family_of
 from feat.model.text import describe
@@ -23,6 +28,7 @@ from feat.report.scores import SCORE_NAMES, Scores, score, show_score
 from feat.runs import interrupts
 
 MOST_CROSS_VALIDATED = 20_000  # rows, where there is no test
+RETEST_EFFORT = 0.25  # of the run's own search
 
 
 def run_config(config: Config, resume: bool = False) -> None:
@@ -37,11 +43,13 @@ def _run(config: Config, resume: bool) -> None:
     if task == "features":
         return run_features(replace(config, task=task), resume)
     _check_parameters(config.model, task)
-    with interrupts.abruptly():
+    if resume:
+        config = _as_it_began(config)
+    with interrupts.abruptly(), plain_warnings():
         dataset = Dataset(config)
         task, train, test = dataset.load(task)
     config = replace(config, task=task, model=resolve_parameters(config.model, task))
-    estimator = build_estimator(config.model, task)
+    estimator = build_estimator(config.model, task).set_params(order=train.order_column)
     estimator.set_params(checkpoint=checkpoint_folder(config.output, config.model["checkpoint"], resume))
     for sentence in dataset.notes:
         note(sentence)
@@ -62,10 +70,16 @@ def _run(config: Config, resume: bool) -> None:
     on_train = score(family_of(estimator), learned, learned.predicted_by(model))
     with threadpool_limits(check_settings(estimator.get_params(deep=False)).threads):
         evidence = _evidence_unless_interrupted(estimator, learned, test)
+    if test is not None and test.order is not None:
+        evidence = replace(evidence, caveat=f"The test rows are {test.how}. {evidence.caveat}".strip())
+    if dataset.retest:
+        evidence = _with_retest(evidence, estimator, dataset.retest)
     metrics = {
         "task": task,
         "train": on_train,
         "test": None if test is None else evidence.scores,
+        **{name.replace(" ", "_"): scores for name, scores in evidence.retests.items()},
+        "order": None if train.order is None else train.order.name,
         "baselines": evidence.baselines,
         "rows": {"train": len(train), "test": 0 if test is None else len(test)},
         **_facts(estimator, seconds),
@@ -78,6 +92,15 @@ def _run(config: Config, resume: bool) -> None:
     print(f"The model and its report are in {config.output}")
 
 
+def _as_it_began(config: Config) -> Config:
+    """A checkpoint is named after its training rows, so a run that began without an order keeps none."""
+    stored = config.output / "config.yaml"
+    if config.order == AUTO and stored.is_file() and read_config(stored).get("order") is None:
+        note("The run began with its rows in no order, and goes on so.")
+        return replace(config, order=None)
+    return config
+
+
 def _check_parameters(model: dict[str, Any], task: str | None) -> None:
     """Before a large table is read. What `ml` suits depends on the task, so it may have to wait."""
     known, task = (model, task) if task else (model | {"ml": None}, "regression")
@@ -86,7 +109,7 @@ def _check_parameters(model: dict[str, Any], task: str | None) -> None:
 
 def _encoded(estimator: Estimator, part: Part) -> Rows:
     model, lenient = estimator._result.model, estimator._schema.lenient
-    return encode_rows(model, as_table(part.X), part.y, part.weights, lenient, groups=part.groups)
+    return encode_rows(model, as_table(part.X), part.y, part.weights, lenient, groups=part.clusters)
 
 
 def _evidence_unless_interrupted(estimator: Estimator, learned: Rows, test: Part | None) -> Evidence:
@@ -111,6 +134,38 @@ def _evidence(estimator: Estimator, learned: Rows, test: Part | None) -> Evidenc
     return on_new_rows(model, family, _encoded(estimator, test), learned, "test")
 
 
+def _with_retest(evidence: Evidence, estimator: Estimator, retest: Retest) -> Evidence:
+    """The run's own formula has seen the second split's test rows, so a shorter search is made."""
+    name, train, test = retest
+    if interrupts.received() or not _is_test(test):
+        return evidence
+    note(f"A second, shorter fit gives the score on {name}.")
+    twin = clone(estimator)
+    twin.set_params(
+        gens=math.ceil(RETEST_EFFORT * len(estimator.history_)),
+        max_time=estimator.max_time and RETEST_EFFORT * estimator.max_time,
+        order=train.order_column,
+        checkpoint=None,
+        verbosity=0,
+    )
+    try:
+        with plain_warnings():
+            twin.fit(train.X, train.y, sample_weight=train.weights, groups=train.groups)
+        rows = _encoded(twin, test)
+    except InputError as error:  # such as a class that only the test rows have: no reason to lose the run
+        return replace(evidence, caveat=f"{evidence.caveat} There is no score on {name}: {error}".strip())
+    if interrupts.received():
+        return evidence
+    scores = score(family_of(twin), rows, rows.predicted_by(twin._result.model))
+    measure, value = next(iter(scores.items()))
+    sentence = (
+        f"The test rows say nothing about {name}. For those, expect {SCORE_NAMES[measure]} near "
+        f"{show_score(measure, value)}: a second, shorter fit scored that "
+        f"on {len(rows):,} other rows, {test.how}."
+    )
+    return replace(evidence, retests={name: scores}, caveat=f"{evidence.caveat} {sentence}".strip())
+
+
 def _facts(estimator: Estimator, seconds: float) -> dict[str, Any]:
     model = estimator._result.model
     return {
@@ -126,6 +181,7 @@ def _print_scores(on_train: Scores, evidence: Evidence) -> None:
     rows = {"formula, training rows": on_train}
     if evidence.kind == "test":
         rows["formula, test rows"] = evidence.scores
+    rows |= {f"second fit, {name}": scores for name, scores in evidence.retests.items()}
     where = "test rows" if evidence.kind == "test" else "cross-validated"
     rows |= {f"{BASELINE_NAMES[name]}, {where}": scores for name, scores in evidence.rivals.items()}
     print_table(

@@ -12,9 +12,10 @@ from feat.data.choose import IDENTIFIER, Offer, choose_inputs
 from feat.data.compact import by_column, encode_all
 from feat.data.encode import encode
 from feat.data.inputs import Input, View
-from feat.data.rows import MAX_ROWS, are_repeats, content_order, copies, hold_out, sample
+from feat.data.rows import MAX_ROWS, are_repeats, content_order, copies, sample
 from feat.data.schema import Schema
 from feat.data.screen import Arrays, Screen, best, input_limit
+from feat.data.splits import Rows, hold_out
 from feat.data.table import SomeRows, Table
 from feat.data.targets import Target
 from feat.data.training import Training
@@ -33,6 +34,7 @@ class Examples:
     weights: np.ndarray | None = None
     class_weights: np.ndarray | None = None  # a factor for each of the target's labels
     groups: pd.Series | None = None
+    order: pd.Series | None = None  # when each row happened, under its column's name; -inf at a gap
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,9 +74,8 @@ def prepare(
     )
 
     def split(order: np.ndarray) -> np.ndarray:
-        mask = hold_out(
-            len(rows), None if groups is None else groups[order], None if labels is None else y[order], seed
-        )
+        times = None if examples.order is None else examples.order.to_numpy()[rows]
+        mask = hold_out(Rows(len(rows), None if labels is None else y, groups, times).take(order), seed)
         return mask[np.argsort(order)]
 
     @cache

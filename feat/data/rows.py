@@ -1,4 +1,4 @@
-"""Which rows a fit learns from, in what order, and which it holds out."""
+"""Which rows a fit learns from, and in what order."""
 
 from collections.abc import Sequence
 
@@ -9,7 +9,6 @@ HASHED_ROWS = 16_000  # at a time, to stay in the cache
 RARE_CLASS_ROWS = 200  # a sample keeps this many rows of each class that has them
 MAX_MEAN_REPEATS = 10
 MAX_REPEATED_ROWS = 20_000
-HELD_OUT_SHARE = 0.2
 LEAST_COPIED = 20  # fewer different rows are the cells of a table, which every sample repeats
 CHANCE_PAIRS = (
     0.6  # the equal rows that independent columns would give; just over what two continuous ones do
@@ -83,28 +82,3 @@ def _hashes(columns: Sequence[np.ndarray], rows: int) -> np.ndarray:
             hashes *= _ODD
             hashes ^= hashes >> np.uint64(29)
     return every
-
-
-def hold_out(rows: int, groups: np.ndarray | None, classes: np.ndarray | None, seed: int) -> np.ndarray:
-    """A mask of about a fifth of each class, in whole groups. Every class also stays outside it."""
-    group = np.arange(rows) if groups is None else np.unique(groups, return_inverse=True)[1]
-    sizes = np.bincount(group)
-    rarity = np.zeros(rows, dtype=np.intp)  # 0 for the rarest class
-    if classes is not None:
-        rarity = np.argsort(np.argsort(np.bincount(classes), kind="stable"))[classes]
-    stratum = np.full(len(sizes), rarity.max())  # a group counts for its rarest class
-    np.minimum.at(stratum, group, rarity)
-
-    free = np.ones(len(sizes), dtype=bool)
-    for rank in range(rarity.max() + 1):
-        holders = group[rarity == rank]
-        free[holders[sizes[holders].argmax()]] = False
-
-    held = np.zeros(len(sizes), dtype=bool)
-    shuffled = np.random.default_rng([seed, 2]).permutation(len(sizes))
-    for rank in np.unique(stratum):
-        members = shuffled[(free & (stratum == rank))[shuffled]]
-        middles = np.cumsum(sizes[members]) - sizes[members] / 2
-        wanted = np.searchsorted(middles, HELD_OUT_SHARE * sizes[stratum == rank].sum())
-        held[members[: max(1, int(wanted))]] = True
-    return held[group]

@@ -13,6 +13,7 @@ import numpy as np
 from sklearn.utils import Tags
 
 from feat.data.compact import row_limit
+from feat.data.order import resolve_order
 from feat.data.prepare import Examples, Prepared, prepare
 from feat.data.rows import MAX_ROWS
 from feat.data.table import Table, as_table
@@ -40,6 +41,7 @@ INTERRUPTED = "The search was interrupted. This model is the best that it had fo
 
 
 class FeatEstimator(Fitted):
+    order: str | None
     _memory: Memory | None = None
 
     def _examples(self, table: Table, y: Any, weights: np.ndarray | None) -> Examples:
@@ -92,7 +94,7 @@ class FeatEstimator(Fitted):
         protected = protected_columns(params.get("protected_groups"), examples.table)
         signs = constrained_columns(params["monotonic_cst"], examples.table)
         named = {name for text in (*starts, *required) for name in examples.table.names if name in text}
-        holds_out = scorer is not None or groups is not None
+        holds_out = scorer is not None or groups is not None or examples.order is not None
         settings = with_history(settings, params, self._memory, getattr(self, "_result", None))
 
         # Only a fit may import the engine: loading and predicting do without Numba.
@@ -147,7 +149,7 @@ class FeatEstimator(Fitted):
                 judge = (
                     None if scorer is None else partial(self._judge, scorer, examples.table, prepared, offset)
                 )
-                result, notes = fit_with_holdout(prepared, settings, judge, started)
+                result, notes = fit_with_holdout(prepared, settings, judge, started, examples.order)
             prepared = _noted(prepared, *notes)
             if fair:
                 result, note = fair.extend(result)
@@ -187,7 +189,9 @@ class FeatEstimator(Fitted):
         if len(table) < 2:
             raise InputError(f"A fit needs at least 2 rows, but X has {len(table)} sample(s).")
         examples = self._examples(table, y, sample_weights(sample_weight, len(table)))
-        return replace(examples, groups=group_column(groups, len(table)))
+        groups = group_column(groups, len(table))
+        order = resolve_order(self.order, table, examples.target, examples.weights, groups)
+        return replace(examples, groups=groups, order=order)
 
     def _judge(
         self,

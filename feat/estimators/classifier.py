@@ -9,7 +9,7 @@ from sklearn.utils import column_or_1d
 
 from feat.data.prepare import Examples, Prepared
 from feat.data.schema import Schema
-from feat.data.table import Table
+from feat.data.table import Table, unmasked
 from feat.data.targets import class_target, class_weights, label_array
 from feat.estimators.base import FeatEstimator
 from feat.estimators.docstrings import with_shared_docs
@@ -58,6 +58,7 @@ class FeatClassifier(ClassifierMixin, FeatEstimator):
         ml: Any = None,
         scorer: Any = None,
         categorical_features: Any = None,
+        order: str | None = "auto",
         clip: bool | str = "auto",
         starting_features: Any = None,
         required_features: Any = None,
@@ -90,6 +91,7 @@ class FeatClassifier(ClassifierMixin, FeatEstimator):
         self.ml = ml
         self.scorer = scorer
         self.categorical_features = categorical_features
+        self.order = order
         self.clip = clip
         self.starting_features = starting_features
         self.required_features = required_features
@@ -146,6 +148,10 @@ class FeatClassifier(ClassifierMixin, FeatEstimator):
         """The second class's log odds, of shape (n_samples,); with more classes, (n_samples, n_classes)."""
         scores = self._by_runs(X, Model.linear)
         return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy: the share of rows whose class is predicted."""
+        return super().score(X, unmasked(y), unmasked(sample_weight))
 
     @property
     def coef_(self) -> np.ndarray:

@@ -38,6 +38,9 @@ PARAMETERS = """functions : list or str, default=None
         does not see. The archive is then refitted on all rows.
     categorical_features : list of str, int or bool, default=None
         Columns to treat as categories beyond those whose dtype says so, as names, positions or a mask.
+    order : str or None, default="auto"
+        The column, of dates or numbers, that says when a row happened; None if rows have no order. "auto"
+        takes a date column along which errors are alike. The model is then picked on the latest rows.
     clip : bool or "auto", default="auto"
         Hold each non-linear feature near the range it had in training. "auto" does, unless the model is
         a law: a few terms that leave little unexplained.

@@ -2,13 +2,16 @@
 
 import inspect
 import time
+import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.metrics import get_scorer, get_scorer_names
 
+from feat.data.encode import NewLevelsWarning
 from feat.data.prepare import Prepared, first_positions, subset
 from feat.data.table import Table
 from feat.data.training import Training
@@ -34,7 +37,7 @@ def check_scorer(scorer: Any) -> Callable[..., float] | None:
 
 
 def fit_with_holdout(
-    prepared: Prepared, settings: Settings, judge: Judge | None, started: float
+    prepared: Prepared, settings: Settings, judge: Judge | None, started: float, order: pd.Series | None
 ) -> tuple[Result, tuple[str, ...]]:
     """Search on most rows, pick on the rest, and refit on all. The notes say what was done."""
     from feat.runs.stages import fit_front, losses_on
@@ -60,7 +63,10 @@ def fit_with_holdout(
     front, chosen = pick(result.front, scores, tolerance)
     models, notes = found.refitted(training, result.front.index(front[chosen]))
     front, chosen = pick(models, scores, tolerance)
-    note = f"The model was picked by {measure} on {len(rows):,} held-out rows, then refitted on all rows."
+    which = "" if order is None else f", the latest by {order.name!r}"
+    note = (
+        f"The model was picked by {measure} on {len(rows):,} held-out rows{which}, then refitted on all rows."
+    )
     return replace(result, front=front, chosen=chosen), (*found.notes, note, *notes)
 
 
@@ -74,7 +80,8 @@ def score_rows(
         y = y[:, 0]
     weighted = np.ptp(weights) > 0 and "sample_weight" in inspect.signature(scorer).parameters
     X = table.take(prepared.rows[rows]).data
-    return float(scorer(estimator, X, y, **({"sample_weight": weights} if weighted else {})))
+    with warnings.catch_warnings(action="ignore", category=NewLevelsWarning):
+        return float(scorer(estimator, X, y, **({"sample_weight": weights} if weighted else {})))
 
 
 def _try_scorer(judge: Judge, training: Training) -> None:

@@ -2,15 +2,18 @@
 
 import time
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from sklearn.base import is_classifier, is_regressor
 
+from feat.data.order import resolve_order
 from feat.data.prepare import Examples
 from feat.data.schema import Schema
+from feat.data.splits import Rows
 from feat.data.table import as_table
 from feat.data.targets import class_target, group_column, holds_classes, number_target, sample_weights
 from feat.errors import InputError
@@ -25,8 +28,6 @@ _LACKED = dict.fromkeys(["ml", "offset", "cluster", "checkpoint"]) | {"clip": Fa
 
 
 def transformer_settings(params: Mapping[str, Any]) -> Settings:
-    from feat.boosting.splits import check_splitter
-
     base = params["estimator"]
     is_instance = hasattr(base, "__sklearn_tags__") and not isinstance(base, type)
     if base is not None and not (is_instance and (is_classifier(base) or is_regressor(base))):
@@ -34,7 +35,12 @@ def transformer_settings(params: Mapping[str, Any]) -> Settings:
             "estimator must be a scikit-learn regressor or classifier, such as LGBMRegressor(), "
             f"not {base!r:.80}."
         )
-    check_splitter(params["cv"])
+    cv = params["cv"]
+    is_count = isinstance(cv, Integral) and int(cv) >= 2
+    if isinstance(cv, str) or not (is_count or hasattr(cv, "split") or isinstance(cv, Iterable)):
+        raise InputError(
+            f"cv must be 2 or more folds, a scikit-learn splitter, or (train, test) pairs, not {cv!r}."
+        )
     return check_settings({**params, **_LACKED})
 
 
@@ -47,6 +53,15 @@ def find_features(
         formula_texts("starting_features", params["starting_features"]),
     )
     examples, notes = _examples(params["estimator"], X, y, sample_weight, groups)
+    if isinstance(params["cv"], Integral):  # a splitter makes its own folds
+        times = resolve_order(
+            params["order"], examples.table, examples.target, examples.weights, examples.groups
+        )
+        examples = replace(examples, order=times)
+        if times is not None:
+            notes.append(
+                f"Each fold was tested on rows that are later, by {times.name!r}, than those it learned from."
+            )
 
     importing = time.perf_counter()  # only a fit may import the engine, a one-off cost
     from feat.backends import array_kernels
@@ -106,12 +121,10 @@ def _examples(
     return Examples(table, target, weights, groups=group_column(groups, len(table))), notes
 
 
-def tested_losses(
-    transformer: Any, X: Any, y: Any, weights: Any, learned: int, groups: Any
-) -> dict[str, float] | None:
+def tested_losses(transformer: Any, X: Any, y: Any, weights: Any, learned: Rows) -> dict[str, float] | None:
     """The base model's loss on later rows, `without` and `with` the features, having learned the first rows.
 
-    `groups` are those of the first rows. None if there are no features.
+    `learned` describes the first rows. None if there are no features.
     """
     from feat.backends import array_kernels
     from feat.boosting.stages import losses_on_last_rows
@@ -125,5 +138,5 @@ def tested_losses(
     categorical = categorical_columns(params["categorical_features"], examples.table)
     study = make_study(examples, 5, array_kernels("cpu"), settings.seed, MAX_ROWS, categorical)[0]
     values = transformer._by_runs(examples.table.take(study.rows).data, Model.transform).T
-    found = losses_on_last_rows(study, params["estimator"], values, learned, groups, settings)
+    found = losses_on_last_rows(study, params["estimator"], values, learned, settings)
     return found and {"without": found[1], "with": found[0], "gain": 1 - found[0] / (found[1] or 1)}

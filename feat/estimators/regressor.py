@@ -11,7 +11,7 @@ from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
 from feat.data.prepare import Examples, Prepared
-from feat.data.table import Table
+from feat.data.table import Table, unmasked
 from feat.data.targets import Target, number_target
 from feat.errors import InputError
 from feat.estimators.base import FeatEstimator
@@ -73,6 +73,7 @@ class FeatRegressor(RegressorMixin, FeatEstimator):
         ml: Any = None,
         scorer: Any = None,
         categorical_features: Any = None,
+        order: str | None = "auto",
         clip: bool | str = "auto",
         starting_features: Any = None,
         required_features: Any = None,
@@ -108,6 +109,7 @@ class FeatRegressor(RegressorMixin, FeatEstimator):
         self.ml = ml
         self.scorer = scorer
         self.categorical_features = categorical_features
+        self.order = order
         self.clip = clip
         self.starting_features = starting_features
         self.required_features = required_features
@@ -183,6 +185,10 @@ class FeatRegressor(RegressorMixin, FeatEstimator):
             )
         ends = self._by_runs(X, partial(intervals, coverage=float(coverage)), model.used_by_intervals)
         return ends[:, 0] if ends.shape[1] == 1 else ends
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R²: 1 for perfect predictions, and 0 for always giving the mean."""
+        return super().score(X, unmasked(y), unmasked(sample_weight))
 
     @property
     def coef_(self) -> np.ndarray:

@@ -55,6 +55,7 @@ class FeatSurvival(FeatEstimator):
         cross_rate: float = 0.25,
         batch_size: int | None = None,
         categorical_features: Any = None,
+        order: str | None = "auto",
         clip: bool | str = "auto",
         starting_features: Any = None,
         required_features: Any = None,
@@ -83,6 +84,7 @@ class FeatSurvival(FeatEstimator):
         self.cross_rate = cross_rate
         self.batch_size = batch_size
         self.categorical_features = categorical_features
+        self.order = order
         self.clip = clip
         self.starting_features = starting_features
         self.required_features = required_features

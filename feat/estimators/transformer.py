@@ -59,6 +59,9 @@ class FeatTransformer(Keeping):
         The rows that a generation is scored on. A table is sampled to 100,000 rows, or to this if larger.
     categorical_features : list of str, int or bool, default=None
         Columns to treat as categories beyond those whose dtype says so, as names, positions or a mask.
+    order : str or None, default="auto"
+        The column, of dates or numbers, that says when a row happened. "auto" takes a date column along which
+        errors are alike. If `cv` is a number, each fold is then tested on later rows than it learns from.
     starting_features : list of str, default=None
         Formulas to try first, such as "weight / height**2". They too are kept only if they help.
     callback : callable, default=None
@@ -80,7 +83,8 @@ class FeatTransformer(Keeping):
         A row for each feature: `name`, `formula`, the `gain` that it showed on the search's folds, and its
         share of all those gains, `importance`.
     gain_ : float
-        The share of the model's loss that the features remove, on rows that the search did not see.
+        The share of the model's loss that the features remove, on rows that the search did not see. The same
+        rows decide whether any features are kept, so a small gain may be luck.
     history_ : DataFrame
         A row for each generation: `generation`, `seconds`, the model's cross-validated `loss`, and `nodes`.
     stop_reason_ : str
@@ -111,6 +115,7 @@ class FeatTransformer(Keeping):
         cross_rate: float = 0.25,
         batch_size: int | None = None,
         categorical_features: Any = None,
+        order: str | None = "auto",
         starting_features: Any = None,
         callback: Callable[[dict[str, Any]], Any] | None = None,
         device: str = "auto",
@@ -134,6 +139,7 @@ class FeatTransformer(Keeping):
         self.cross_rate = cross_rate
         self.batch_size = batch_size
         self.categorical_features = categorical_features
+        self.order = order
         self.starting_features = starting_features
         self.callback = callback
         self.device = device
@@ -158,7 +164,7 @@ class FeatTransformer(Keeping):
         sample_weight : array-like of shape (n_samples,), default=None
             Weighs the estimator's fits and the losses. A row of weight 0 has no effect at all.
         groups : array-like of shape (n_samples,), default=None
-            Rows that belong together, which no split parts.
+            Rows that belong together, and so fall on the same side of a split.
 
         Returns
         -------

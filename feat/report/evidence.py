@@ -1,6 +1,6 @@
 """What a report knows of a model's quality: rows to judge it on, and the baselines' scores on them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -21,6 +21,7 @@ class Evidence:
     baselines: dict[str, Scores]
     verdict: list[str]
     caveat: str = ""
+    retests: dict[str, Scores] = field(default_factory=dict)  # of a second fit, by the kind of its test rows
 
     @property
     def rivals(self) -> dict[str, Scores]:

@@ -77,3 +77,13 @@ def test_features_that_fail_on_the_kept_rows_are_dropped(table, quick):
 def test_a_splitter_that_shuffles_groups_apart_is_refused(table):
     with pytest.raises(InputError, match="GroupKFold"):
         FeatTransformer(cv=KFold(5, shuffle=True)).fit(*table, groups=GROUPS)
+
+
+def test_with_an_order_every_fold_tests_later_rows(table, quick):
+    seen = folds(table, quick | {"order": "x0"}, 5)
+    assert all(train.max() < test.min() for train, test in seen)
+    assert seen[-1][1].tolist() == list(range(350, ROWS))
+
+
+def test_the_model_says_that_the_rows_behind_its_gain_also_decided(fitted):
+    assert fitted.gain_ > 0 and "also decided whether to keep" in fitted.get_model()

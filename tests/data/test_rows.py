@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from feat.data.rows import content_order, hold_out, sample
+from feat.data.rows import content_order, sample
 
 
 def test_a_sample_keeps_rare_classes_without_changing_their_share():
@@ -16,20 +16,3 @@ def test_a_sample_keeps_rare_classes_without_changing_their_share():
 def test_equal_rows_are_spread_through_the_order():
     column = np.repeat([0.0, 1.0], 5000)
     assert column[content_order([column], len(column), seed=0)][:1000].mean() == pytest.approx(0.5, abs=0.06)
-
-
-def test_a_fifth_of_each_class_is_held_out():
-    classes = np.repeat([0, 1, 2, 3], [300, 200, 2, 1])
-    held = hold_out(len(classes), None, classes, seed=0)
-    assert np.bincount(classes, held).tolist() == [60, 40, 1, 0]
-
-
-@pytest.mark.parametrize("seed", range(20))
-def test_groups_stay_whole_and_every_class_stays_in_the_search(seed):
-    generator = np.random.default_rng(seed)
-    groups = generator.integers(generator.integers(15, 60), size=200)
-    classes = np.unique(generator.geometric(0.6, size=200), return_inverse=True)[1]
-    held = hold_out(200, groups, classes, seed)
-    assert not set(groups[held]) & set(groups[~held])
-    assert set(classes[~held]) == set(classes)
-    assert 0.05 < held.mean() < 0.4
