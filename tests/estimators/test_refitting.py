@@ -38,3 +38,23 @@ def test_several_classes_and_an_offset():
     assert sorted(model.refit(X, y).features_.formula) == sorted(model.features_.formula)
     with_offset = regress(X, Y, offset="2*x1", gens=1).refit(X, Y, add=["x2"])
     assert with_offset.features_.formula.tolist()[-2:] == ["x2", "2*x1"]
+
+
+def test_the_rows_of_one_town(model):
+    rows = X.town == "a"
+    again = model.refit(X[rows], Y[rows])
+    assert again.score(X[rows], Y[rows]) > 0.999 and len(again.features_) == 2
+    assert "cannot give them a coefficient: effect(town)." in again.get_model()
+
+
+def test_rows_that_lack_a_level_a_gap_or_any_spread():
+    gappy = X.assign(x2=X.x2.mask(X.x3 > 2))
+    terms = ['x0*(town == "b")', 'x1*(town == "c")', "missing(x2)", "x3 > 2.5", 'town == "h"']
+    model = regress(gappy, Y, required_features=terms, gens=0)
+    rows = (X.x3 < 2) & X.town.isin(["c", "h"])
+    y = 3 * X.x1 * (X.town == "c") + 2 * (X.town == "h")
+    assert model.refit(gappy[rows], y[rows]).predict(gappy[rows]) == pytest.approx(
+        y[rows].to_numpy(), abs=1e-6
+    )
+    only_c = model.refit(gappy, y, sample_weight=1.0 * (rows & (X.town == "c")))
+    assert only_c.predict(gappy) == pytest.approx(3 * X.x1.to_numpy(), abs=1e-6)
