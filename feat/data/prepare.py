@@ -12,9 +12,10 @@ from feat.data.choose import IDENTIFIER, Offer, choose_inputs
 from feat.data.compact import SLAB_ROWS, encode_all, without_gaps
 from feat.data.encode import encode
 from feat.data.inputs import Input, View
-from feat.data.rows import MAX_ROWS, content_order, first_copies, hold_out, repeated, row_hashes, sample
+from feat.data.rows import MAX_ROWS, content_order, first_copies, repeated, row_hashes, sample
 from feat.data.schema import Schema
 from feat.data.screen import MAX_INPUTS, Screen, best, input_limit
+from feat.data.splits import RowStructure, hold_out
 from feat.data.table import SomeRows, Table
 from feat.data.targets import Target
 from feat.data.training import Training
@@ -34,6 +35,7 @@ class Examples:
     weights: np.ndarray | None = None
     class_weights: np.ndarray | None = None  # a factor for each of the target's labels
     groups: pd.Series | None = None
+    order: pd.Series | None = None  # when each row happened, under its column's name; -inf at a gap
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,8 +82,9 @@ def prepare(
     )
 
     def split(order: np.ndarray) -> np.ndarray:
+        times = None if examples.order is None else examples.order.to_numpy()[rows]
         mask = hold_out(
-            len(rows), None if groups is None else groups[order], None if labels is None else y[order], seed
+            RowStructure(len(rows), None if labels is None else y, groups, times).take(order), seed
         )
         return mask[np.argsort(order)]
 

@@ -19,6 +19,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import replace
 
 from feat.data.cells import TRUTH, gap_codes
+from feat.data.encode import largest_share
 from feat.data.inputs import DATE_VIEWS, Input, View
 from feat.data.spelling import Holds
 from feat.export.columns import (
@@ -27,7 +28,6 @@ from feat.export.columns import (
     holds_text,
     in_any_case,
     is_dressed,
-    largest_share,
     level_keys,
     number_gaps,
 )

@@ -4,7 +4,7 @@ import warnings
 from collections.abc import Collection
 
 from feat.data.cells import describe
-from feat.data.inputs import DATE_VIEWS, Input, View
+from feat.data.inputs import DATE_VIEWS, Input
 from feat.data.spelling import NUMBER_GAPS, Holds, key, spellings
 from feat.model.fitted import Model
 
@@ -34,14 +34,6 @@ def number_gaps(item: Input) -> list[str]:
     """The texts, in lower case, that are a gap among numbers, bools or dates."""
     words = NUMBER_GAPS if item.spelling else {""}
     return sorted(words if item.view in DATE_VIEWS else {*words, *_NOT_FINITE})
-
-
-def largest_share(item: Input) -> float | None:
-    """Where training had per cents: the size past which a plain number means 12.5%, and not 1250%."""
-    if item.view is not View.NUMBER or not (item.span and item.spelling and item.spelling.unit == "%"):
-        return None
-    reach = max(map(abs, item.span))
-    return min(3 * reach, max(1, 1.5 * reach))
 
 
 def level_keys(item: Input) -> dict[str | float, int]:

@@ -5,10 +5,11 @@ from collections.abc import Collection, Sequence
 from importlib.resources import files
 
 from feat.data.cells import TRUTH
+from feat.data.encode import largest_share
 from feat.data.inputs import Input
 from feat.data.spelling import spellings
 from feat.export.cells import Cells
-from feat.export.columns import gap_words, holds_text, is_dressed, largest_share, number_gaps
+from feat.export.columns import gap_words, holds_text, is_dressed, number_gaps
 from feat.export.lowering import Engine, lower
 from feat.export.primitives import STANDARD, Lowered, Value, unknown
 from feat.model.fitted import Model

@@ -1,6 +1,6 @@
 """Newton's method with a line search, for the search's shrunk fits and for a reviewer's estimates alike."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,36 +27,41 @@ def descend(
     gain: Callable[[Point, Point], float],
     steps: int,
     keep: Callable[[Any], Any] = np.asarray,
-    extrapolates: bool = False,
 ) -> Point:
     """Takes steps for as long as there is one to take.
 
     `step` is told what the last step gained, and gives the next with the gain that it predicts. `gain` is the
     fall in the objective from one point to another. `keep` stores a linear predictor that is read again.
     """
-
-    def along(start: Point, change: Point, share: float) -> Point:
-        return Point(start.coef + share * change.coef, keep(start.linear + share * change.linear))
-
-    earlier, gained = point, np.inf
-    for number in range(steps):
+    gained = np.inf
+    for _ in range(steps):
         if (proposal := step(point, gained)) is None:
             break
         change, predicted = proposal
         for share in SHARES:
-            reached = along(point, change, share)
+            reached = Point(point.coef + share * change.coef, keep(point.linear + share * change.linear))
             if (gained := gain(point, reached)) > SUFFICIENT * share * predicted:
                 break
         else:
             break
-        # An approximate Hessian converges slowly, so extrapolate along the last two steps while that gains.
-        while extrapolates and number and gained > predicted / 2:
-            trial = along(reached, Point(reached.coef - earlier.coef, reached.linear - earlier.linear), 1)
-            if not (more := gain(point, trial)) > gained:
-                break
-            reached, gained = trial, more
-        earlier, point = point, reached
+        point = reached
     return point
+
+
+def quasi_newton(
+    gradient: np.ndarray, secants: Sequence[tuple[np.ndarray, np.ndarray]], inverse: np.ndarray
+) -> np.ndarray:
+    """Newton's step by an approximate `inverse` Hessian for each output, which L-BFGS corrects with the
+    `secants`: earlier steps, each with the change in the gradient that it made."""
+    usable = [(step, change, bend) for step, change in secants if (bend := np.vdot(step, change)) > 0]
+    left, alongs = gradient.copy(), []
+    for step, change, bend in reversed(usable):
+        alongs.append(np.vdot(step, left) / bend)
+        left -= alongs[-1] * change
+    found = (inverse @ left[..., None])[..., 0]
+    for step, change, bend in usable:
+        found += (alongs.pop() - np.vdot(change, found) / bend) * step
+    return -found
 
 
 class Minimum(NamedTuple):

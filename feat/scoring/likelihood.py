@@ -30,7 +30,6 @@ class Likelihood:
     is_quadratic = False  # one least-squares step reaches the minimum
     known_dispersion = False
     forgives = False  # whether `forgiven` changes anything
-    has_rough_hessian = False  # whether the curvature that `derivatives` gives is far from the true one
     degree = 2  # the loss scales with this power of the target's unit
     prior_variance = 1.0  # of a standardised coefficient, before the data has a say
 
@@ -89,7 +88,6 @@ class Numbers(Likelihood):
         """`shares` are the weights of the sample's rows, and `spread` is that of the standardised errors."""
         super().__init__(rows, weights)
         self.is_quadratic = family.job is Job.MEAN
-        self.has_rough_hessian = not self.is_quadratic
         self.degree = 1 if family.job is Job.QUANTILE else 2
         target = sum((-each for each in table.sample.offsets), table.sample.y.T)
         low, high = (-np.inf, np.inf) if self.is_quadratic else _typical_range(target)
@@ -173,7 +171,7 @@ class Classes(Likelihood):
                 losses.Multinomial(count),
                 rows.one_hot(table.y, count),
             )
-            self.centre, self.has_rough_hessian = logs - logs.mean(), True
+            self.centre = logs - logs.mean()
         self.scale = np.ones_like(self.centre)
         self._offset = self.centre + table.offset
 

@@ -1,13 +1,15 @@
 """The shrunk coefficients of a design under any loss, and the evidence for them."""
 
+from collections.abc import Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
 
 from feat.backends.values import ZERO, Values
-from feat.inference.newton import Point, descend
+from feat.inference.newton import Point, descend, quasi_newton
 from feat.model.fitted import Link
 from feat.scoring.candidate import WorkingResponse
 from feat.scoring.design import Design
@@ -91,6 +93,7 @@ class LinearFit:
     def _descend(self) -> None:
         """Newton's method on the true loss, from the first step, or from no terms if that was no gain."""
         problem, design, rows = self._problem, self._design, self._problem.rows
+        likelihood, path = problem.likelihood, list[tuple[np.ndarray, np.ndarray]]()
         known: dict[bytes, np.ndarray] = {}
 
         def losses(point: Point) -> np.ndarray:
@@ -99,48 +102,64 @@ class LinearFit:
             return known[key]
 
         def gain(old: Point, new: Point) -> float:
-            before, after = (problem.deviance(losses(each)) + self.penalty(each.coef) for each in (old, new))
-            return before - after
+            saved = self.penalty(old.coef) - self.penalty(new.coef)
+            if likelihood.forgives:  # the forgiven loss is flat on the way to a far row
+                before, after = (likelihood.mean(each.linear, problem.weights) for each in (old, new))
+                return saved + 2 * rows.length * float((before - after) @ self._precisions(losses(old)))
+            return saved + problem.deviance(losses(old)) - problem.deviance(losses(new))
 
         def step(point: Point, gained: float) -> tuple[Point, float] | None:
             if not problem.in_time():
                 return None
-            gradient, curvature = problem.likelihood.derivatives(point.linear)
-            if not problem.likelihood.is_quadratic and self._is_stale(losses(point), gained):
+            gradient, curvature = likelihood.derivatives(point.linear)
+            if not likelihood.is_quadratic and self._is_stale(losses(point), gained):
                 self._hessian = self._hessians(curvature)
             self._gradient = design.products(rows, problem.roots, gradient)
             if self._basis is not None:
                 self._gradient = self._gradient @ self._basis
+            path.append((point.coef, self._gradient))
             self.posterior = self._minimum(point.coef, self.posterior.prior, losses(point))
-            change = self.posterior.coef - point.coef
-            predicted = float(
-                (change[:, None] @ self._hessian @ change[..., None]).ravel()
-                @ self._precisions(losses(point))
-            )
-            predicted += self.penalty(change)
-            return (
-                (Point(change, design.combine(rows, self._centred(change))), predicted)
-                if predicted > SETTLED / 3
-                else None
-            )
+            change, predicted = self._direction(path, self._precisions(losses(point))[:, None])
+            if not predicted > SETTLED / 3:
+                return None
+            return Point(change, design.combine(rows, self._centred(change))), predicted
 
         point, start = Point(self.posterior.coef, self.linear), Point(np.zeros_like(self._origin), ZERO)
         known[start.coef.tobytes()] = problem.null_losses
-        if not problem.likelihood.is_quadratic and not gain(start, point) >= 0:
+        if not likelihood.is_quadratic and not gain(start, point) >= 0:
             point = Point(start.coef, rows.store([start.coef[:, :1]]))
-        point = descend(point, step, gain, STEPS, rows.store, problem.likelihood.has_rough_hessian)
+        point = descend(point, step, gain, STEPS, rows.store)
         self.posterior, self.linear = self.posterior._replace(coef=point.coef), point.linear
         self.losses = losses(point)
 
+    def _direction(
+        self, path: Sequence[tuple[np.ndarray, np.ndarray]], precisions: np.ndarray
+    ) -> tuple[np.ndarray, float]:
+        """From the coefficients and the loss's gradients so far: a step, and the deviance it may save."""
+        ridge = self._ridge(self.posterior.prior, self.posterior.dispersion)
+        slopes = [(coef, precisions * (gradient + ridge * coef)) for coef, gradient in path]
+        secants = [(new[0] - old[0], new[1] - old[1]) for old, new in pairwise(slopes)]
+        inverse = self.posterior.inverse / precisions[..., None]
+        change = quasi_newton(
+            slopes[-1][1], () if self._problem.likelihood.is_quadratic else secants, inverse
+        )
+        return change, -float(np.vdot(change, slopes[-1][1]))
+
+    def _ridge(self, prior: Prior, dispersion: np.ndarray) -> np.ndarray:
+        """The prior's curvature for each column. The intercept has none."""
+        ridge = np.zeros((len(prior.scale), self._design.count))
+        ridge[:, 1:] = np.repeat(dispersion[:, None] / prior.variances, self._design.widths, axis=1)
+        return ridge
+
     def _precisions(self, losses: np.ndarray) -> np.ndarray:
-        problem = self._problem
-        return np.ones(problem.outputs) * problem.counted_share(losses) / self.posterior.dispersion
+        return self._problem.counted_share(losses) / self.posterior.dispersion
 
     def _is_stale(self, losses: np.ndarray, gained: float) -> bool:
         problem = self._problem
         if gained == np.inf:  # the Hessian is still the one that all the outputs share, at another model
             gained = abs(problem.deviance(losses) - problem.deviance(self._near.losses))
-            gained += problem.length * (1 < problem.outputs <= MOST_SEPARATE_OUTPUTS)
+            if problem.likelihood.forgives or 1 < problem.outputs <= MOST_SEPARATE_OUTPUTS:
+                return True
         return gained > STALE * problem.length
 
     def _hessians(self, curvature: Values) -> np.ndarray:
@@ -163,9 +182,8 @@ class LinearFit:
         dispersion = problem.dispersion(losses, 1 if likelihood.is_quadratic else 1 + len(design.terms))
         curvature = np.ones(len(coef)) * (hessian[:, 0, 0] / problem.length if self._basis is None else 1)
         inverse, volumes = np.empty((count, design.count, design.count)), np.empty(count)
-        ridge = np.zeros((len(prior.scale), design.count))  # the intercept has no prior
         for _ in range(STEPS):
-            ridge[:, 1:] = np.repeat(dispersion[:, None] / prior.variances, design.widths, axis=1)
+            ridge = self._ridge(prior, dispersion)
             for index in range(count):
                 inverse[index], volumes[index] = _inverse(
                     hessian[index % len(hessian)], ridge[index % len(ridge)]

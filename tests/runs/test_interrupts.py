@@ -45,7 +45,7 @@ def test_ctrl_c_leaves_a_marked_model_that_can_go_on(action):
 @pytest.mark.parametrize("params", [{}, {"scorer": "r2"}])
 def test_ctrl_c_in_the_finish_cuts_it_short(monkeypatch, params):
     whole, finalists = fit(gens=12, **params), stages.finalists
-    monkeypatch.setattr("feat.runs.stages.PATIENCE", 1e-9)
+    monkeypatch.setattr("feat.runs.clock.PATIENCE", 1e-9)
     monkeypatch.setattr(stages, "finalists", lambda *arguments: ctrl_c() or finalists(*arguments))
     with pytest.warns(UserWarning, match="interrupted"):
         model = fit(gens=12, **params)

@@ -90,12 +90,13 @@ def test_least_squares_equals_ridge(shrunk, fix_prior):
 
 
 @pytest.mark.parametrize(("loss", "power"), [("poisson", 1), ("tweedie", 1.5), ("gamma", 2)])
-def test_a_log_link_equals_scikit_learn(loss, power, fix_prior):
+def test_a_log_link_equals_scikit_learn(loss, power, fix_prior, monkeypatch):
+    monkeypatch.setattr("feat.scoring.linear_fit.SETTLED", 1e-6)
     fix_prior(1e12)
     problem, _, linear = solved(loss)
     reference = lm.TweedieRegressor(power=power, alpha=0, solver="newton-cholesky")
     expected = reference.fit(COLUMNS.T, TARGETS[loss], WEIGHTS).predict(COLUMNS.T)
-    np.testing.assert_allclose(np.exp(linear + problem.likelihood.centre)[0], expected, rtol=0.01)
+    np.testing.assert_allclose(np.exp(linear + problem.likelihood.centre)[0], expected, rtol=1e-3)
 
 
 @pytest.mark.parametrize("classes", [2, 4, 14])
