@@ -14,8 +14,9 @@ from feat.data.inputs import Kind
 from feat.program.evaluate import evaluate
 from feat.program.expression import Expr, apply, column, constant
 from feat.program.nodes import Op
+from feat.scoring.candidate import best
 from feat.scoring.problem import Noise, Problem, Task
-from feat.scoring.score import judge
+from feat.scoring.score import judge, judge_in_time
 from feat.scoring.tuning import may_lack_intercept, polish
 from feat.scoring.unscaled import Unscaled, unscaled
 from feat.search.stepwise import Stepwise
@@ -157,7 +158,10 @@ def linear_laws(problem: Problem) -> list[Unscaled]:
         model = judge(logged, ())
         path = list(Stepwise(logged, model, pool).moves(min(MOST_FACTORS, len(y) // 3))) if model else []
         if path and (model := judge(logged, path[-1])) and model.features and model.loss < 1 - EXPLAINED:
-            features, coef, _ = unscaled(logged, polish(logged, model, 10, 1e-3))
+            model = polish(logged, model, 10, 1e-3)
+            # Near an exact fit, only the score can tell that a factor is idle.
+            shorter = judge_in_time(logged, filter(None, Stepwise(logged, model).shrinking()), model)
+            features, coef, _ = unscaled(logged, best([model, *shorter]))
             law = problem.space.written(apply(Op.EXP, _total(features, coef[0]), w0=float(coef[0, 0])))
             with np.errstate(all="ignore"):
                 factor = np.median((y / evaluate(law, space.sample, len(y)))[weights > 0])

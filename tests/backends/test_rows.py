@@ -202,7 +202,7 @@ def test_threads_change_no_bit():
 
 def test_only_what_does_not_fit_stays_on_the_host_and_no_bit_changes():
     found, table = [], normal(40)
-    for memory in (2**30, 560_000):
+    for memory in (2**30, 490_000):
         with stand_in(memory=memory) as cupy, closing(open_device("cuda:0", None)) as device:
             rows, runtime = DeviceRows(device, LENGTH), cupy.cuda.runtime
             columns = list(map(rows.upload, table))

@@ -44,7 +44,7 @@ def test_a_small_card_and_memory_that_others_take_during_the_fit():
         with opened("cuda:0", given.columns) as both:
             runtime.memory = sum(size for card, size in runtime.held.values() if card == 0) + 40_000
             assert_identical(roomy, tune_on(both, given, INDIVIDUALS, steps=2, cases=CASES))
-        runtime.memory = 70_000  # less than the table
+        runtime.memory = 60_000  # less than the table
         assert_identical(roomy, tuned(given))
         assert not runtime.held
 
@@ -67,15 +67,16 @@ def test_a_generation_is_a_fixed_handful_of_launches_four_copies_and_one_wait(ro
     with stand_in() as cupy, opened("cuda:0", given.columns) as both:
         runtime = cupy.cuda.runtime
         tune_on(both, given, INDIVIDUALS)
-        held = dict(runtime.held)
-        for count in (2, 7):
+        held = []
+        for count in (2, 7, 2, 7):
             runtime.waits = 0
             cupy.launches.clear()
             runtime.copies.clear()
             both[0].tune(encode(INDIVIDUALS[:count]), batch, 2, np.full(count, np.inf))
             assert cupy.launches == launches and runtime.waits == 1
             assert len(runtime.copies) == 4 and sum(size for _, size in runtime.copies) < 2000 * count
-        assert len(runtime.held) <= len(held) + 3  # the smaller generation's
+            held.append(dict(runtime.held))
+        assert held[1] == held[3]
 
 
 def test_new_targets_do_not_upload_the_columns_again():
