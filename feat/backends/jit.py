@@ -5,17 +5,22 @@ would otherwise fight over its counter. Callers pass in the scratch space.
 """
 
 import hashlib
+import os
 import re
+import subprocess
 import sys
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, cast
 
 import numba
+from joblib import cpu_count
 from numba.core import cgutils, event
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
 from feat.backends.cache import cache_folder
@@ -23,6 +28,9 @@ from feat.backends.cache import cache_folder
 _njit: Any = partial(cast(Any, numba.njit), error_model="numpy", _nrt=False, no_cfunc_wrapper=True)
 _lock = threading.Lock()
 _seconds_compiling = 0.0
+# Numba compiles one function at a time, so a second process takes this module, which is half of the work.
+APART = "feat.evolution.variation"
+_second_process: list[subprocess.Popen[bytes]] = []
 
 
 def seconds_compiling() -> float:
@@ -97,17 +105,24 @@ def _load_or_compile(function: Callable[..., Any], arguments: tuple[Any, ...]) -
         compiled = _njit(cache=True, nogil=True)(function)
     finally:
         numba.config.CACHE_DIR = numbas_own  # type: ignore[attr-defined]
-    began = time.perf_counter()
-    with event.install_listener("numba:compile", _Notice()):  # a load from the cache is no such event
+    began, waits = time.perf_counter(), function.__module__ == APART and bool(_second_process)
+    if waits:
+        _second_process.pop().wait()
+    with event.install_listener("numba:compile", _Notice(function)):  # a load from the cache is no such event
         compiled.compile(tuple(numba.typeof(argument) for argument in arguments))
-    if compiled.stats.cache_misses:
+    if compiled.stats.cache_misses or waits:
         count_compiling(time.perf_counter() - began)
     return compiled
 
 
 class _Notice(event.Listener):
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._is_apart = function.__module__ == APART
+
     def on_start(self, _: Any) -> None:
         _announce()
+        if not self._is_apart:
+            _compile_apart()
 
     def on_end(self, _: Any) -> None:
         """Numba asks for this method too."""
@@ -118,8 +133,25 @@ def _announce() -> None:
     print("feat is compiling its inner loops. This happens once, in under a minute.", file=sys.stderr)
 
 
+@cache
+def _compile_apart() -> None:
+    """If it fails, this process compiles that module too."""
+    if cpu_count() > 1:
+        command = [sys.executable, "-P", "-c", f"import {APART} as module; module.compile_breeding()"]
+        environment = os.environ | {"FEAT_CACHE_DIR": str(cache_folder())}
+        with suppress(OSError):
+            _second_process.append(
+                subprocess.Popen(
+                    command, env=environment, stdout=subprocess.DEVNULL, stderr=subprocess.STDOUT
+                )
+            )
+
+
 def _source_hash(module: str) -> str:
-    """Of a module and all of ours that it imports: Numba's own check misses a change in another file."""
+    """Of a module and all of ours that it imports: Numba's own check misses a change in another file.
+
+    Each kind of CPU has its own too, since Numba numbers the files in a folder without a lock.
+    """
     sources: dict[str, str] = {}
     waiting = [module]
     while waiting:
@@ -128,4 +160,5 @@ def _source_hash(module: str) -> str:
             sources[name] = Path(sys.modules[name].__file__ or "").read_text(encoding="utf-8")
             for package, first in re.findall(r"^from (feat\S*) import (\w*)", sources[name], re.MULTILINE):
                 waiting += [package, f"{package}.{first}"]
-    return hashlib.sha256(repr((sorted(sources.items()), numba.__version__)).encode()).hexdigest()[:16]
+    versions = numba.__version__, cpu_target.target_context.codegen().magic_tuple()
+    return hashlib.sha256(repr((sorted(sources.items()), versions)).encode()).hexdigest()[:16]

@@ -10,12 +10,12 @@ from feat.evolution import mutations
 from feat.evolution.canonical import REJECTED, settle
 from feat.evolution.chance import below, draw, start_stream, uniform
 from feat.evolution.draft import blank_draft, copy, subtree_start
-from feat.evolution.grammar import menu
+from feat.evolution.grammar import GRAMMAR, menu
 from feat.evolution.population import Population
 from feat.evolution.selection import select
 from feat.evolution.subtrees import BOOL, FLOAT, grow
 from feat.program.genome import OUTPUT
-from feat.threads import Threads
+from feat.threads import ALONE, Threads
 
 
 class Move(IntEnum):
@@ -68,6 +68,12 @@ def breed(
     threads.share(
         lambda thread, counter: _breed(*arguments, blank_draft(), counter), len(young.size) // THREAD_SHARE
     )
+
+
+def compile_breeding() -> None:
+    """Breeds no offspring, which leaves the compiled code in the cache."""
+    nobody = Population.blank(1, 0)
+    breed(nobody, np.zeros(1), np.zeros(1, GRAMMAR), np.uint64(0), nobody.part(0, 0), ALONE)
 
 
 def _spread(errors: np.ndarray) -> np.ndarray:
