@@ -33,8 +33,9 @@ class Device(Protocol):
 
     def combine(self, program: Program, rows: int, coef: np.ndarray) -> Stored: ...
 
-    def histograms(self, program: Program, rows: int, starts: np.ndarray) -> np.ndarray:
-        """The first lines are the keys, whose bins begin at `starts`."""
+    def histograms(self, program: Program, rows: int, keys: int, layout: np.ndarray, bins: int) -> np.ndarray:
+        """The first lines are the keys. A row of `layout` is one histogram: its first key, its second or -1,
+        the number of bins of each, and its first place among all the `bins`."""
 
     def exp(self, stored: Stored, rows: int) -> Stored: ...
 
@@ -106,8 +107,20 @@ class DeviceRows(NamedTuple):
 
         A row's bin is its key rounded down. It counts nowhere unless that is from 0 to under the size.
         """
-        program = _program([*_arrays(keys), *_arrays(values)])
-        return self.device.histograms(program, self.length, np.cumsum([0, *sizes]))
+        program, starts = _program([*_arrays(keys), *_arrays(values)]), np.cumsum([0, *sizes])
+        layout = np.array([(key, -1, size, 1, starts[key]) for key, size in enumerate(sizes)])
+        return self.device.histograms(program, self.length, len(sizes), layout, int(starts[-1]))
+
+    def cross_tables(
+        self, keys: Sequence[Values], sizes: Sequence[int], pairs: Sequence[tuple[int, int]], values: Lines
+    ) -> list[np.ndarray]:
+        """For each pair of the keys, (its first's bins, its second's, lines): the two-way histogram."""
+        program = _program([*keys, *_arrays(values)])
+        cells = [sizes[a] * sizes[b] for a, b in pairs]
+        starts = np.cumsum([0, *cells])
+        layout = np.array([(a, b, sizes[a], sizes[b], at) for (a, b), at in zip(pairs, starts, strict=False)])
+        sums = self.device.histograms(program, self.length, len(keys), layout, int(starts[-1]))
+        return [sums[at : at + down * across].reshape(down, across, -1) for *_, down, across, at in layout]
 
     def exp(self, values: Lines) -> Stored:
         return self.device.exp(self.store(values), self.length)

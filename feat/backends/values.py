@@ -146,18 +146,31 @@ def formula(expression: Expr, columns: Sequence[Values]) -> Values:
 
 
 def _formula(expression: Expr, columns: Sequence[Values]) -> Any:
-    op, children, w0, w1, column, table = expression
+    op, children, w0, w1, column, table, knots = expression
     if op in COLUMN_OPS:
         return columns[column] + w1 if op == Op.COLUMN else columns[column]
     if op in CONSTANT_OPS:
         return float(w1)
     operands = [_formula(child, columns) for child in children]
     if op == Op.EFFECT:
-        return operands[0].lookup(table)
+        return cells(operands, column).lookup(np.array(table))
+    if op == Op.BAND:
+        return operands[0].bin(np.array(knots))
+    if op == Op.CURVE:
+        piece, slopes = operands[0].bin(np.array(knots)), np.r_[0, np.diff(table) / np.diff(knots), 0]
+        start, value = (piece.lookup(np.r_[each[0], each]) for each in (knots, table))
+        return (operands[0] - start) * piece.lookup(slopes) + value
     if len(operands) == 1:
         return operands[0] if op in (Op.B2F, Op.C2F) else node(op, operands[0] * w0, w1)
     a, b = operands[-2] * w0, operands[-1] * w1
     return _where(operands[0], a, b) if op == Op.ITE else node(op, a, b)
+
+
+def cells(axes: Sequence[Values], width: int) -> Values:
+    """Each row's cell in a table of one axis or two. It is negative where either has no level."""
+    if len(axes) == 1:
+        return axes[0]
+    return axes[0] * width + axes[1] - (axes[1] < 0) * 1e9
 
 
 def _where(condition: Any, a: Any, b: Any) -> Values:

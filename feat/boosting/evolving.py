@@ -15,7 +15,7 @@ from feat.evolution.population import Population
 from feat.evolution.tariff import tariff
 from feat.program.expression import NUMBER_SIZE, Expr, Limits, plain_feature
 from feat.program.genome import fits
-from feat.program.nodes import Op
+from feat.program.nodes import LOOKUP_OPS, Op
 from feat.program.scaling import Scaling
 from feat.runs.islands import LocalIslands
 from feat.search.rules import Rules
@@ -30,7 +30,7 @@ class Evolution:
         self.kinds = [item.kind for item in pool.inputs]
         self.scaling = Scaling.of(pool.columns, self.kinds)
         scaled = self.scaling.scaled_columns(pool.columns)
-        grammar = make_grammar(scaled, self.kinds, rules.functions - {Op.EFFECT}, rules.templates)
+        grammar = make_grammar(scaled, self.kinds, rules.functions - LOOKUP_OPS, rules.templates)
         grammar["cross_rate"] = rules.cross_rate
         self.rows = DeviceRows(device, scaled.shape[1])
         self.islands = LocalIslands(

@@ -18,7 +18,7 @@ from feat.data.table import Column
 from feat.data.written import date_parts, split_unit
 from feat.errors import InputError
 
-MAX_LEVELS = 250
+MAX_LEVELS = 100_000
 MIN_LEVEL_ROWS = 5  # fewer in a table of under 100 rows
 
 _SUBJECTS = "patient|subject|subj|participant|respondent|customer|cust|client|user|store|firm"

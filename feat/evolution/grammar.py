@@ -9,7 +9,7 @@ from feat.data.inputs import Kind
 from feat.errors import InputError
 from feat.program.expression import Expr
 from feat.program.genome import GENE, MAX_FEATURE_GENES, to_genes
-from feat.program.nodes import LEAF_OF_KIND, NODES, Op
+from feat.program.nodes import LEAF_OF_KIND, LOOKUP_OPS, NODES, Op
 
 MENU = 256  # a menu lists choices in proportion to their odds, so one random index draws from it
 MAX_INPUTS = 1024
@@ -23,7 +23,7 @@ DEFAULT_ODDS = {
     Op.SQRT: 2, Op.LOG: 1.5, Op.RELU: 2.5, Op.GAUSS: 0.7, Op.POW: 0.7, Op.CUBE: 0.5, Op.IF: 1.5,
     Op.SPLIT: 10, Op.AND: 2, Op.OR: 1, Op.XOR: 0.7, Op.NOT: 1, Op.B2F: 0, Op.SPLIT_C: 0,
 }  # fmt: skip
-ALWAYS_ALLOWED = frozenset({Op.B2F, Op.SPLIT_C, Op.EFFECT})  # the ways to use a bool or a category at all
+ALWAYS_ALLOWED = frozenset({Op.B2F, Op.SPLIT_C, Op.EFFECT, Op.BAND})  # the ways to use a bool or a category
 
 GRAMMAR = np.dtype(
     [
@@ -60,12 +60,12 @@ GRAMMAR = np.dtype(
 
 
 def allowed_functions(functions: Sequence[Op] | None) -> frozenset[Op]:
-    return ALWAYS_ALLOWED.union((*DEFAULT_ODDS, Op.EQ) if functions is None else functions)
+    return ALWAYS_ALLOWED.union((*DEFAULT_ODDS, Op.EQ, Op.CURVE) if functions is None else functions)
 
 
 def bred_functions(functions: Sequence[Op] | None) -> frozenset[Op]:
-    """Only growth makes an effect; and likewise a test for one value, unless the user names that."""
-    return ALWAYS_ALLOWED.union(DEFAULT_ODDS if functions is None else functions) - {Op.EFFECT}
+    """Only growth makes a table; and likewise a test for one value, unless the user names that."""
+    return ALWAYS_ALLOWED.union(DEFAULT_ODDS if functions is None else functions) - LOOKUP_OPS
 
 
 def menu(odds: dict[int, float]) -> np.ndarray:

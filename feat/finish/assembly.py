@@ -7,36 +7,67 @@ import numpy as np
 
 from feat.data.inputs import Kind
 from feat.data.prepare import first_rows
+from feat.finish.curves import drawn, own_shapes
 from feat.finish.ml import fit_ml, link_of
 from feat.finish.monotone import monotone
 from feat.finish.rounding import balanced, rounded_coefficients
 from feat.model.fitted import Feature, Link, Model
 from feat.program.evaluate import evaluate
-from feat.program.expression import Expr, model_size, plain_feature
+from feat.program.expression import Expr, model_size, plain_feature, shape
+from feat.program.guards import edges_of, held_where_steep
 from feat.program.nodes import Op
 from feat.scoring.candidate import Candidate
+from feat.scoring.linear_fit import Posterior
 from feat.scoring.problem import PRECISE, Problem
 from feat.scoring.score import fit_linear
+from feat.scoring.table import SAMPLE
 from feat.scoring.unscaled import Unscaled, unscaled
 from feat.settings import Settings
 
 CLIP_MARGIN = 0.25  # of the training range, on each side
 ML_ROWS = 200_000
-SWITCHES = (Op.B2F, Op.STEP, Op.SIGN, Op.EFFECT)
+IDLE = 0.5  # in deviance
+SWITCHES = (Op.B2F, Op.STEP, Op.SIGN, Op.EFFECT, Op.CURVE)
 
 
 def assemble(candidate: Candidate, problem: Problem, settings: Settings) -> Model | None:
     """With its coefficients from the problem's rows. None if a feature is not finite on one of them."""
     if not (fit := fit_linear(problem, problem.design(candidate.features), candidate, candidate.intercept)):
         return None
-    refitted = replace(candidate, coef=fit.coef)
+    model = replace(candidate, coef=fit.coef)
     with np.errstate(all="ignore"):
-        terms = unscaled(problem, refitted, rounded_coefficients(problem, refitted, fit.posterior))
+        shapes = own_shapes(problem, model)
+        curves = list(drawn(problem, model, fit.posterior, shapes))
+        gone = {*_idle(problem, model, fit.posterior), *(each for own in shapes.values() for each in own)}
+        if gone:  # the other terms are fitted again beside the curves as they are drawn
+            rest = tuple(each for each in model.features if each not in gone)
+            lines = Unscaled((), np.empty((problem.outputs, 0)), np.zeros(problem.outputs)).with_tables(
+                curves
+            )
+            fixed = problem.table.total(problem.rows, *lines) / problem.likelihood.scale if curves else None
+            if not (fit := fit_linear(problem, problem.design(rest), candidate, candidate.intercept, fixed)):
+                return None
+            model = replace(candidate, features=rest, coef=fit.coef)
+        terms = unscaled(problem, model, rounded_coefficients(problem, model, fit.posterior)).with_tables(
+            curves
+        )
         if problem.likelihood.link is Link.LOG and candidate.intercept and candidate.loss > PRECISE:
             terms = terms._replace(intercept=balanced(problem, terms, fit.posterior))
-    return _model(
-        terms, problem, settings, not candidate.is_law if settings.clip == "auto" else bool(settings.clip)
-    )
+    clip = not candidate.is_law if settings.clip == "auto" else bool(settings.clip)
+    return _model(terms, problem, settings, clip)
+
+
+def _idle(problem: Problem, model: Candidate, posterior: Posterior) -> list[Expr]:
+    """The terms that are shrunk so far that they change nothing."""
+    design, required = problem.design(model.features), set(map(shape, problem.required))
+    weights = np.r_[design.narrow.gram(problem.rows.first(SAMPLE), problem.roots).diagonal()]
+    weights = np.r_[
+        weights * max(problem.length / SAMPLE, 1), design.wide_diagonal(problem.rows, problem.weights)[0]
+    ]
+    strengths = (posterior.curvature / posterior.dispersion) @ design.by_term(model.coef**2 * weights)
+    least = problem.parsimony * min(IDLE, IDLE * problem.length / 250)
+    pairs = zip(model.features, strengths, strict=True)
+    return [each for each, strength in pairs if strength < least and shape(each) not in required]
 
 
 def _model(terms: Unscaled, problem: Problem, settings: Settings, clip: bool) -> Model:
@@ -55,9 +86,17 @@ def _model(terms: Unscaled, problem: Problem, settings: Settings, clip: bool) ->
         link = link_of(settings.ml, link)
         coef, intercept = fit_ml(settings.ml, values.T, sample.y, weights)
     means = np.average(values, axis=1, weights=weights)
+    if clip:
+        features = [
+            replace(each, held=held_where_steep(each.expression, training.inputs)) for each in features
+        ]
     if settings.monotone:
         features, eased = monotone(problem.constraints, features, coef)
         coef, intercept = eased, intercept + (coef - eased) @ means
+    features = [
+        replace(each, edges=edges_of(each.expression, training.inputs, sample.columns, each.held))
+        for each in features
+    ]
     linear = table.total(problem.rows, shown, coef, intercept)
     standard = (
         (linear if link is likelihood.link else np.exp(linear)) - likelihood.centre
@@ -90,7 +129,7 @@ def _guarded(expression: Expr, values: np.ndarray, ends: Sequence[float], clip: 
 
 
 def _is_switch(expression: Expr) -> bool:
-    """Whether it takes a few fixed values only, and so cannot run away."""
+    """Whether it is between fixed values, and so cannot run away."""
     if expression.op in (Op.MUL, Op.IF):
         return all(map(_is_switch, expression.children))
     return expression.kind is Kind.BOOL or expression.op in SWITCHES

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from feat.program.derive import free_weights
-from feat.program.expression import Expr
+from feat.program.expression import Expr, model_size
 from feat.program.nodes import Op
 from feat.program.numbers import SIMPLE, nearest_simple
 from feat.program.variants import rearranged, shortened
@@ -33,7 +33,9 @@ class Edit(NamedTuple):
 
 
 def tidied(problem: Problem, model: Candidate) -> Candidate:
-    trials = min(MOST_TRIALS, int(EFFORT / model.size * min(SAMPLE / problem.length, 1) ** 0.5))
+    trials = min(
+        MOST_TRIALS, int(EFFORT / model_size(model.features) * min(SAMPLE / problem.length, 1) ** 0.5)
+    )
     if not (trials and problem.in_time()):
         return model
     model, refused, cuts = polish(problem, model, 4, 1e-4), set[Hashable](), cache(partial(_cuts, problem))
@@ -60,6 +62,8 @@ def tidied(problem: Problem, model: Candidate) -> Candidate:
 
 def _cuts(problem: Problem, feature: Expr) -> list[tuple[float, Expr | None]]:
     """What can be left of a feature, and the share of it that is then lost."""
+    if feature.is_table:
+        return [(1.0, None)]
     whole = problem.term(feature)
     shorter = [
         problem.space.written(each)

@@ -66,7 +66,7 @@ def _one_per_step(family: Iterable[Sequence[Expr]]) -> Iterable[Sequence[Expr]]:
 
 def _without_near_copies(problem: Problem, model: Candidate) -> Candidate:
     """Two features that are nearly the same become one: their sum, if their difference matters."""
-    formulas = [each for each in model.features if each.op != Op.EFFECT]
+    formulas = [each for each in model.features if not each.is_table]
     gram = problem.design(formulas).gram(problem.rows.first(len(problem.table.sample)), problem.roots)
     gram = gram[1:, 1:] - np.outer(gram[0, 1:], gram[0, 1:]) / gram[0, 0]
     sizes = np.sqrt(np.where(gram.diagonal() > 1e-6 * len(problem.space.sample.T), gram.diagonal(), np.inf))

@@ -35,5 +35,7 @@ def monotone(
         terms = loose if constraints.broken(loose, coef) is None else terms
     return [
         replace(feature, held=term.held, bounds=term.bounds)
+        if constraints.touches(term.expression)
+        else feature
         for feature, term in zip(features, terms, strict=True)
     ], coef

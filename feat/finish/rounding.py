@@ -12,7 +12,8 @@ from feat.program.derive import free_weights
 from feat.program.evaluate import evaluate
 from feat.program.expression import Expr
 from feat.program.nodes import Op
-from feat.program.numbers import SIMPLE, nearest_simple, shortest_between
+from feat.program.numbers import nearest_simple, shortest_between
+from feat.program.variants import to_digits
 from feat.scoring.candidate import Candidate
 from feat.scoring.linear_fit import Posterior
 from feat.scoring.problem import ROUNDED, Problem
@@ -53,7 +54,7 @@ def round_inside(problem: Problem, model: Candidate) -> Candidate:
 
     def by_digits(digits: float) -> list[Expr]:
         """For numbers that the data cannot tell apart, whose errors say nothing."""
-        return [_to_digits(feature, int(digits)) for feature in model.features]
+        return [each if each.is_table else to_digits(each, int(digits)) for each in model.features]
 
     for attempt, how in (
         (by_errors, 1),
@@ -73,10 +74,12 @@ def round_inside(problem: Problem, model: Candidate) -> Candidate:
 
 def rounded_coefficients(problem: Problem, model: Candidate, posterior: Posterior) -> np.ndarray:
     """In their own units, the intercept first."""
-    coef, matrix = own_coefficients(problem, model), to_own_units(problem, model)
-    formulas, order = (
-        1 + sum(each.op != Op.EFFECT for each in model.features),
-        np.roll(np.arange(len(matrix)), -1),
+    design, coef = problem.design(model.features), own_coefficients(problem, model)
+    factors, shifts = to_own_units(design, model.intercept)
+    formulas, narrow = design.dense_count, design.narrow.count
+    matrix, order = (
+        np.vstack([shifts[:narrow], np.diag(factors[:narrow])[1:]]),
+        np.roll(np.arange(narrow), -1),
     )
 
     def shorten(index: int, value: float, error: float) -> float:
@@ -99,6 +102,11 @@ def rounded_coefficients(problem: Problem, model: Candidate, posterior: Posterio
         size = abs(matrix).max(axis=1) + (not model.intercept) * (order == 1)
         unit_free = matrix / np.where(size > 0, size, 1)[:, None]
         covariance = unit_free @ posterior.inverse[output % len(posterior.inverse)] @ unit_free.T * dispersion
+        errors = np.sqrt(posterior.diagonal[output % len(posterior.diagonal)] * dispersion) * unit * factors
+        units = 10 ** np.floor(np.log10(2 * TOLERANCE * errors[narrow:]))
+        coef[output, narrow:] = [
+            float(f"{each:.12g}") for each in (coef[output, narrow:] / units).round() * units
+        ]
         coef[output, order] = _in_turn(
             coef[output, order], covariance[np.ix_(order, order)], shorten, unit * size[order]
         )
@@ -155,14 +163,9 @@ def _short_threshold(columns: np.ndarray, test: Expr) -> Expr:
     """The test with the fewest digits that splits the rows alike."""
     holds = evaluate(test, columns, columns.shape[1]) > 0
     for digits in range(1, 17):
-        operand = _to_digits(test, digits)
+        operand = to_digits(test, digits)
         values = operand.w0 * evaluate(operand.children[0], columns, len(holds))
         below, above = values[holds].max(initial=-np.inf), values[~holds].min(initial=np.inf)
         if 0 < (margin := (above - below) / 50) < np.inf:
             return operand._replace(w1=shortest_between(below + margin, above - margin))
     return test
-
-
-def _to_digits(node: Expr, digits: int) -> Expr:
-    w0, w1 = (w if w % 1 == 0 or abs(w) in SIMPLE else float(f"{w:.{digits}g}") for w in (node.w0, node.w1))
-    return node._replace(children=tuple(_to_digits(each, digits) for each in node.children), w0=w0, w1=w1)

@@ -19,8 +19,9 @@ from feat.inference.newton import minimise
 from feat.inference.selection import forward
 from feat.model.errors import NORMAL_SCORES, Curve, Errors
 from feat.model.fitted import Link, Model
-from feat.program.evaluate import Columns
+from feat.program.evaluate import Columns, evaluate
 from feat.program.nodes import Op
+from feat.program.tables import blank, table_of
 
 MOST_ROWS = 5000
 MOST_CELLS = 2**21  # rows times inputs
@@ -130,7 +131,7 @@ def _errors(
     rows = len(y)
     linear = model.linear(columns, rows)
     leverage = _leverage(model, columns) * rows / fitted_rows
-    searched = SEARCHED * sum(model.features[number].expression.size for number in model.terms)
+    searched = SEARCHED * sum(blank(model.features[number].expression).size for number in model.terms)
     share = min(searched / fitted_rows, MOST_LEVERAGE)
     predicted = model.respond(linear)
     unseen = (y - predicted) / (1 - np.minimum(leverage, MOST_LEVERAGE))[:, None]
@@ -158,8 +159,11 @@ def _leverage(model: Model, columns: np.ndarray) -> np.ndarray:
     rows, values = columns.shape[1], []
     leverage = np.full(rows, 1 / rows)
     for feature in (model.features[number] for number in model.terms):
-        if feature.expression.op == Op.EFFECT:
-            _, level, count = np.unique(columns[min(feature.expression.columns)], False, True, True)
+        if feature.expression.op == Op.CURVE:
+            leverage += (len(feature.expression.knots) - 1) / rows / len(model.intercept)
+        elif feature.expression.is_table:
+            axes = [evaluate(axis, columns, rows) for axis in table_of(feature.expression).children]
+            _, level, count = np.unique(axes, False, True, True, axis=1)
             leverage += 1 / (count[level] + 1) / len(model.intercept)
         elif np.ptp(own := feature.values(columns, rows)):
             values.append((own - own.mean()) / own.std())

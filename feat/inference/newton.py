@@ -49,16 +49,18 @@ def descend(
 
 
 def quasi_newton(
-    gradient: np.ndarray, secants: Sequence[tuple[np.ndarray, np.ndarray]], inverse: np.ndarray
+    gradient: np.ndarray,
+    secants: Sequence[tuple[np.ndarray, np.ndarray]],
+    solve: Callable[[np.ndarray], np.ndarray],
 ) -> np.ndarray:
-    """Newton's step by an approximate `inverse` Hessian for each output, which L-BFGS corrects with the
+    """Newton's step by an approximate Hessian that `solve` divides by, and that L-BFGS corrects with the
     `secants`: earlier steps, each with the change in the gradient that it made."""
     usable = [(step, change, bend) for step, change in secants if (bend := np.vdot(step, change)) > 0]
     left, alongs = gradient.copy(), []
     for step, change, bend in reversed(usable):
         alongs.append(np.vdot(step, left) / bend)
         left -= alongs[-1] * change
-    found = (inverse @ left[..., None])[..., 0]
+    found = solve(left)
     for step, change, bend in usable:
         found += (alongs.pop() - np.vdot(change, found) / bend) * step
     return -found

@@ -13,7 +13,7 @@ from feat.model.fairness import Fairness
 from feat.model.hazard import Hazard
 from feat.program.evaluate import Columns, evaluate
 from feat.program.expression import Expr
-from feat.program.monotony import Held, holding
+from feat.program.guards import Edges, Held, holding, never_mirrored
 
 
 class Link(StrEnum):
@@ -38,12 +38,14 @@ class Feature:
     bounds: tuple[float, float] | None  # it is clipped to these, if any
     importance: float  # shares that add up to 1 over a model; 0 in a constant model
     is_offset: bool = False  # it was given, with its coefficient of 1, and not fitted
-    held: Held = ()  # inputs that it reads only within a range, so that a monotone model is so on any row
+    held: Held = ()  # inputs that it reads only within a range
     gain: float | None = None  # the share of another model's cross-validated loss that adding it removed
+    edges: Edges = ()  # where a logarithm, a root or a power is held, rather than take a negative's size
 
     @property
     def computed(self) -> Expr:
-        return holding(self.expression, self.held) if self.held else self.expression
+        expression = never_mirrored(self.expression, self.edges) if self.edges else self.expression
+        return holding(expression, self.held) if self.held else expression
 
     def values(self, columns: Columns, rows: int) -> np.ndarray:
         values = evaluate(self.computed, columns, rows)

@@ -1,20 +1,17 @@
 """A model as text for people."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
-from feat.data.inputs import Input
 from feat.model.fitted import Link, Model
 from feat.model.guards import guards_in_a_line, listed_guards
-from feat.program.expression import Expr
-from feat.program.nodes import Op
+from feat.model.tables import table_text
 from feat.program.numbers import SIMPLE
-from feat.program.text import added, column_name, formula, level_name, number, term
+from feat.program.text import added, column_name, level_name, number, term
 
 # A fit rounds its own numbers. Those of a user's `ml`, or of an older model, are shortened for printing.
 TOLERANCE = 1e-6  # how far that may move the linear predictor, as a share of its spread
 FULL_DIGITS = 17
-WIDTH, SHORT_TABLE = 100, 8
 
 
 def equation(model: Model) -> str:
@@ -23,14 +20,14 @@ def equation(model: Model) -> str:
 
 
 def describe(model: Model, notes: Iterable[str] = (), guards: bool = False) -> str:
-    """Each output with a term on each line and its effects' tables, then the guards, then the notes."""
+    """Each output with a term on each line and its tables, then the guards, then the notes."""
     blocks = []
     for output, name in enumerate(output_names(model)):
         first, *rest = _terms(model, output)
         lines = [f"{name} =", f"    {first}", *(f"  {added(['', text]).lstrip()}" for text in rest)]
         blocks.append("\n".join(lines) if rest else f"{name} = {first}")
         used = (model.features[i].expression for i in reading_order(model) if model.coef[output, i])
-        blocks += [_table(each, model.inputs) for each in used if each.op == Op.EFFECT]
+        blocks += [table_text(each, model.inputs, whole=guards) for each in used if each.is_table]
     if model.link is Link.SOFTMAX:
         blocks.append("The probabilities are the softmax of these scores.")
     blocks += ["\n".join(listed_guards(model)) if guards else guards_in_a_line(model), "\n".join(notes)]
@@ -86,19 +83,3 @@ def _terms(model: Model, output: int) -> list[str]:
         term(coef[i], model.features[i].expression, model.inputs) for i in reading_order(model) if coef[i]
     ]
     return [*terms, number(intercept)] if intercept or not terms else terms
-
-
-def _table(effect: Expr, inputs: Sequence[Input]) -> str:
-    """Down and then across, in as many columns as fit."""
-    names, values = (
-        [level_name(level) for level in inputs[min(effect.columns)].levels],
-        list(map(number, effect.table)),
-    )
-    cells = [
-        f"    {name:{max(map(len, names))}}  {value:>{max(map(len, values))}}"
-        for name, value in zip(names, values, strict=True)
-    ]
-    height = max(-(-len(cells) // max(WIDTH // (len(cells[0]) + 2), 1)), min(len(cells), SHORT_TABLE))
-    return "\n".join(
-        [f"{formula(effect, inputs)}:", *("  ".join(cells[row::height]) for row in range(height))]
-    )

@@ -21,7 +21,7 @@ _NATS = {
     Op.LOG: 2.0, Op.DIV: 2.2, Op.ADD: 2.2, Op.SUB: 2.2, Op.AND: 2.2, Op.SQRT: 2.5, Op.SQUARE: 2.0, Op.OR: 3.0,
     Op.EXP: 3.0, Op.CUBE: 3.5, Op.SIN: 4.0, Op.COS: 4.0,
     Op.POW: 3.0, Op.SPLIT: 3.5,  # with its threshold, which has no gradient to price it by
-    Op.EFFECT: 0.0, Op.COLUMN: 0.0, Op.BOOL_COLUMN: 0.0, Op.CATEGORY_COLUMN: 0.0,
+    Op.CURVE: 1.5, Op.BAND: 1.0, Op.EFFECT: 0.0, Op.COLUMN: 0.0, Op.BOOL_COLUMN: 0.0, Op.CATEGORY_COLUMN: 0.0,
 }  # fmt: skip
 NATS = np.array([_NATS.get(op, RARE) for op in Op])
 NESTED = 1.5  # for a function of anything that holds another function
@@ -32,6 +32,7 @@ PLAIN_COLUMNS = 2  # the square of any further ones in a feature is effort, and 
 ODD_POWER, STEEPEST = 10, 6  # the effort of an exponent that varies, or that is past this one
 _EFFORT = {Op.SIN: 20, Op.COS: 20, Op.TANH: 5, Op.LOGIT: 5, Op.GAUSS: 5, Op.GAUSS2D: 5, Op.XOR: 2, Op.ADD: 1}
 EFFORTS = np.array([_EFFORT.get(op, 0) for op in Op])
+TABLE = 0.3  # the effort of a table, other than a category's own effect
 WAVE = 1  # the effort of a sine of one column that repeats, which is what a sine is for
 INADMISSIBLE = math.log(2)  # a pole or a disguise has to halve the loss
 
@@ -51,6 +52,7 @@ def cost_of(feature: Expr, spans: Sequence[Span]) -> Cost:
     ops, odd = [int(part.op) for part in parts], sum(map(_is_odd_power, bends))
     effort = EFFORTS[ops].sum() - sum(EFFORTS[part.op] - WAVE for part in bends if _repeats(part, spans))
     effort += nested + max(len(leaves) - PLAIN_COLUMNS, 0) ** 2 + ODD_POWER * odd
+    effort += TABLE * sum(part.op == Op.CURVE or (part.op == Op.EFFECT and len(leaves) > 1) for part in parts)
     nats = NATS[ops].sum() + RARE * odd + NESTED * nested + levels
     return Cost(
         float(nats),

@@ -44,7 +44,7 @@ def _remembered(node: Expr) -> list[Weight]:
 
 
 def _weights(node: Expr) -> list[Weight]:
-    if NODES[node.op].slopes is None:
+    if NODES[node.op].slopes is None or node.is_table:
         return []
     weights = [weight for child in node.children for weight in _weights(child)]
     first, second = _free(node)
@@ -61,7 +61,7 @@ def _weights(node: Expr) -> list[Weight]:
 
 def with_weights(node: Expr, values: Iterator[float]) -> Expr:
     """The formula with its free weights taken from `values`."""
-    if NODES[node.op].slopes is None:
+    if NODES[node.op].slopes is None or node.is_table:
         return node
     children = tuple(with_weights(child, values) for child in node.children)
     first, second = _free(node)

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, TypeVar
 
 from feat.data.inputs import Input, Kind
 from feat.errors import InputError
 from feat.program.expression import Expr
-from feat.program.nodes import COLUMN_OPS, NODES, Op
+from feat.program.nodes import COLUMN_OPS, LOOKUP_OPS, NODES, TABLE_OPS, Op
+from feat.program.tables import sides
 
 MAX_DEPTH = 100
 _NODES = {node.name: node for node in NODES}
@@ -37,8 +39,10 @@ def expression_to_json(expression: Expr) -> dict[str, Any]:
     if expression.op in COLUMN_OPS:
         data["input"] = int(expression.column)
     data |= {name: float(w) for name, w in (("w0", expression.w0), ("w1", expression.w1)) if w != 1}
-    if expression.op == Op.EFFECT:
+    if expression.op in TABLE_OPS:
         data["table"] = list(expression.table)
+    if expression.knots:
+        data["knots"] = list(expression.knots)
     if expression.children:
         data["of"] = [expression_to_json(child) for child in expression.children]
     return data
@@ -56,18 +60,18 @@ def _read(data: Any, inputs: Sequence[Input], kind: Kind, depth_left: int) -> Ex
     node = _NODES[name]
     check(node.output is kind, f"node {name!r} stands where a {kind.name.lower()} is needed")
     operands = typed(data.get("of", []), list, "a node's operands")
-    check(len(operands) == len(node.inputs), f"node {name!r} takes {len(node.inputs)} operands")
-    children = tuple(_read(o, inputs, k, depth_left - 1) for o, k in zip(operands, node.inputs, strict=True))
+    kinds = node.inputs * 2 if node.op == Op.EFFECT and len(operands) == 2 else node.inputs
+    check(len(operands) == len(kinds), f"node {name!r} takes {len(kinds)} operands")
+    children = tuple(_read(o, inputs, k, depth_left - 1) for o, k in zip(operands, kinds, strict=True))
+    if node.op in LOOKUP_OPS:
+        return _with_numbers(Expr(node.op, children), data, inputs)
+    check(all(each.op != Op.BAND for each in children), "only an effect takes bands")
     w0, w1 = (finite(data.get(key, 1.0), "a weight") for key in ("w0", "w1"))
     for weight, operand in zip((w0, w1), node.inputs[-2:], strict=False):
         check(
             weight == 1 or operand is Kind.FLOAT, f"node {name!r} has a weight on an operand that takes none"
         )
     check(node.op != Op.BOOL_CONSTANT or w1 in (0, 1), "a bool constant must be 0 or 1")
-    if node.op == Op.EFFECT:
-        table = tuple(finite(each, "an effect") for each in typed(data.get("table"), list, "a table"))
-        check(len(table) == len(inputs[children[0].column].levels), "a table needs a number for each level")
-        return Expr(node.op, children, table=table)
     if node.op not in COLUMN_OPS:
         return Expr(node.op, children, w0, w1)
     position = typed(data.get("input"), int, "a column's input")
@@ -75,3 +79,17 @@ def _read(data: Any, inputs: Sequence[Input], kind: Kind, depth_left: int) -> Ex
     check(inputs[position].kind is kind, f"input {position} is not a {kind.name.lower()}")
     check(w0 == 1, "a column takes no weight")
     return Expr(node.op, (), w0, w1, position)
+
+
+def _with_numbers(node: Expr, data: Any, inputs: Sequence[Input]) -> Expr:
+    table, knots = (
+        tuple(finite(each, f"a number in {key!r}") for each in typed(data.get(key, []), list, repr(key)))
+        for key in ("table", "knots")
+    )
+    if node.op == Op.EFFECT:
+        shape = sides(node, inputs)
+        check(len(table) == math.prod(shape), "a table needs a number for each level")
+        return node._replace(table=table, column=shape[1] if len(shape) > 1 else 0)
+    check(knots and all(a < b for a, b in pairwise(knots)), "'knots' must rise")
+    check(len(table) == (len(knots) if node.op == Op.CURVE else 0), "a curve needs a number for each knot")
+    return node._replace(table=table, knots=knots)

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from feat.program.expression import Expr
-from feat.program.nodes import COLUMN_OPS, NODES, Op
+from feat.program.nodes import COLUMN_OPS, LOOKUP_OPS, NODES, Op
+from feat.program.tables import looked_up
 
 Columns = np.ndarray | Mapping[int, np.ndarray]  # values by input number
 
@@ -47,9 +48,8 @@ def arguments(expression: Expr, children: list[Any], columns: Columns) -> tuple[
 def _value(expression: Expr, columns: Columns) -> Any:
     if expression.op == Op.COLUMN and expression.w1 == 0:
         return _column(columns, expression.column)
-    if expression.op == Op.EFFECT:  # level -1, a new one or a gap, finds the 0 at the end
-        levels = columns[expression.children[0].column].astype(np.intp)
-        return np.array([*expression.table, 0.0])[np.minimum(levels, len(expression.table))]
+    if expression.op in LOOKUP_OPS:
+        return looked_up(expression, [_value(child, columns) for child in expression.children])
     given = arguments(expression, [_value(child, columns) for child in expression.children], columns)
     value = NODES[expression.op].value(*given)
     if expression.children and expression.op not in TRANSPARENT:

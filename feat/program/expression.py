@@ -1,13 +1,15 @@
 """One formula as an immutable tree. Models hold trees; populations hold array genomes."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 from feat.data.inputs import Kind
-from feat.program.nodes import COLUMN_OPS, CONSTANT_OPS, LEAF_OF_KIND, NODES, Op
+from feat.program.nodes import COLUMN_OPS, CONSTANT_OPS, LEAF_OF_KIND, LOOKUP_OPS, NODES, TABLE_OPS, Op
 
 NUMBER_SIZE = 2  # a weight, shift or coefficient adds an operator and a number to the formula
+FEWEST_KNOTS = 4
 
 
 class Expr(NamedTuple):
@@ -20,12 +22,15 @@ class Expr(NamedTuple):
     children: tuple["Expr", ...] = ()
     w0: float = 1.0
     w1: float = 1.0
-    column: int = 0  # a column leaf's position among the inputs
-    table: tuple[float, ...] = ()  # an effect's number for each level; empty until the model is finished
+    column: int = 0  # a column leaf's position among the inputs; the width of a cross table
+    table: tuple[float, ...] = ()  # a number for each cell or knot; empty until the model is finished
+    knots: tuple[float, ...] = ()  # ascending: a curve's, or the edges between bands
 
     def __repr__(self) -> str:
         """Checkpoints are named after this text, so it shows a table only where there is one."""
-        shown = (f"{name}={value!r}" for name, value in self._asdict().items() if name != "table" or value)
+        shown = (
+            f"{name}={value!r}" for name, value in self._asdict().items() if value != () or name == "children"
+        )
         return f"Expr({', '.join(shown)})"
 
     def walk(self) -> Iterator["Expr"]:
@@ -38,11 +43,11 @@ class Expr(NamedTuple):
 
     @property
     def depth(self) -> int:
-        """The most functions on a path from the root to a leaf: 0 for a plain column. `b2f` is not
-        written and `effect` is how a category is a plain column, so they do not count."""
+        """The most functions on a path from the root to a leaf: 0 for a plain column. `b2f` and `band`
+        are not written and `effect` is how a category is a plain column, so none counts."""
         if not self.children:
             return 0
-        return (self.op not in (Op.B2F, Op.EFFECT)) + max(child.depth for child in self.children)
+        return (self.op not in (Op.B2F, Op.BAND, Op.EFFECT)) + max(child.depth for child in self.children)
 
     @property
     def size(self) -> int:
@@ -54,6 +59,11 @@ class Expr(NamedTuple):
         return {part.column for part in self.walk() if part.op in COLUMN_OPS}
 
     @property
+    def is_table(self) -> bool:
+        """Whether it is a term with a table of numbers: a curve, an effect, or an effect times a formula."""
+        return self.op in TABLE_OPS or (self.op == Op.MUL and self.children[0].op == Op.EFFECT)
+
+    @property
     def kind(self) -> Kind:
         return NODES[self.op].output
 
@@ -62,6 +72,8 @@ class Expr(NamedTuple):
 def _size(node: Expr) -> int:
     if not node.children:
         return 1 + NUMBER_SIZE * (node.op == Op.COLUMN and node.w1 != 0)
+    if node.op in LOOKUP_OPS:
+        return (node.op != Op.BAND) + len(node.table) + len(node.knots) + sum(map(_size, node.children))
     own = 1 + (node.op in (Op.SPLIT, Op.SPLIT_C)) + NUMBER_SIZE * (node.op == Op.GAUSS)
     for weight, operand in zip((node.w0, node.w1), node.children[-2:], strict=False):
         own += NUMBER_SIZE * (abs(weight) != 1 and operand.op not in CONSTANT_OPS)
@@ -107,12 +119,24 @@ class Limits(NamedTuple):
     features: int
     depth: int
     size: int
-    outputs: int = 1  # an effect has a table, and so a feature, for each
+    outputs: int = 1  # a table has numbers, and so is a feature, for each
+    levels: tuple[int, ...] = ()  # of each input, where the numbers that tables will have count for `size`
 
     def copies(self, feature: Expr) -> int:
-        return self.outputs if feature.op == Op.EFFECT else 1
+        return self.outputs if feature.is_table else 1
+
+    def size_of(self, feature: Expr) -> int:
+        """What it adds to a model's size, with its coefficient. A curve needs at least a few knots."""
+        size = NUMBER_SIZE + feature.size
+        if feature.is_table and self.levels:
+            table = feature.children[0] if feature.op == Op.MUL else feature
+            sides = [
+                len(axis.knots) + 1 if axis.children else self.levels[axis.column] for axis in table.children
+            ]
+            size += 2 * FEWEST_KNOTS if table.op == Op.CURVE else math.prod(sides)
+        return size * self.copies(feature)
 
     def allow(self, features: Sequence[Expr]) -> bool:
-        written = [feature for feature in features for _ in range(self.copies(feature))]
         shallow = all(feature.depth <= self.depth for feature in features)
-        return shallow and len(written) <= self.features and model_size(written) <= self.size
+        is_few = sum(map(self.copies, features)) <= self.features
+        return shallow and is_few and 1 + sum(map(self.size_of, features)) <= self.size

@@ -54,7 +54,7 @@ def to_genes(expression: Expr, smooth: bool = True) -> list[tuple[int, int, int,
 
 def fits(features: Sequence[Expr]) -> bool:
     """Whether one individual can hold these features."""
-    if not 0 < len(features) <= MAX_FEATURES or any(feature.op == Op.EFFECT for feature in features):
+    if not 0 < len(features) <= MAX_FEATURES or any(feature.is_table for feature in features):
         return False
     programs = [to_genes(feature) for feature in features]
     terms = 1 + len(features) + sum(gene[1].bit_count() for program in programs for gene in program)

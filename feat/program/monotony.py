@@ -10,16 +10,17 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
+import numpy as np
+
 from feat.data.inputs import Input, Kind
 from feat.program.expression import Expr, apply, column, constant
+from feat.program.guards import Held
 from feat.program.nodes import Op
 from feat.program.ranges import Span, operand_ranges, ranges
 
 HALVINGS = 5  # of the input's range, where the whole of it gives no proof
 FLAT, UNKNOWN = Span(0.0, 0.0), Span()
 ANY_NUMBER = Span(-sys.float_info.max, sys.float_info.max)
-
-Held = tuple[tuple[int, float, float], ...]  # inputs, each with the least and the greatest value it may take
 
 
 class HeldTerm(NamedTuple):
@@ -28,24 +29,6 @@ class HeldTerm(NamedTuple):
     expression: Expr
     held: Held = ()
     bounds: tuple[float, float] | None = None  # its value is clipped to these
-
-
-def held_in_training(expression: Expr, inputs: Sequence[Input]) -> Held:
-    """Every number that the formula reads, within the range it had in training."""
-    numbers = ((i, inputs[i].span) for i in sorted(expression.columns) if inputs[i].kind is Kind.FLOAT)
-    return tuple((i, *span) for i, span in numbers if span)
-
-
-def holding(node: Expr, held: Held) -> Expr:
-    """The formula with those inputs clipped, in ordinary nodes."""
-    if node.children:
-        return node._replace(children=tuple(holding(child, held) for child in node.children))
-    for number, low, high in held:
-        if node.op == Op.COLUMN and node.column == number:
-            plain, first, last = column(number), constant(low + node.w1), constant(high + node.w1)
-            inside = apply(Op.ITE, apply(Op.SPLIT, plain, w1=high), node, last)
-            return apply(Op.ITE, apply(Op.SPLIT, plain, w1=low), first, inside)
-    return node
 
 
 def never_falls(terms: Sequence[HeldTerm], coef: Sequence[float], number: int, item: Input) -> bool:
@@ -135,6 +118,11 @@ def _slope(node: Expr, number: int, spans: Sequence[Span]) -> Span:
         return FLAT
     if not node.children:
         return Span(1.0, 1.0)
+    if node.op == Op.CURVE:
+        rises = np.r_[0, np.diff(node.table) / np.diff(node.knots)]
+        return _times(Span(float(rises.min()), float(rises.max())), _slope(node.children[0], number, spans))
+    if node.op == Op.EFFECT:
+        return UNKNOWN
     below = [_slope(child, number, spans) for child in node.children]
     first, second = [*below[-2:], FLAT][:2]
     inner, (a, b) = (first.times(node.w0), second.times(node.w1)), operand_ranges(node, spans)

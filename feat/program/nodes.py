@@ -59,6 +59,8 @@ class Op(IntEnum):
     SPLIT = 37
     SPLIT_C = 38
     EFFECT = 39
+    CURVE = 40
+    BAND = 41
 
 
 @dataclass(frozen=True)
@@ -185,11 +187,17 @@ NODES: tuple[Node, ...] = (
     ),
     Node(Op.SPLIT, (F,), B, lambda a, b: 1.0 * (a < b)),
     Node(Op.SPLIT_C, (C,), B, lambda a, b: 1.0 * (a == b)),
-    Node(Op.EFFECT, (C,), F, lambda a, b: b, call="effect"),  # `b` is the level's number in its table
+    # These read their `table` and `knots`, as `feat.program.tables` says. An effect may have two operands.
+    Node(Op.EFFECT, (C,), F, lambda a, b: a, call="effect"),
+    Node(Op.CURVE, (F,), F, lambda a, b: a, call="curve"),
+    Node(Op.BAND, (F,), C, lambda a, b: a),
 )
-EVOLVED = NODES[: Op.EFFECT]  # an effect is a term of a whole model, and never in a genome
+EVOLVED = NODES[: Op.EFFECT]  # a table is a term of a whole model, and never in a genome
+TABLE_OPS = frozenset({Op.EFFECT, Op.CURVE})
+LOOKUP_OPS = TABLE_OPS | {Op.BAND}
 
 LEAF_OF_KIND = {F: Op.COLUMN, B: Op.BOOL_COLUMN, C: Op.CATEGORY_COLUMN}
 COLUMN_OPS = frozenset(LEAF_OF_KIND.values())
 CONSTANT_OPS = frozenset({Op.CONSTANT, Op.BOOL_CONSTANT})
 FUNCTIONS = {name: node.op for node in EVOLVED if node.inputs for name in (node.name, node.alias) if name}
+FUNCTIONS["curve"] = Op.CURVE

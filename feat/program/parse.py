@@ -11,6 +11,7 @@ from feat.errors import did_you_mean
 from feat.program import terms
 from feat.program.expression import Expr, column
 from feat.program.nodes import NODES, Op
+from feat.program.tables import bands
 from feat.program.terms import Term
 from feat.program.text import PLAIN_VIEWS, Binding, column_name, input_name, level_name, weighted_children
 from feat.program.tokens import Token, Tokens
@@ -151,6 +152,12 @@ class Parser:
         while self.tokens.accept(","):
             arguments.append(self._expression())
         self.tokens.expect(")")
+        if name.text == "effect" and len(arguments) == 2:  # the fit chooses the bands of a number
+            axes = (
+                each.expression if each.kind is Kind.CATEGORY else bands(terms.settle(each))
+                for each in arguments
+            )
+            return self._checked(name, Term(Expr(Op.EFFECT, tuple(axes))))
         return self._apply(name, self.calls[name.text], arguments)
 
     def _column(self, token: Token, view: str = "") -> Term:

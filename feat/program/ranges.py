@@ -64,6 +64,12 @@ def ranges(node: Expr, spans: Sequence[Span]) -> Span:
         return Span(low + node.w1, high + node.w1, count)
     if node.op == Op.EFFECT:
         return _hull([0.0, *node.table], len(node.table) + 1)
+    if node.op == Op.CURVE:
+        inner = ranges(node.children[0], spans)
+        places = [inner.low, inner.high, *(at for at in node.knots if inner.low < at < inner.high)]
+        return _hull(np.interp(places, node.knots or [0], node.table or [0]).tolist(), inner.values)
+    if node.op == Op.BAND:
+        return Span(0.0, len(node.knots), len(node.knots) + 1)
     a, b = operand_ranges(node, spans)
     if node.op == Op.ADD and math.isfinite(
         a.low + b.low + a.high + b.high

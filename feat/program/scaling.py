@@ -57,7 +57,7 @@ def _converted(node: Expr, slope: np.ndarray, offset: np.ndarray) -> tuple[Expr,
     if node.op == Op.COLUMN:
         shift = (node.w1 + offset[node.column]) / slope[node.column]
         return node._replace(w1=float(shift)), slope[node.column]
-    if not node.children or node.op == Op.EFFECT:
+    if not node.children or node.is_table:
         return node, np.float64(1)
     children, factors = zip(*(_converted(child, slope, offset) for child in node.children), strict=True)
     a, b = node.w0 * factors[-2:][0], node.w1 * (factors[-1] if len(factors) > 1 else 1)

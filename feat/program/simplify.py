@@ -46,7 +46,7 @@ class _Simplifier:
         return self._known[term.expression].times(term.weight)
 
     def term(self, node: Expr) -> Term:
-        if not node.children or node.op == Op.EFFECT:
+        if not node.children or node.is_table:
             return Term(node)
         operands = [_times(self.term(child), weight) for weight, child in weighted_children(node)]
         plain = terms.node(node.op, *operands, w1=node.w1)

@@ -79,8 +79,10 @@ def multiply(a: Term, b: Term) -> Term:
         if factor is not None:
             return scale(term, factor)
     for term, other in ((a, b), (b, a)):
-        if (condition := _condition(term)) is not None:
+        if (condition := _condition(term)) is not None and other.expression.op != Op.EFFECT:
             return scale(node(Op.IF, Term(condition), Term(other.expression)), a.weight * b.weight)
+    if b.expression.op == Op.EFFECT:  # a slope for each level has its table first
+        a, b = b, a
     return scale(node(Op.MUL, Term(a.expression), Term(b.expression)), a.weight * b.weight)
 
 

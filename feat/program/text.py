@@ -134,7 +134,7 @@ def _shortfall(node: Expr, inputs: Sequence[Input]) -> _Text | None:
 def _function(op: Op, operands: list[_Text]) -> _Text:
     a, b = operands[0], operands[-1]
     match op:
-        case Op.B2F:
+        case Op.B2F | Op.BAND:
             return a
         case Op.RELU:
             return _Text(f"max(0, {a.text})")

@@ -8,6 +8,7 @@ from feat.data.inputs import Kind
 from feat.program.evaluate import evaluate
 from feat.program.expression import Expr, apply, constant
 from feat.program.nodes import CONSTANT_OPS, NODES, Op
+from feat.program.numbers import SIMPLE
 
 
 def shortened(feature: Expr, columns: np.ndarray) -> list[Expr]:
@@ -17,7 +18,7 @@ def shortened(feature: Expr, columns: np.ndarray) -> list[Expr]:
 
 def _hoisted(node: Expr, columns: np.ndarray) -> Iterator[tuple[Expr, float]]:
     """Each comes with a factor that brings it near the original."""
-    if NODES[node.op].slopes is None:
+    if NODES[node.op].slopes is None or node.is_table:
         return
     if node.op in (Op.TANH, Op.LOGIT):
         yield apply(Op.B2F, apply(Op.SPLIT, *node.children, w0=-float(np.sign(node.w0)), w1=0.0)), 1.0
@@ -54,5 +55,13 @@ def rearranged(node: Expr) -> Iterator[Expr]:
                     node._replace(children=tuple(apply(Op.DIV, each, factor) for each in node.children)),
                 )
     for place, child in enumerate(node.children):
-        for other in rearranged(child) if NODES[node.op].slopes else ():
+        for other in rearranged(child) if NODES[node.op].slopes and not node.is_table else ():
             yield node._replace(children=(*node.children[:place], other, *node.children[place + 1 :]))
+
+
+def to_digits(node: Expr, digits: int) -> Expr:
+    """With its numbers rounded. A shift keeps its whole part."""
+    w0, w1 = (w if w % 1 == 0 or abs(w) in SIMPLE else float(f"{w:.{digits}g}") for w in (node.w0, node.w1))
+    if node.op == Op.COLUMN and abs(node.w1) >= 10**digits:
+        w1 = float(round(node.w1))
+    return node._replace(children=tuple(to_digits(each, digits) for each in node.children), w0=w0, w1=w1)

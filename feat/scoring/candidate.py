@@ -9,6 +9,7 @@ import numpy as np
 
 from feat.backends.values import Values, as_values
 from feat.program.expression import Expr
+from feat.program.nodes import Op
 from feat.scoring.design import KeptSums
 from feat.scoring.problem import Problem
 
@@ -21,7 +22,7 @@ RECENT = 2  # working responses that are kept
 class Candidate:
     """It has no guards yet, and the target and the features are standardised."""
 
-    features: tuple[Expr, ...]  # the effects last, with no tables
+    features: tuple[Expr, ...]  # the tables last, without their numbers
     coef: (
         np.ndarray
     )  # (outputs, the design's columns). Without an `intercept`, the first only undoes the centring
@@ -39,7 +40,10 @@ class Candidate:
     @property
     def is_law(self) -> bool:
         """Whether a few terms leave so little unexplained that they are probably the truth."""
-        return bool(self.features) and self.loss * len(self.features) ** 2 < LAW
+        is_short = bool(self.features) and self.loss * len(self.features) ** 2 < LAW
+        return is_short and not any(
+            each.knots or each.op == Op.CURVE for f in self.features for each in f.walk()
+        )
 
     @property
     def is_lawlike(self) -> bool:

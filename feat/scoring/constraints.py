@@ -3,16 +3,22 @@
 A term that reads a constrained input is taken with its numbers held in their training ranges, as it can ship.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
+from scipy.optimize import isotonic_regression
 
 from feat.data.inputs import Input
 from feat.errors import InputError
+from feat.program.evaluate import evaluate
 from feat.program.expression import Expr, shape
-from feat.program.monotony import ANY_NUMBER, HeldTerm, held_in_training, never_falls, term_slope
+from feat.program.guards import held_in_training
+from feat.program.monotony import ANY_NUMBER, HeldTerm, never_falls, term_slope
+from feat.program.nodes import Op
 from feat.program.text import formula
-from feat.scoring.terms import Term
+from feat.scoring.design import Design
+
+AGAINST = 0.15  # the share of a curve's variance that may go against its constraint, until it is drawn
 
 
 class Constraints:
@@ -51,17 +57,35 @@ class Constraints:
         }
         return min(worst, key=lambda index: (worst[index] >= 0, any(spared[index : index + 1]), worst[index]))
 
-    def wrong_way(self, terms: Iterable[Term], coef: np.ndarray, required: Sequence[Expr]) -> Expr | None:
-        """The `culprit` in a model under search. `coef` is standardised, and has the formulas first."""
+    def admits(self, feature: Expr) -> bool:
+        """Of the tables, only a constrained input's own curve can be made monotone in it."""
+        is_own_curve = feature.op == Op.CURVE and feature.children[0].op == Op.COLUMN
+        return not feature.is_table or is_own_curve or not self.touches(feature)
+
+    def wrong_way(self, design: Design, coef: np.ndarray, required: Sequence[Expr]) -> Expr | None:
+        """The `culprit` in a model under search. An input's curve and its other own terms will be made
+        monotone together, so they need only mostly go the right way, and the rest is proved without them."""
         if not self:
             return None
-        formulas, kept = [each for each in terms if not each.levels], set(map(shape, required))
+        formulas = dict(enumerate(design.terms[: design.dense_count - 1], 1))
+        for term, table in design.tables(coef):
+            if not self.admits(term.feature):
+                return term.feature
+            if term.smoother and self.touches(term.feature):
+                centres, number = term.smoother.centres, min(term.feature.columns)
+                own = {i: each for i, each in formulas.items() if merges(each.feature, number, required)}
+                for place, each in own.items():
+                    values = evaluate(formulas.pop(place).feature, {number: centres}, len(centres))
+                    table = table + np.outer(coef[:, place], np.nan_to_num(values) / each.scale)
+                if not all(map(_mostly_rises, dict(self.signs)[number] * table)):
+                    return term.feature
+        terms, kept = list(formulas.values()), set(map(shape, required))
         index = self.culprit(
-            [self.term(each.feature) for each in formulas],
-            coef[:, : len(formulas)] / [each.scale for each in formulas],
-            [shape(each.feature) in kept for each in formulas],
+            [self.term(each.feature) for each in terms],
+            coef[:, list(formulas)] / [each.scale for each in terms],
+            [shape(each.feature) in kept for each in terms],
         )
-        return None if index is None else formulas[index].feature
+        return None if index is None else terms[index].feature
 
     def refusal(self, required: Sequence[Expr]) -> InputError:
         """For required features that cannot be fitted within the constraints."""
@@ -78,3 +102,13 @@ class Constraints:
             f"The required feature {names} breaks monotonic_cst: on these rows, its fit goes the other way. "
             "Leave it out, or check the constraint's sign."
         )
+
+
+def merges(feature: Expr, number: int, required: Sequence[Expr]) -> bool:
+    """Whether a formula becomes part of this input's curve. A wave does not: it goes on past the data."""
+    has_wave = any(part.op in (Op.SIN, Op.COS) for part in feature.walk())
+    return feature.columns == {number} and not has_wave and shape(feature) not in map(shape, required)
+
+
+def _mostly_rises(values: np.ndarray) -> bool:
+    return bool(np.var(values - isotonic_regression(values).x) < AGAINST * np.var(values))

@@ -1,4 +1,8 @@
-"""The shrunk coefficients of a design under any loss, and the evidence for them."""
+"""The shrunk coefficients of a design under any loss, and the evidence for them.
+
+The Hessian is taken as diagonal in the columns of wide tables, and as block diagonal across classes.
+L-BFGS makes up for that in the coefficients; the evidence is a little cautious.
+"""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -11,7 +15,7 @@ from scipy.linalg import lapack
 from feat.backends.values import ZERO, Values
 from feat.inference.newton import Point, descend, quasi_newton
 from feat.model.fitted import Link
-from feat.scoring.candidate import WorkingResponse
+from feat.scoring.candidate import Candidate, WorkingResponse
 from feat.scoring.design import Design
 from feat.scoring.problem import Problem
 from feat.scoring.shrinkage import Prior
@@ -19,7 +23,7 @@ from feat.scoring.shrinkage import Prior
 JITTER = 1e-13
 STEPS = 15
 SETTLED = 0.1  # steps end when one saves less deviance than this
-STALE = 0.01  # the deviance for each row over which the Hessian changes enough to be summed again
+STALE = 0.02  # the deviance for each row over which the Hessian changes enough to be summed again
 SUMS_RESOLVE = 1e-8  # a smaller relative loss is lost in the rounding of a Gram matrix
 MOST_SEPARATE_OUTPUTS = 12  # beyond this many classes, all share one Hessian
 
@@ -31,7 +35,9 @@ class Posterior(NamedTuple):
     prior: Prior
     dispersion: np.ndarray
     curvature: np.ndarray  # (outputs,): the loss's mean
-    inverse: np.ndarray  # of the Hessian with the prior's. Times the dispersion, the coefficients' covariance
+    # Of the Hessian with the prior's, for the narrow columns. Times the dispersion, it is their covariance.
+    inverse: np.ndarray
+    diagonal: np.ndarray  # that inverse's, for all the columns
     fitted: np.ndarray  # (targets or 1, terms): how many numbers the data determines
     volume: float  # twice the log of how far the data narrows the prior: what the coefficients' digits cost
 
@@ -40,16 +46,29 @@ class LinearFit:
     """The first step comes from kept sums. Under squared error that is the answer, unless it is nearly exact.
 
     Without an intercept, the terms keep their means and the model starts from 0 in the target's own units.
-    `coef` has it as the model with an intercept that predicts the same.
+    `coef` has it as the model with an intercept that predicts the same. `fixed` is a part of the linear
+    predictor that is not fitted.
     """
 
     def __init__(
-        self, problem: Problem, design: Design, near: WorkingResponse, intercept: bool = True
+        self,
+        problem: Problem,
+        design: Design,
+        near: Candidate | None,
+        intercept: bool = True,
+        fixed: Values | None = None,
     ) -> None:
-        self._problem, self._design, self._near = problem, design, near
-        likelihood, count = problem.likelihood, design.count
-        self._origin, self._basis = np.zeros((problem.outputs, count)), None
-        sums = near.sums.of(design)
+        likelihood, rows, narrow = problem.likelihood, problem.rows, design.narrow
+        local = WorkingResponse.of(problem, None if likelihood.is_quadratic else near)
+        self._problem, self._design, self._narrow, self._local, self._fixed = (
+            problem,
+            design,
+            narrow,
+            local,
+            fixed,
+        )
+        self._origin, self._basis, count = np.zeros((problem.outputs, design.count)), None, narrow.count
+        sums = local.sums.of(narrow)
         gram, toward, squares = sums[:count, :count], sums[count:, :count], sums.diagonal()[count:]
         self.is_valid = bool(np.isfinite(sums.diagonal()).all())
         if not self.is_valid:
@@ -58,17 +77,26 @@ class LinearFit:
             self._origin[:, :1], self._basis = -likelihood.centre / likelihood.scale, uncentring(design)
             squares = squares + self._origin[:, 0] * (self._origin[:, 0] * gram[0, 0] - 2 * toward[:, 0])
             gram, toward = self._basis.T @ gram @ self._basis, (toward - self._origin @ gram) @ self._basis
-        shared = near.curvature if np.ptp(near.curvature) else near.curvature[:1]
-        self._hessian, self._gradient = shared[:, None, None] * gram, -near.curvature[:, None] * toward
-        coef, prior = np.zeros_like(toward), Prior.vague(likelihood, len(design.terms))
-        self.losses = squares / (2 * problem.length) if likelihood.is_quadratic else near.losses
-        self.posterior = self._minimum(coef, prior, self.losses)
-        if likelihood.is_quadratic:
-            coef = self.posterior.coef
-            floor = SUMS_RESOLVE * (self.losses + np.square(coef).sum(axis=1))
-            self.losses = self.losses - (coef * (toward - coef @ gram / 2)).sum(axis=1) / problem.length
-            if (self.losses > floor).all():
-                return
+        coef, prior = self._warm_start(near)
+        shared = local.curvature if np.ptp(local.curvature) else local.curvature[:1]
+        self._hessian = shared[:, None, None] * gram
+        self._wide = shared[:, None] * design.wide_diagonal(rows, local.weights)
+        if design.wide or fixed is not None:  # the narrow columns go first, beside the rest as it stands
+            toward = toward - narrow.products(rows, local.roots, self._linear(coef))
+            losses = local.losses if near is None else near.losses
+            self._gradient = np.pad(-local.curvature[:, None] * toward, ((0, 0), (0, design.count - count)))
+            self.posterior = self._minimum(coef, prior, losses, steps=1)
+            self.posterior.coef[:, count:] = coef[:, count:]
+        else:
+            self._gradient = -local.curvature[:, None] * toward
+            self.losses = squares / (2 * problem.length) if likelihood.is_quadratic else local.losses
+            self.posterior = self._minimum(coef, prior, self.losses)
+            if likelihood.is_quadratic:
+                coef = self.posterior.coef
+                floor = SUMS_RESOLVE * (self.losses + np.square(coef).sum(axis=1))
+                self.losses = self.losses - (coef * (toward - coef @ gram / 2)).sum(axis=1) / problem.length
+                if (self.losses > floor).all():
+                    return
         self._descend()
 
     @property
@@ -77,18 +105,38 @@ class LinearFit:
 
     @property
     def covariance(self) -> np.ndarray:
-        """Of `coef`, over the dispersion, as a mean over the outputs."""
+        """Of the narrow columns of `coef`, over the dispersion, as a mean over the outputs."""
         return self._centred(self._centred(self.posterior.inverse.mean(axis=0)).T)
 
     @cached_property
     def linear(self) -> Values:
-        return self._design.combine(self._problem.rows, self.coef)
+        return self._linear(self.coef)
 
     def penalty(self, coef: np.ndarray) -> float:
         return float((self._design.by_term(coef**2) / self.posterior.prior.variances).sum())
 
+    def _linear(self, coef: np.ndarray) -> Values:
+        own = self._design.combine(self._problem.rows, coef)
+        return own if self._fixed is None else self._problem.rows.store(own + self._fixed)
+
     def _centred(self, coef: np.ndarray) -> np.ndarray:
         return coef if self._basis is None else coef @ self._basis.T
+
+    def _warm_start(self, near: Candidate | None) -> tuple[np.ndarray, Prior]:
+        """A table that `near` has too starts with its prior from there, and a wide one with its numbers."""
+        design, coef = self._design, np.zeros_like(self._origin)
+        prior = Prior.vague(self._problem.likelihood, len(design.terms))
+        if near is not None and design.count > design.dense_count:
+            known = self._problem.design(near.features)
+            places = {feature: index for index, feature in enumerate(near.features)}
+            for index, (term, start) in enumerate(zip(design.terms, design.starts, strict=True)):
+                if term.levels and (place := places.get(term.feature)) is not None:
+                    prior.variances[:, index] = near.variances[:, place]
+                    if term.is_wide:
+                        coef[:, start : start + term.width] = near.coef[:, known.starts[place] :][
+                            :, : term.width
+                        ]
+        return coef, prior
 
     def _descend(self) -> None:
         """Newton's method on the true loss, from the first step, or from no terms if that was no gain."""
@@ -113,21 +161,25 @@ class LinearFit:
                 return None
             gradient, curvature = likelihood.derivatives(point.linear)
             if not likelihood.is_quadratic and self._is_stale(losses(point), gained):
-                self._hessian = self._hessians(curvature)
+                self._sum_hessians(curvature)
             self._gradient = design.products(rows, problem.roots, gradient)
             if self._basis is not None:
                 self._gradient = self._gradient @ self._basis
             path.append((point.coef, self._gradient))
             self.posterior = self._minimum(point.coef, self.posterior.prior, losses(point))
             change, predicted = self._direction(path, self._precisions(losses(point))[:, None])
-            if not predicted > SETTLED / 3:
+            if not predicted > SETTLED / 3 + 1e-4 * (design.count - self._narrow.count):
                 return None
             return Point(change, design.combine(rows, self._centred(change))), predicted
 
         point, start = Point(self.posterior.coef, self.linear), Point(np.zeros_like(self._origin), ZERO)
-        known[start.coef.tobytes()] = problem.null_losses
-        if not likelihood.is_quadratic and not gain(start, point) >= 0:
-            point = Point(start.coef, rows.store([start.coef[:, :1]]))
+        if not likelihood.is_quadratic:
+            if self._fixed is None:
+                known[start.coef.tobytes()] = problem.null_losses
+            else:
+                start = Point(start.coef, self._fixed)
+            if not gain(start, point) >= 0:
+                point = Point(start.coef, self._linear(start.coef))
         point = descend(point, step, gain, STEPS, rows.store)
         self.posterior, self.linear = self.posterior._replace(coef=point.coef), point.linear
         self.losses = losses(point)
@@ -136,12 +188,14 @@ class LinearFit:
         self, path: Sequence[tuple[np.ndarray, np.ndarray]], precisions: np.ndarray
     ) -> tuple[np.ndarray, float]:
         """From the coefficients and the loss's gradients so far: a step, and the deviance it may save."""
-        ridge = self._ridge(self.posterior.prior, self.posterior.dispersion)
+        posterior, is_exact = self.posterior, self._problem.likelihood.is_quadratic and not self._design.wide
+        ridge = self._ridge(posterior.prior, posterior.dispersion)
         slopes = [(coef, precisions * (gradient + ridge * coef)) for coef, gradient in path]
-        secants = [(new[0] - old[0], new[1] - old[1]) for old, new in pairwise(slopes)]
-        inverse = self.posterior.inverse / precisions[..., None]
+        secants = [] if is_exact else [(new[0] - old[0], new[1] - old[1]) for old, new in pairwise(slopes)]
         change = quasi_newton(
-            slopes[-1][1], () if self._problem.likelihood.is_quadratic else secants, inverse
+            slopes[-1][1],
+            secants,
+            lambda each: _solved(posterior.inverse, posterior.diagonal, each) / precisions,
         )
         return change, -float(np.vdot(change, slopes[-1][1]))
 
@@ -157,53 +211,61 @@ class LinearFit:
     def _is_stale(self, losses: np.ndarray, gained: float) -> bool:
         problem = self._problem
         if gained == np.inf:  # the Hessian is still the one that all the outputs share, at another model
-            gained = abs(problem.deviance(losses) - problem.deviance(self._near.losses))
+            gained = abs(problem.deviance(losses) - problem.deviance(self._local.losses))
             if problem.likelihood.forgives or 1 < problem.outputs <= MOST_SEPARATE_OUTPUTS:
                 return True
         return gained > STALE * problem.length
 
-    def _hessians(self, curvature: Values) -> np.ndarray:
-        problem, rows = self._problem, self._problem.rows
-        weights = rows.store(curvature * problem.weights)
+    def _sum_hessians(self, curvature: Values) -> None:
+        rows, narrow = self._problem.rows, self._narrow
+        weights = rows.store(curvature * self._problem.weights)
+        self._wide = self._design.wide_diagonal(rows, weights)
         if weights.lines <= MOST_SEPARATE_OUTPUTS:
-            return np.array(
-                [self._design.gram(rows, np.sqrt(weights[each])) for each in range(weights.lines)]
-            )
-        by_output = rows.sums(weights) / rows.length
-        by_row = rows.mean_line(weights / by_output[:, None])
-        return by_output[:, None, None] * self._design.gram(rows, np.sqrt(by_row))
+            self._hessian = np.array([narrow.gram(rows, np.sqrt(weights[k])) for k in range(weights.lines)])
+        else:
+            by_output = rows.sums(weights) / rows.length
+            by_row = rows.mean_line(weights / by_output[:, None])
+            self._hessian = by_output[:, None, None] * narrow.gram(rows, np.sqrt(by_row))
 
-    def _minimum(self, coef: np.ndarray, prior: Prior, losses: np.ndarray) -> Posterior:
+    def _minimum(self, coef: np.ndarray, prior: Prior, losses: np.ndarray, steps: int = STEPS) -> Posterior:
         """Of the loss's quadratic model about `coef`, estimating the prior and the dispersion as it goes."""
         problem, design, hessian, gradient = self._problem, self._design, self._hessian, self._gradient
-        likelihood, count = problem.likelihood, max(len(hessian), len(prior.scale))
+        likelihood, count, narrow = (
+            problem.likelihood,
+            max(len(hessian), len(prior.scale)),
+            self._narrow.count,
+        )
         # Each solve stands for this many outputs. One of a softmax's follows from the others.
         stands_for = (len(coef) - (likelihood.link is Link.SOFTMAX)) / count
         dispersion = problem.dispersion(losses, 1 if likelihood.is_quadratic else 1 + len(design.terms))
         curvature = np.ones(len(coef)) * (hessian[:, 0, 0] / problem.length if self._basis is None else 1)
-        inverse, volumes = np.empty((count, design.count, design.count)), np.empty(count)
-        for _ in range(STEPS):
+        inverse, volumes = np.empty((count, narrow, narrow)), np.empty(count)
+        for _ in range(steps):
             ridge = self._ridge(prior, dispersion)
             for index in range(count):
-                inverse[index], volumes[index] = _inverse(
-                    hessian[index % len(hessian)], ridge[index % len(ridge)]
-                )
-            change = -(inverse @ (gradient + ridge * coef)[..., None])[..., 0]
-            fitted = (
-                design.by_term(np.maximum(1 - inverse.diagonal(axis1=1, axis2=2) * ridge, 0)) * stands_for
-            )
+                own = ridge[index % len(ridge), :narrow]
+                inverse[index], volumes[index] = _inverse(hessian[index % len(hessian)], own)
+            wide = np.broadcast_to(self._wide + ridge[:, narrow:], (count, design.count - narrow))
+            diagonal = np.hstack([inverse.diagonal(axis1=1, axis2=2), 1 / wide])
+            change = -_solved(inverse, diagonal, gradient + ridge * coef)
+            numbers = design.by_term(np.maximum(1 - diagonal * ridge, 0)) * stands_for
             squares = design.by_term((coef + change) ** 2)
             if len(prior.scale) == 1 and len(coef) > 1:
-                fitted, squares = fitted.sum(axis=0, keepdims=True), squares.sum(axis=0, keepdims=True)
-            volume = stands_for * volumes.sum()
-            posterior = Posterior(coef + change, prior, dispersion, curvature, inverse, fitted, volume)
-            prior = prior.rescaled(squares, fitted)
-            unsettled = (fitted * np.log(prior.variances / posterior.prior.variances) ** 2).sum()
+                numbers, squares = numbers.sum(axis=0, keepdims=True), squares.sum(axis=0, keepdims=True)
+            volume = stands_for * (volumes.sum() + np.log(wide / ridge[:, narrow:]).sum())
+            posterior = Posterior(
+                coef + change, prior, dispersion, curvature, inverse, diagonal, numbers, volume
+            )
+            prior = prior.rescaled(squares, numbers)
+            unsettled = (numbers * np.log(prior.variances / posterior.prior.variances) ** 2).sum()
             if likelihood.is_quadratic:
-                saved = -(change * (gradient + change @ hessian[0] / 2)).sum(axis=1) / problem.length
-                numbers = fitted.sum(axis=1)
-                dispersion = problem.dispersion(np.maximum(losses - saved, JITTER * losses), 1 + numbers)
-                unsettled += numbers @ abs(np.log(dispersion / posterior.dispersion))
+                bent = np.hstack([change[:, :narrow] @ hessian[0], change[:, narrow:] * self._wide])
+                saved, total = (
+                    -(change * (gradient + bent / 2)).sum(axis=1) / problem.length,
+                    numbers.sum(axis=1),
+                )
+                dispersion = problem.dispersion(np.maximum(losses - saved, JITTER * losses), 1 + total)
+                unsettled += total @ abs(np.log(dispersion / posterior.dispersion))
             if unsettled < SETTLED:
                 break
         return posterior
@@ -217,6 +279,11 @@ def uncentring(design: Design) -> np.ndarray:
         *(term.mean / term.scale for term in design.terms if not term.levels),
     ]
     return basis
+
+
+def _solved(inverse: np.ndarray, diagonal: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+    narrow = inverse.shape[1]
+    return np.hstack([(inverse @ gradient[:, :narrow, None])[..., 0], (diagonal * gradient)[:, narrow:]])
 
 
 def _inverse(hessian: np.ndarray, ridge: np.ndarray) -> tuple[np.ndarray, float]:

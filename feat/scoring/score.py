@@ -10,9 +10,9 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from feat.program.expression import Expr, model_size, shape
-from feat.program.nodes import Op
-from feat.scoring.candidate import Candidate, WorkingResponse
+from feat.backends.values import Values
+from feat.program.expression import Expr, shape
+from feat.scoring.candidate import Candidate
 from feat.scoring.design import Design
 from feat.scoring.linear_fit import LinearFit, Posterior
 from feat.scoring.problem import PRECISE, Problem
@@ -49,7 +49,7 @@ def judge_in_time(problem: Problem, models: Iterable[Sequence[Expr]], near: Cand
     written = list(dict.fromkeys(as_terms(problem, features) for features in models))
     terms = problem.terms(dict.fromkeys(feature for features in written for feature in features))
     if problem.likelihood.is_quadratic and len(terms) <= BATCH and problem.in_time():
-        problem.sums.of(Design(sorted(terms, key=lambda term: bool(term.levels))))
+        problem.sums.of(Design.of(terms).narrow)
     return [model for features in written if problem.in_time() and (model := judge(problem, features, near))]
 
 
@@ -64,18 +64,21 @@ def judge_as_written(
 def _against_constraints(problem: Problem, model: Candidate) -> Expr | None:
     if not problem.constraints:
         return None
-    return problem.constraints.wrong_way(problem.terms(model.features), model.coef[:, 1:], problem.required)
+    return problem.constraints.wrong_way(problem.design(model.features), model.coef, problem.required)
 
 
 def fit_linear(
-    problem: Problem, design: Design, near: Candidate | None = None, intercept: bool = True
+    problem: Problem,
+    design: Design,
+    near: Candidate | None = None,
+    intercept: bool = True,
+    fixed: Values | None = None,
 ) -> LinearFit | None:
     """None if a term is constant, or invalid on some row."""
     if not all(term.scale for term in design.terms):
         return None
     with np.errstate(all="ignore"):
-        start = WorkingResponse.of(problem, None if problem.likelihood.is_quadratic else near)
-        fit = LinearFit(problem, design, start, intercept)
+        fit = LinearFit(problem, design, near, intercept, fixed)
     return fit if fit.is_valid else None
 
 
@@ -83,6 +86,7 @@ def _judged(
     problem: Problem, features: tuple[Expr, ...], near: Candidate | None, intercept: bool
 ) -> Candidate | None:
     limits, likelihood = problem.space.limits, problem.likelihood
+    intercept = intercept or any(each.is_table for each in features)
     if not limits.allow(features) or not (
         fit := fit_linear(problem, design := problem.design(features), near, intercept)
     ):
@@ -110,7 +114,7 @@ def _judged(
         loss=float(problem.relative(losses).mean()),
         shown_loss=likelihood.in_target_units(losses) if is_shown else problem.shown_loss(fit.linear),
         score=score,
-        size=model_size(feature for feature in features for _ in range(limits.copies(feature))),
+        size=1 + sum(map(limits.size_of, features)),
         intercept=intercept,
     )
 
@@ -126,7 +130,7 @@ def as_terms(problem: Problem, features: Iterable[Expr]) -> tuple[Expr, ...]:
         if lacking[shape(feature)] > 0 and feature not in terms:
             lacking[shape(feature)] -= 1
             terms.append(feature)
-    return tuple(sorted(dict.fromkeys(terms), key=lambda feature: feature.op == Op.EFFECT))
+    return tuple(sorted(dict.fromkeys(terms), key=lambda each: each.is_table and problem.term(each).rank))
 
 
 def chance_gain(term: Term) -> float:
@@ -159,7 +163,7 @@ def _chance(design: Design, posterior: Posterior, inflation: np.ndarray) -> floa
     A term that is beyond doubt pays little of it, or idle terms would come in just to take those rows over.
     """
     doubts = np.maximum(inflation - 1, 0) * [chance_gain(term) for term in design.terms]
-    variances = posterior.inverse.diagonal(axis1=1, axis2=2) * posterior.dispersion[:, None]
+    variances = posterior.diagonal * posterior.dispersion[:, None]
     evidence = design.by_term(posterior.coef**2 / variances).sum(axis=0)
     return float(doubts @ (1 / (1 + (evidence / (BEYOND_DOUBT * doubts + 1e-300)) ** 2)))
 
@@ -184,7 +188,7 @@ def _inflation(problem: Problem, design: Design, fit: LinearFit) -> np.ndarray:
     gradient, curvature = problem.likelihood.derivatives(fit.linear)
     squares = np.square(gradient * problem.weights) / fit.posterior.dispersion[:, None]
     curvature = rows.store(rows.mean_line(curvature * problem.weights))
-    influence = design.combine(rows, fit.covariance[:dense])  # how far each row moves each coefficient
+    influence = design.narrow.combine(rows, fit.covariance[:dense])  # how far each row moves each coefficient
     leverage = rows.mean_line(influence * rows.store(design.lines)) * curvature * dense
     left_out = rows.mean_line(squares) / np.square(1 - leverage.clip(0.0, MOST_LEVERAGE))
     squared = np.square(influence)

@@ -3,16 +3,20 @@
 from collections.abc import Sequence
 
 import numpy as np
+import pandas as pd
 
-from feat.data.inputs import Input
+from feat.data.binning import quantile_cuts
+from feat.data.inputs import Input, Kind
 from feat.program.evaluate import evaluate
 from feat.program.expression import Expr, Limits, apply
 from feat.program.nodes import Op
 from feat.program.numbers import shortest_between
 from feat.program.ranges import Span
 from feat.program.simplify import simplify
+from feat.program.tables import bands, blank, cross_table, table_of
 
 MOST_CACHED = 4000
+USUAL_BANDS = 5
 
 
 class SearchSpace:
@@ -31,10 +35,12 @@ class SearchSpace:
         for index, item in enumerate(inputs):
             if item.span:  # there may be more rows than the sample
                 self.spans[index] = Span(*item.span, self.spans[index].values)
+        self.repeats = _repeats(sample, self.kinds)
         self.spreads = sample.std(axis=1)
         ends = sample.mean(axis=1) + np.outer([-0.1, 0.1], self.spreads)
         self.centres = [shortest_between(*pair) for pair in ends.T]  # short numbers near the means
         self._written: dict[Expr, Expr] = {}
+        self._bands: dict[tuple[Expr, int], Expr] = {}
 
     def written(self, feature: Expr) -> Expr:
         """The feature as it is priced and printed, where the user's limits allow that form."""
@@ -45,9 +51,40 @@ class SearchSpace:
         return found
 
     def _simplified(self, feature: Expr) -> Expr:
+        if feature.is_table:
+            return self.completed(feature)
         tidy = self._by_rarer_value(simplify(feature, self.spans))
         needed = {part.op for part in tidy.walk() if part.children} - {part.op for part in feature.walk()}
         return tidy if needed <= self.functions and tidy.depth <= self.limits.depth else feature
+
+    def completed(self, feature: Expr) -> Expr:
+        """A table without its numbers, and with bands for each number in a cross table that has none yet."""
+        if not feature.is_table or len((table := table_of(feature := blank(feature))).children) == 1:
+            return feature
+        axes = (
+            self.bands(each.children[0], USUAL_BANDS) if each.children and not each.knots else each
+            for each in table.children
+        )
+        table = cross_table(next(axes), next(axes), self.inputs)
+        return feature._replace(children=(table, feature.children[1])) if feature.op == Op.MUL else table
+
+    def bands(self, operand: Expr, count: int) -> Expr:
+        """With about equal counts, and short numbers as their edges."""
+        if (found := self._bands.get((operand, count))) is None:
+            values = np.sort(np.nan_to_num(evaluate(operand, self.sample, self.sample.shape[1])))
+            places, slack = (
+                np.searchsorted(values, quantile_cuts(values, count, spare=1)),
+                len(values) // (5 * count),
+            )
+            edges = set()
+            for place in places.tolist():
+                low, high = values[max(place - 1 - slack, 0)], values[min(place + slack, len(values) - 1)]
+                is_plain = len(places) + 1 == len(np.unique(values))
+                edges.add(
+                    float(values[place]) if is_plain else shortest_between(np.nextafter(low, high), high)
+                )
+            found = self._bands[operand, count] = bands(operand, sorted(edges) or [float(values[0])])
+        return found
 
     def reach(self, value: float, shifts: int | None) -> float:
         """The range that a number is guessed from. A shift is likeliest among its column's values."""
@@ -57,11 +94,13 @@ class SearchSpace:
         return spread + min(abs(value), abs(value + self.centres[shifts])) ** 2 / spread
 
     def allows(self, feature: Expr) -> bool:
-        return all(part.op in self.functions for part in feature.walk() if part.children)
+        is_new = self.repeats.isdisjoint(feature.columns) if self.repeats else True
+        return is_new and all(part.op in self.functions for part in feature.walk() if part.children)
 
     def is_plain(self, feature: Expr) -> bool:
         """Whether it is an input as a linear model has it."""
-        return feature.op in (Op.COLUMN, Op.EFFECT) or self._opposite(feature) is not None
+        is_effect = feature.op == Op.EFFECT and len(feature.children) == 1
+        return feature.op == Op.COLUMN or is_effect or self._opposite(feature) is not None
 
     def _by_rarer_value(self, feature: Expr) -> Expr:
         opposite = self._opposite(feature)
@@ -79,3 +118,14 @@ class SearchSpace:
         if test.op == Op.SPLIT_C and self.spans[test.children[0].column] == (0, 1, 2):
             return apply(Op.B2F, test._replace(w1=1 - test.w1))
         return apply(Op.B2F, apply(Op.NOT, test)) if test.op == Op.BOOL_COLUMN else None
+
+
+def _repeats(sample: np.ndarray, kinds: Sequence[Kind]) -> frozenset[int]:
+    """The categories and flags that group the rows as an earlier one does, under other names."""
+    firsts: dict[bytes, int] = {}
+    groupings = {
+        i: pd.factorize(sample[i])[0].tobytes() for i, kind in enumerate(kinds) if kind is not Kind.FLOAT
+    }
+    return frozenset(
+        i for i, own in groupings.items() if firsts.setdefault(own, i) != i and np.ptp(sample[i])
+    )

@@ -31,7 +31,7 @@ class DeviceTable:
         self.weights = rows.upload(training.weights) if np.ptp(training.weights) else ONE
         self.offset = 0.0 if training.offset is None else rows.upload(training.offset)
         self.cuts = [
-            quantile_cuts(values, BINS) if item.kind is Kind.FLOAT else np.arange(len(item.levels) or 2) - 0.5
+            quantile_cuts(values, BINS) if item.kind is Kind.FLOAT else _between_levels(len(item.levels) or 2)
             for item, values in zip(training.inputs, self.sample.columns, strict=True)
         ]
         self._bins: Stored | None = None
@@ -74,3 +74,8 @@ class DeviceTable:
         twin.rows = rows = self.rows.first(len(sample))
         twin.y, twin.weights, twin.offset = rows.store(y), rows.store(weights), 0.0
         return twin
+
+
+def _between_levels(levels: int) -> np.ndarray:
+    """A bin's number is one byte. A category with more levels than that holds has only its effect."""
+    return np.arange(levels if levels < 256 else 0) - 0.5

@@ -8,21 +8,25 @@ from typing import Any
 import numpy as np
 
 from feat.backends.rows import DeviceRows
-from feat.backends.values import ZERO, Values, as_values
+from feat.backends.values import ZERO, Values, as_values, cells
 from feat.program.cost import Cost, cost_of
 from feat.program.derive import derivatives, free_weights
+from feat.program.evaluate import evaluate
 from feat.program.expression import Expr, shape
 from feat.program.nodes import Op
 from feat.program.numbers import SIMPLE
+from feat.program.tables import sides, table_of
+from feat.scoring.smoothing import Smoother, smoother
 from feat.scoring.space import MOST_CACHED, SearchSpace
 from feat.scoring.table import DeviceTable
 
 ANY_NUMBER = 8  # even a number that changes nothing costs the log of this, for being there
 FLAT = 1e-9  # a feature that varies by less than this share of its size is a constant
+WIDE = 128  # a table of more numbers stays out of Gram matrices, so that time goes in proportion to them
 
 
 class Term:
-    """A feature as a column of the design, or for an effect a column for each of its `levels`.
+    """A feature as a column of the design, or a table as a block of columns.
 
     `scale` is 0 for a feature that is constant, or not finite on some row of the sample.
     """
@@ -31,17 +35,50 @@ class Term:
         self.feature = feature
         self._columns, self._space = table.columns, space
         self.mean, self.scale, self.levels = 0.0, 0.0, 0
-        # Standardised, once the mean and the scale are known. An effect's are its level numbers.
-        self.values = table.values(feature.children[0] if feature.op == Op.EFFECT else feature)
-        if feature.op == Op.EFFECT:
-            self.levels = len(space.inputs[feature.children[0].column].levels)
-            self.scale = float(self.levels > 0)
+        self.factor: Values | None = None  # what a table is multiplied by, over `scale`
+        self.smoother: Smoother | None = None
         # For each number inside: how much of the feature changes if the number moves over its natural range.
         self.sharpness: np.ndarray | None = None if free_weights(feature) else np.empty(0)
+        if feature.is_table:
+            self._take_table(table)
+        else:
+            self.values = table.values(feature)  # standardised, once the mean and the scale are known
+
+    def _take_table(self, table: DeviceTable) -> None:
+        """Its `values` are each row's level, cell or bin."""
+        node, sample = table_of(self.feature), table.sample
+        axes = list(map(table.values, node.children))
+        if node.op == Op.EFFECT:
+            self.values, self.scale = cells(axes, node.column), 1.0
+            self.levels = math.prod(sides(node, sample.inputs))
+            if node is not self.feature:
+                factor = self.feature.children[1]
+                size = float(np.sqrt(np.mean(np.square(evaluate(factor, sample.columns, len(sample))))))
+                self.scale = size if size < math.inf else 0.0
+                self.factor = table.values(factor) / (self.scale or 1.0)
+        else:
+            operand = evaluate(node.children[0], sample.columns, len(sample))
+            self.smoother = smoother(np.where(np.isfinite(operand), operand, 0), sample.weights)
+            self.values, self.levels = axes[0].bin(self.smoother.cuts), len(self.smoother.centres)
+            self.scale = float(self.levels > 1 and np.isfinite(operand).all())
+
+    @property
+    def basis(self) -> np.ndarray | None:
+        """From its columns' coefficients to a number for each level, unless they are the same."""
+        return None if self.smoother is None else self.smoother.basis
 
     @property
     def width(self) -> int:
-        return self.levels or 1
+        return (self.levels or 1) if self.smoother is None else self.smoother.basis.shape[1]
+
+    @property
+    def is_wide(self) -> bool:
+        return self.width > WIDE
+
+    @property
+    def rank(self) -> int:
+        """A design has its formulas first, and its wide tables last."""
+        return bool(self.levels) + self.is_wide
 
     @cached_property
     def is_plain(self) -> bool:
@@ -105,7 +142,7 @@ class Terms:
             if (term := self._known.get(feature)) is None:
                 term = Term(feature, self.table, self.space)
                 self._known[feature] = term
-                if feature.op != Op.EFFECT:
+                if not feature.is_table:
                     new.append(term)
             terms.append(term)
         if new:

@@ -48,7 +48,7 @@ def quadratic_model(problem: Problem, model: Candidate, keep_simple: bool = Fals
     """Gauss-Newton's, by variable projection. A sample tells the Hessian well enough."""
     local, design, outputs = (
         WorkingResponse.of(problem, model),
-        problem.design(model.features),
+        problem.design(model.features).narrow,
         problem.outputs,
     )
     present = np.array([weight.value for feature in model.features for weight in free_weights(feature)])
@@ -105,7 +105,9 @@ def polish(
 def move_thresholds(problem: Problem, model: Candidate) -> Candidate:
     """A threshold has no gradient. Each goes to where the loss is least at the present coefficients."""
     features = model.features
-    for test in dict.fromkeys(part for each in features for part in each.walk() if part.op == Op.SPLIT):
+    for test in dict.fromkeys(
+        part for each in features if not each.is_table for part in each.walk() if part.op == Op.SPLIT
+    ):
         if problem.in_time():
             moved = test._replace(w1=_best_threshold(problem, model, test))
             features = tuple(replaced(feature, test, moved) for feature in features)
@@ -117,7 +119,7 @@ def _best_threshold(problem: Problem, model: Candidate, test: Expr) -> float:
     local, table, sample = WorkingResponse.of(problem, model), problem.table, problem.space.sample
     jump = ZERO  # how far the linear predictor moves where the test holds
     for index, feature in enumerate(model.features):
-        if test in feature.walk():
+        if not feature.is_table and test in feature.walk():
             on, off = (
                 table.values(replaced(feature, test, Expr(Op.BOOL_CONSTANT, w1=w))) for w in (1.0, 0.0)
             )
@@ -168,4 +170,6 @@ def may_lack_intercept(problem: Problem) -> bool:
 def replaced(node: Expr, old: Expr, new: Expr) -> Expr:
     if node == old:
         return new
+    if node.is_table:
+        return node
     return node._replace(children=tuple(replaced(each, old, new) for each in node.children))

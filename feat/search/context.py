@@ -68,11 +68,14 @@ def make_task(
 ) -> Task:
     """Puts the table on the device."""
     table = DeviceTable(training, device, rules.first_rows)
-    space = SearchSpace(table.sample.columns, training.inputs, rules.functions, rules.limits)
-    family = Family.named(settings.loss, settings.power, settings.quantile)
-    return Task(
-        table, space, family, settings.parsimony, settings.required_features, settings.monotone, in_time
+    # Only the user's own limit counts the numbers in tables: the default is there to bound the formulas.
+    levels = tuple(len(item.levels) for item in training.inputs) if settings.max_size else ()
+    space = SearchSpace(
+        table.sample.columns, training.inputs, rules.functions, rules.limits._replace(levels=levels)
     )
+    required = tuple(map(space.completed, settings.required_features))
+    family = Family.named(settings.loss, settings.power, settings.quantile)
+    return Task(table, space, family, settings.parsimony, required, settings.monotone, in_time)
 
 
 def make_context(

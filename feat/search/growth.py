@@ -61,7 +61,7 @@ def close_round(state: SearchState, brief: Brief | None, context: Context) -> Se
         offered = [
             *model.features,
             *evolved,
-            *(offers(problem, base, random, context.rules.templates) if is_thorough else ()),
+            *(offers(problem, base, random, context.rules.templates, evolved) if is_thorough else ()),
         ]
         found += grown(problem, base, offered, MOST_ADDED * terms_per_round(problem))
         if is_thorough or best(found) is not model:
@@ -90,11 +90,34 @@ def close_round(state: SearchState, brief: Brief | None, context: Context) -> Se
 
 def grown(problem: Problem, base: Candidate, offered: Iterable[Expr], most: int) -> list[Candidate]:
     """Models along the path of stepwise moves from `base`: its end, and earlier ones until one is better."""
-    path, found = list(Stepwise(problem, base, offered).moves(most)), list[Candidate]()
+    offered = list(offered)
+    found = _with_wide_tables(problem, base, offered)
+    base = best([base, *found])
+    path = list(Stepwise(problem, base, offered).moves(most))
     while path and best([base, *found]) is base:
         found += filter(None, [judge(problem, path[-1], base)])
         path = path[: len(path) // 2] if problem.in_time() else []
     return found
+
+
+def _with_wide_tables(problem: Problem, base: Candidate, offered: Sequence[Expr]) -> list[Candidate]:
+    """Stepwise moves leave wide tables alone, so the score tries each new one, and each weak one's loss."""
+    design, found = problem.design(base.features), [base]
+    new = [
+        term
+        for term in problem.terms(each for each in dict.fromkeys(offered) if each.is_table)
+        if term.is_wide
+    ]
+    pulls = (design.by_term(base.coef**2) / base.variances).sum(axis=0)  # about its numbers that are fitted
+    weak = [
+        term for term, pull in zip(design.terms, pulls, strict=True) if term.is_wide and pull < term.width / 8
+    ]
+    for term in (*(each for each in new if each.feature not in base.features), *weak):
+        if problem.in_time():
+            features = dict.fromkeys((leader := best(found)).features)
+            trial = [f for f in features if f != term.feature] if term in weak else [*features, term.feature]
+            found += filter(None, [judge(problem, trial, leader)])
+    return found[1:]
 
 
 def _exchanged(problem: Problem, base: Candidate, offered: list[Expr]) -> list[Candidate]:

@@ -1,30 +1,32 @@
 """The terms that a step of growth chooses among: what a statistician would try next."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice, permutations
+from itertools import combinations, islice, permutations
 
 import numpy as np
 
 from feat.backends.values import ONE
 from feat.data.inputs import Kind
 from feat.program.expression import Expr, apply, column, constant, effect, plain_feature
-from feat.program.nodes import Op
-from feat.program.variants import shortened
+from feat.program.nodes import NODES, Op
+from feat.program.tables import curve
+from feat.program.variants import shortened, to_digits
 from feat.scoring.candidate import Candidate, WorkingResponse
 from feat.scoring.design import Design
 from feat.scoring.problem import Problem
 from feat.scoring.table import SAMPLE
-from feat.search.cells import MOST_VALUES, strongest_cells
 from feat.search.scan import Scan
+from feat.search.tables import TableScan, category_effects, strongest
 from feat.search.waves import strongest_waves
 
 PARENTS = 20  # of the model's terms and their factors, which the scan multiplies with every column
 OTHER_COLUMNS = 4
 LARGEST_PARENT = 20
 PRODUCTS = 50
-CELLS, FACTORS = 12, 3
+CROSSED, FACTORS, JOINED = 8, 6, 5  # the columns that are tried in cross tables, as slopes, and in ratios
+TABLES = 3  # of each kind
 BENT_COLUMNS = 8  # those that get every kind of curve
-MOST_LEVELS = 400  # of the effects on offer at once
+MOST_LEVELS = 400  # of the narrow effects on offer at once
 MOST_PLAIN = 40
 
 
@@ -36,18 +38,22 @@ def plain_terms(problem: Problem) -> list[Expr]:
         if item.kind == Kind.CATEGORY and span.values > 2
         else space.written(plain_feature(index, item.kind))
         for index, (item, span) in enumerate(zip(space.inputs, space.spans, strict=True))
+        if index not in space.repeats
     ]
 
 
 def offers(
-    problem: Problem, model: Candidate, random: np.random.Generator, templates: Sequence[Expr]
+    problem: Problem,
+    model: Candidate,
+    random: np.random.Generator,
+    templates: Sequence[Expr],
+    evolved: Sequence[Expr] = (),
 ) -> list[Expr]:
     local, kinds, more = WorkingResponse.of(problem, model), problem.space.kinds, terms_per_round(problem)
     residual = problem.rows.store(local.residual)
     has_choice = problem.outputs > 1 and local.errors.any()
-    residual = residual[
-        int(random.choice(problem.outputs, p=local.errors / local.errors.sum())) if has_choice else 0
-    ]
+    output = int(random.choice(problem.outputs, p=local.errors / local.errors.sum())) if has_choice else 0
+    residual, precision = residual[output], float(local.precision[output])
     parents = _parents(problem, model, random)
     scan = Scan(problem, parents, residual, local.weights)
     alone = scan.by_column(BENT_COLUMNS * min(more, 2))
@@ -57,26 +63,19 @@ def offers(
     found = [
         *strongest_plain(problem, local, MOST_PLAIN),
         *(feature for features in alone.values() for feature in features),
-        *(curve for index in floats for curve in curves(problem, index)),
+        *(each for index in floats for each in smooth_shapes(problem, index)),
+        *(curve(column(index)) for index in floats if problem.space.spans[index].values > 3),
         *strongest_waves(problem, residual * local.weights),
         *scan.candidates(PRODUCTS * min(more, 2)),
         *parents,
         *branches(problem, model, random),
     ]
-    if more > 1:
-        strongest = _strongest_first(problem, model)
-        smooth = [
-            each
-            for each in strongest
-            if len(each.columns) == 1
-            and problem.space.spans[min(each.columns)].values > MOST_VALUES
-            and each.op != Op.EFFECT
-        ]
-        columns = list(
-            dict.fromkeys([*alone, *(index for each in strongest for index in sorted(each.columns))])
-        )
-        found += strongest_cells(problem, residual, local.weights, columns, smooth[:FACTORS], CELLS * more)
-    awkward = [feature for feature in model.features if problem.term(feature).cost.effort]
+    found += _tables(
+        problem, model, TableScan(problem, residual, local.weights, precision), list(alone), evolved, random
+    )
+    awkward = [
+        feature for feature in model.features if problem.term(feature).cost.effort and not feature.is_table
+    ]
     found += [
         each
         for index in random.permutation(len(awkward))[:3]
@@ -87,7 +86,60 @@ def offers(
         for template in templates
         for columns in islice(permutations(floats, max(template.columns) + 1), BENT_COLUMNS)
     )
-    return [*filter(problem.space.allows, found), *own]
+    return [*filter(problem.constraints.admits, filter(problem.space.allows, found)), *own]
+
+
+def _tables(
+    problem: Problem,
+    model: Candidate,
+    scan: TableScan,
+    lacking: list[int],
+    evolved: Sequence[Expr],
+    random: np.random.Generator,
+) -> list[Expr]:
+    """On the columns that matter most, or that leave most to gain."""
+    space, more = problem.space, terms_per_round(problem)
+    ranked = _strongest_first(problem, model, random.gumbel(size=len(model.features)) / 2)
+    read = list(dict.fromkeys([*(index for each in ranked for index in sorted(each.columns)), *lacking]))
+    floats = [index for index in read if space.kinds[index] is Kind.FLOAT and space.spans[index].values > 2]
+    effects = [*(each for each in ranked if each.op == Op.EFFECT), *category_effects(problem, read)]
+    factors = [column(index, shift=-space.centres[index]) for index in floats[:FACTORS]]
+    joined = [
+        apply(op, column(a), column(b), w1=weight)
+        for a, b in combinations(sorted(floats[:JOINED]), 2)
+        for op, weight in ((Op.DIV, 1.0), (Op.MUL, 1.0), (Op.ADD, 1.0), (Op.ADD, -1.0))
+        if op != Op.ADD or 1 / 3 < space.spreads[a] / space.spreads[b] < 3
+    ]
+    operands = filter(
+        None, (_operand(problem, each) for each in (*ranked, *evolved, _index(problem, model), *joined))
+    )
+    return [
+        *strongest(scan.cross_tables(read[:CROSSED]), TABLES * min(more, 2)),
+        *strongest(scan.slopes(list(dict.fromkeys(effects))[:CROSSED], factors), TABLES),
+        *strongest(scan.curves(operands), TABLES),
+    ]
+
+
+def _operand(problem: Problem, feature: Expr | None) -> Expr | None:
+    """What a curve could take in this formula's place: it without any outer function, in short numbers."""
+    while feature and not feature.is_table and len(feature.children) == 1:
+        feature = feature.children[0]
+    if not feature or feature.is_table or len(feature.columns) < 2 or feature.size > LARGEST_PARENT:
+        return None
+    is_smooth = all(NODES[part.op].slopes for part in feature.walk() if part.children)
+    return to_digits(problem.space.written(feature), 2) if is_smooth else None
+
+
+def _index(problem: Problem, model: Candidate) -> Expr | None:
+    """The model's strongest plain numbers as one weighted sum, as a single-index model has it."""
+    plain = [each for each in _strongest_first(problem, model) if each.op == Op.COLUMN][:4]
+    if len(plain) < 2:
+        return None
+    coef = [model.coef[0, 1 + model.features.index(each)] / problem.term(each).scale for each in plain]
+    total = plain[0]
+    for each, weight in zip(plain[1:], coef[1:], strict=True):
+        total = apply(Op.ADD, total, each, w1=float(weight / (coef[0] or 1)))
+    return total
 
 
 def _called(template: Expr, columns: tuple[int, ...]) -> Expr:
@@ -105,24 +157,24 @@ def terms_per_round(problem: Problem) -> int:
 def strongest_plain(problem: Problem, local: WorkingResponse, most: int) -> list[Expr]:
     """The plain terms that explain most of the residual beyond chance, as many as can be afforded."""
     terms = [term for term in problem.terms(plain_terms(problem)) if term.scale]
-    if len(terms) <= most and sum(term.levels for term in terms) <= MOST_LEVELS:
+    if len(terms) <= most and sum(term.levels * (not term.is_wide) for term in terms) <= MOST_LEVELS:
         return [term.feature for term in terms]
-    design = Design(sorted(terms, key=lambda term: bool(term.levels)))
+    design = Design.of(terms)
     sums = design.products(problem.rows, local.roots, problem.rows.store([local.residual, ONE]))
     weights = np.where(np.arange(design.count) < design.dense_count, problem.length, sums[-1] + 1)
     explained = design.by_term(local.precision @ sums[:-1] ** 2 / weights - problem.outputs) / np.sqrt(
         design.widths
     )
     ranked = [design.terms[index] for index in np.argsort(-explained, kind="stable")[:most]]
-    levels = np.cumsum([term.levels for term in ranked])
+    levels = np.cumsum([term.levels * (not term.is_wide) for term in ranked])
     return [
         term.feature
         for term, total in zip(ranked, levels, strict=True)
-        if not term.levels or total <= MOST_LEVELS
+        if term.rank != 1 or total <= MOST_LEVELS
     ]
 
 
-def curves(problem: Problem, index: int) -> Iterator[Expr]:
+def smooth_shapes(problem: Problem, index: int) -> Iterator[Expr]:
     """The smooth shapes that suit a column's signs."""
     space, plain = problem.space, column(index)
     if space.spans[index].values <= 2:
@@ -171,13 +223,15 @@ def _parents(problem: Problem, model: Candidate, random: np.random.Generator) ->
     kinds, sample = problem.space.kinds, problem.space.sample
     ranked = _strongest_first(problem, model, random.gumbel(size=len(model.features)))
     parts = dict.fromkeys(part for feature in ranked for part in _factors(feature))
-    chosen = [part for part in parts if part.size <= LARGEST_PARENT and part.op != Op.EFFECT][:PARENTS]
+    chosen = [part for part in parts if part.size <= LARGEST_PARENT and not part.is_table][:PARENTS]
     chosen += [
         plain_feature(index, kinds[index])
         for index in random.permutation(len(kinds))[: OTHER_COLUMNS * terms_per_round(problem)].tolist()
     ]
     for each in model.features:
-        if each.op == Op.EFFECT:  # the level of a random row, so mostly a common one
+        if (
+            each.op == Op.EFFECT and len(each.children) == 1
+        ):  # the level of a random row, so mostly a common one
             level = max(sample[each.children[0].column, random.integers(sample.shape[1])], 0.0)
             chosen.append(apply(Op.B2F, apply(Op.SPLIT_C, *each.children, w1=float(level))))
     centres = problem.space.centres
@@ -189,6 +243,8 @@ def _parents(problem: Problem, model: Candidate, random: np.random.Generator) ->
 
 
 def _factors(feature: Expr) -> list[Expr]:
+    if feature.op == Op.CURVE:
+        return _factors(feature.children[0])
     if feature.op == Op.MUL:
         return [feature, *(part for child in feature.children for part in _factors(child))]
     if feature.op == Op.IF:

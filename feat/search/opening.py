@@ -1,5 +1,7 @@
 """Opens a round: the brief that its populations get."""
 
+from collections.abc import Iterable
+
 import numpy as np
 
 from feat.backends.evaluator import ROW_MULTIPLE, Batch, padded_length
@@ -41,11 +43,9 @@ def make_brief(state: SearchState, context: Context) -> Brief | None:
     )
     if state.round.work is Work.BLOCK:
         opened = reopened(state, context)
-        features = tuple(model.features[index] for index in opened)
-        explained: Values = problem.design(features).combine(
-            rows, np.pad(model.coef[:, 1:][:, opened], ((0, 0), (1, 0)))
-        )
-        features = context.scaled(features)
+        design, is_open = problem.design(model.features), np.isin(np.arange(len(model.features)), opened)
+        explained: Values = design.combine(rows, model.coef * np.r_[False, np.repeat(is_open, design.widths)])
+        features = context.scaled(_formulas(model.features[index] for index in opened))
         seeds = [features, *((feature,) for feature in features)] if features else _plain_columns(context)
         limits = limits._replace(features=max(limits.features - len(model.features), 1) + len(opened))
         batch = _batch(rules.block_batch, state, context)
@@ -69,17 +69,23 @@ def round_warp(state: SearchState, context: Context) -> Warp | None:
 
 def reopened(state: SearchState, context: Context) -> list[int]:
     """The model's features that a round of blocks may replace: a few, mostly on shared columns."""
-    features = [feature for feature in state.model.features if feature.op != Op.EFFECT]
-    if not features:
+    places = [i for i, each in enumerate(state.model.features) if each.op == Op.CURVE or not each.is_table]
+    if not (features := [state.model.features[place] for place in places]):
         return []
     random = context.random(state.round.number, Purpose.REOPENING)
     first = features[random.integers(len(features))]
     odds = np.array([0.1 + len(first.columns & other.columns) + 1e6 * (other is first) for other in features])
     count = min(int(random.integers(1, MOST_REOPENED + 1)), len(features))
     chosen = random.choice(len(features), count, replace=False, p=odds / odds.sum()).tolist()
-    while chosen and not fits([features[index] for index in chosen]):
+    while chosen and not fits(_formulas(features[index] for index in chosen)):
         chosen.pop()
-    return chosen
+    return [places[index] for index in chosen]
+
+
+def _formulas(features: Iterable[Expr]) -> tuple[Expr, ...]:
+    """What an individual can hold of them: of a curve, its operand."""
+    inner = (each.children[0] if each.op == Op.CURVE else each for each in features)
+    return tuple(dict.fromkeys(each for each in inner if not each.is_table))
 
 
 def _law_brief(warp: Warp, state: SearchState, context: Context) -> Brief:
@@ -96,11 +102,9 @@ def _law_brief(warp: Warp, state: SearchState, context: Context) -> Brief:
 
 def _whole_seeds(state: SearchState, context: Context) -> Seeds:
     models = (state.model, *state.archive)
-    seeds = [
-        context.scaled(tuple(each for each in model.features if each.op != Op.EFFECT)) for model in models
-    ]
+    seeds = [context.scaled(_formulas(model.features)) for model in models]
     if not state.wholes:
-        starts = context.scaled(context.starting_features)
+        starts = context.scaled(_formulas(context.starting_features))
         seeds += [*_plain_columns(context), starts, *((feature,) for feature in starts)]
     if len(state.wholes) > 1:  # migration: every island's best join all the others
         for population in state.wholes:

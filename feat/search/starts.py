@@ -5,8 +5,9 @@ import numpy as np
 from feat.data.inputs import Input
 from feat.errors import InputError
 from feat.program.evaluate import evaluate
-from feat.program.expression import Expr, model_size
-from feat.program.nodes import COLUMN_OPS, Op
+from feat.program.expression import Expr, constant, model_size
+from feat.program.nodes import COLUMN_OPS, LOOKUP_OPS, TABLE_OPS, Op
+from feat.program.tables import blank, table_of
 from feat.program.text import formula
 from feat.scoring.space import SearchSpace
 from feat.scoring.table import DeviceTable
@@ -20,14 +21,14 @@ def checked_starts(settings: Settings, space: SearchSpace, table: DeviceTable) -
     starts = [
         part
         for each in settings.starting_features
-        for part in ([each] if limits.allow([each]) and not _holds_effect(each) else _terms(each))
+        for part in ([each] if limits.allow([each]) and not _holds_table(each) else _terms(each))
     ]
     for feature in starts:
         _check(feature, "starting", space)
     for feature in required:
         _check(feature, "required", space)
-        low, high = table.rows.ranges([table.values(feature)])[:, 0]
-        if feature.op != Op.EFFECT and not high - low > FLAT * abs(high):
+        low, high = table.rows.ranges([table.values(constant(0) if feature.is_table else feature)])[:, 0]
+        if not feature.is_table and not high - low > FLAT * abs(high):
             raise InputError(
                 f"The required feature {formula(feature, space.inputs)!r} is the same on every row, "
                 "so it cannot have a coefficient. Leave it out."
@@ -37,11 +38,12 @@ def checked_starts(settings: Settings, space: SearchSpace, table: DeviceTable) -
             f"The {len(required)} required features make a model of {model_size(required)} nodes, past "
             f"max_dim={limits.features} or max_size={limits.size}. Raise the limit, or require fewer."
         )
-    return tuple(starts)
+    return tuple(map(space.completed, starts))
 
 
-def _holds_effect(feature: Expr) -> bool:
-    return any(part.op == Op.EFFECT and part is not feature for part in feature.walk())
+def _holds_table(feature: Expr) -> bool:
+    own = table_of(feature) if feature.is_table else None
+    return any(part.op in TABLE_OPS and part is not own for part in feature.walk())
 
 
 def _terms(node: Expr) -> list[Expr]:
@@ -54,16 +56,18 @@ def _terms(node: Expr) -> list[Expr]:
 
 def _check(feature: Expr, role: str, space: SearchSpace) -> None:
     name, limits = f"The {role} feature {formula(feature, space.inputs)!r}", space.limits
-    if _holds_effect(feature):
+    if _holds_table(feature):
         raise InputError(
-            f"{name} has an effect() inside it, but that is a term of its own. Give it separately."
+            f"{name} has an effect() or a curve() inside it. Give that separately, as a term of its own."
         )
     if not limits.allow([feature]):
         raise InputError(
             f"{name} has depth {feature.depth} and makes a model of {model_size([feature])} nodes, past "
             f"max_depth={limits.depth} or max_size={limits.size}. Raise the limit, or shorten the formula."
         )
-    if invalid := np.count_nonzero(~np.isfinite(evaluate(feature, space.sample, space.sample.shape[1]))):
+    parts = [each for each in feature.walk() if not any(part.op in LOOKUP_OPS for part in each.walk())]
+    values = [evaluate(each, space.sample, space.sample.shape[1]) for each in parts]
+    if invalid := np.count_nonzero(~np.isfinite(values).all(axis=0)):
         raise InputError(
             f"{name} is not finite on {invalid} of the training rows, as after a division by 0 or the "
             "logarithm of 0. Change it, for instance by adding a small number there."
@@ -77,7 +81,7 @@ def inherited(memory: Memory | None, space: SearchSpace) -> list[Expr]:
     now = {_meaning(each): position for position, each in enumerate(space.inputs)}
     moves = {old: now[_meaning(each)] for old, each in enumerate(memory.inputs) if _meaning(each) in now}
     features = [_moved(feature, moves) for feature in memory.features if feature.columns <= moves.keys()]
-    return [each._replace(table=()) for each in features if space.allows(each)]
+    return [blank(each) for each in features if space.allows(each)]
 
 
 def _meaning(source: Input) -> tuple[object, ...]:

@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from itertools import compress
 
 import numpy as np
 
+from feat.backends.values import Values
 from feat.inference.selection import sweep
 from feat.program.derive import free_weights
-from feat.program.expression import NUMBER_SIZE, Expr, shape
+from feat.program.expression import Expr, shape
 from feat.scoring.candidate import Candidate, WorkingResponse
 from feat.scoring.design import Design
 from feat.scoring.linear_fit import SETTLED
@@ -20,6 +22,7 @@ from feat.scoring.terms import Term
 
 NEW_SHARE = 2.5e-3  # the least share of a formula that the others may leave unexplained, or they would cancel
 NUMBER_GUESS = 2.0  # the price of a number, until its term is about to be added
+GRAM_ROWS = 65_536  # they tell how terms overlap, though it takes all the rows to tell what each gains
 RESOLUTION = 1e-9  # of the matrix, for each row
 
 
@@ -29,11 +32,11 @@ class Stepwise:
     def __init__(self, problem: Problem, model: Candidate, offered: Iterable[Expr] = ()) -> None:
         self._problem, limits = problem, problem.space.limits
         pool = dict.fromkeys([*model.features, *(each for each in offered if limits.allow([each]))])
-        terms = sorted(
-            (term for term in problem.terms(pool) if term.scale), key=lambda term: bool(term.levels)
-        )
+        terms = Design.of(term for term in problem.terms(pool) if term.scale).narrow.terms
+        whole = problem.design(model.features)
+        self._wide = [term.feature for term in whole.wide]  # they stay as they are
         self._local = local = WorkingResponse.of(problem, model)
-        self._terms, self._matrix = _valid_sums(local, terms)
+        self._terms, self._matrix, self._target = _valid_sums(problem, model, Design(terms))
         terms, self.pool = self._terms, [term.feature for term in self._terms]
         self._design = design = Design(terms)
 
@@ -41,7 +44,7 @@ class Stepwise:
         self._owners = np.r_[0, np.repeat(np.arange(len(terms)), design.widths)]
         self._margins, self._inside = Margins(terms, len(problem.space.inputs)), np.zeros(len(terms), bool)
         self._copies = np.array([limits.copies(feature) for feature in self.pool])
-        self._sizes = self._copies * [feature.size + NUMBER_SIZE for feature in self.pool]
+        self._sizes = np.array([limits.size_of(feature) for feature in self.pool])
         per_share = problem.per_share(model.losses)
         self._effort = per_share * np.array([each.cost.effort for each in terms])
         self._inner = np.array([NUMBER_GUESS * len(free_weights(feature)) for feature in self.pool])
@@ -51,23 +54,23 @@ class Stepwise:
         self._required = np.zeros(len(terms), bool)
 
         held, required = (
-            [self.pool.index(feature) for feature in model.features],
+            [self.pool.index(term.feature) for term in whole.narrow.terms],
             Counter(map(shape, problem.required)),
         )
-        strengths = self._precision @ problem.design(model.features).by_term(model.coef**2) * problem.length
+        strengths = self._precision @ whole.by_term(model.coef**2) * problem.length
         problem.terms.find_sharpness(terms[index] for index in held)
-        for index, strength, inflation in zip(held, strengths, model.inflation, strict=True):
+        for index, strength, inflation in zip(held, strengths, model.inflation, strict=False):
             self._note_price(index, strength, inflation)
             self._required[index] = required[shape(self.pool[index])] > 0
             required[shape(self.pool[index])] -= 1
         sweep(self._matrix, np.zeros(1, np.intp))
         if held:
-            self._enter(held, model.variances)
+            self._enter(held, model.variances[:, : len(held)])
         self._first = self._precision * self._errors()
 
     @property
     def features(self) -> list[Expr]:
-        return [feature for feature, inside in zip(self.pool, self._inside, strict=True) if inside]
+        return [*compress(self.pool, self._inside), *self._wide]
 
     def moves(self, most: int) -> Iterator[list[Expr]]:
         """The model after each move that pays, within the limits."""
@@ -87,13 +90,13 @@ class Stepwise:
                 old = int(np.where(losing, gain - price, np.inf).argmin())
             elif paying.any():
                 new = int(np.where(paying, worth, 0).argmax())
-            elif swap := self._best_swap(saved, price, barred):
+            elif swap := self._best_swap(saved, price, barred) or self._formula_for_table(barred):
                 new, old = swap
             else:
                 return
             if new is not None and not checked[new]:
                 checked[new] = True
-                self._check(new, old)
+                self._check(new, old if old is None or not self._terms[old].levels else None)
                 continue
             if old is not None:
                 self._leave(old)
@@ -121,9 +124,9 @@ class Stepwise:
         """Takes out and bars whatever now goes against a constraint, which may be the new term."""
         problem, design = self._problem, self._design
         while problem.constraints:
-            inside = np.flatnonzero(self._inside)
-            coef = self._matrix[design.count :, design.starts[inside]]
-            wrong = problem.constraints.wrong_way((self._terms[i] for i in inside), coef, problem.required)
+            coef = self._matrix[design.count :, : design.count][:, self._columns_inside()]
+            inside = Design(list(compress(self._terms, self._inside)))
+            wrong = problem.constraints.wrong_way(inside, coef, problem.required)
             if wrong is None:
                 break
             index = self.pool.index(wrong)
@@ -133,9 +136,12 @@ class Stepwise:
                 return False
         return True
 
+    def _columns_inside(self) -> np.ndarray:
+        return np.r_[True, np.repeat(self._inside, self._design.widths)]
+
     def _apart(self) -> tuple[np.ndarray, np.ndarray]:
         """What the other columns leave of each column's square, and of its product with each target."""
-        count, inside = self._design.count, np.r_[True, np.repeat(self._inside, self._design.widths)]
+        count, inside = self._design.count, self._columns_inside()
         diagonal, toward = self._matrix.diagonal()[:count], self._matrix[count:, :count]
         inverse = -1 / np.where(inside, diagonal, -1.0)
         return np.maximum(np.where(inside, inverse - self._ridge, diagonal), 0), toward * inverse
@@ -173,8 +179,8 @@ class Stepwise:
         """Whether each term fits in, or would in the place of each of the terms `freed`."""
         limits, size, count = (
             self._problem.space.limits,
-            1 + self._sizes @ self._inside,
-            self._copies @ self._inside,
+            1 + self._sizes @ self._inside + sum(map(self._problem.space.limits.size_of, self._wide)),
+            self._copies @ self._inside + self._problem.outputs * len(self._wide),
         )
         if freed is not None:
             size, count = size - self._sizes[freed, None], count - self._copies[freed, None]
@@ -209,12 +215,33 @@ class Stepwise:
         old, new = np.unravel_index(net.argmax(), net.shape)
         return (int(new), int(olds[old])) if net[old, new] > 5 * SETTLED else None
 
+    def _formula_for_table(self, barred: np.ndarray) -> tuple[int, int] | None:
+        """A formula that would pay better in the place of a table, and that table."""
+        dense, count, matrix = self._design.dense_count, self._design.count, self._matrix
+        usable, best, most = ~(self._inside | barred)[: dense - 1], None, 5 * SETTLED
+        for old in (dense - 1 + np.flatnonzero((self._inside & ~self._required)[dense - 1 :])).tolist():
+            own, (left, toward) = self._columns([old]), self._apart()
+            shared = matrix[own, 1:dense]
+            freed = np.linalg.solve(-matrix[np.ix_(own, own)], shared)
+            left[1:dense] += (shared * freed).sum(axis=0)
+            toward[:, 1:dense] += matrix[count:, own] @ freed
+            saved, price, _ = self._values(left, toward)
+            coef = matrix[count:, own]
+            lost = self._precisions() * (coef * np.linalg.solve(-matrix[np.ix_(own, own)], coef.T).T).sum(
+                axis=1
+            )
+            gain = self._gain(saved[:, : dense - 1] - lost[:, None]) - price[: dense - 1] + price[old]
+            gain = np.where(usable & self._has_room(np.array([old]))[0, : dense - 1], gain, 0)
+            if len(gain) and gain.max() > most:
+                best, most = (int(gain.argmax()), old), gain.max()
+        return best
+
     def _check(self, index: int, replaced: int | None) -> None:
         """Prices a term's numbers, and the noise of the rows that it would lean on, from the rows."""
         design, local, column = self._design, self._local, 1 + index
         if column >= design.dense_count or self._problem.length >= SAMPLE:  # no few rows can sway so many
             return
-        inside = np.r_[True, np.repeat(self._inside, design.widths)]
+        inside = self._columns_inside()
         coef = -self._matrix[np.r_[column, design.count : len(self._matrix)], : design.count] * inside
         if replaced is not None:
             old = self._matrix[1 + replaced, : design.count] * inside
@@ -222,7 +249,7 @@ class Stepwise:
         coef[0, column] = 1
         rows, precision = self._problem.rows, self._precisions()
         left = design.combine(rows, coef)  # what the other terms leave of this one, and minus their fit
-        new, residual = left[0] * local.roots, (left[1:] + local.target) * local.roots
+        new, residual = left[0] * local.roots, (left[1:] + self._target) * local.roots
         square, *along = rows.sums([np.square(new), residual * new]).tolist()
         if not square > 0:
             return
@@ -264,10 +291,28 @@ class Stepwise:
         self._inside[term] = False
 
 
-def _valid_sums(local: WorkingResponse, terms: list[Term]) -> tuple[list[Term], np.ndarray]:
-    """The terms that are finite on every row, and their products with each other and the working response."""
-    sums = local.sums.of(design := Design(terms))
-    is_valid = np.isfinite(sums.diagonal())
-    return [term for term, start in zip(terms, design.starts, strict=True) if is_valid[start]], sums[
-        is_valid
-    ][:, is_valid]
+def _valid_sums(problem: Problem, model: Candidate, pool: Design) -> tuple[list[Term], np.ndarray, Values]:
+    """The terms that are finite on every row; their products with each other and with the working response,
+    less the model's wide tables; and that response."""
+    local, own, rows = WorkingResponse.of(problem, model), problem.design(model.features), problem.rows
+    if rows.length <= GRAM_ROWS and not own.wide:
+        sums, target = local.sums.of(pool), local.target
+    else:
+        if rows.length <= GRAM_ROWS:
+            gram = local.sums.of(pool)[: pool.count, : pool.count]
+        else:
+            gram = pool.gram(rows.first(GRAM_ROWS), local.roots) * (rows.length / GRAM_ROWS)
+        starts, narrow = dict(zip(pool.terms, pool.starts, strict=True)), own.narrow
+        held = np.concatenate([[0], *(starts[term] + np.arange(term.width) for term in narrow.terms)]).astype(
+            int
+        )
+        coef, residual = model.coef[:, : narrow.count], rows.store(local.residual)
+        left = pool.products(rows, local.roots, residual)
+        toward, crossed = left + coef @ gram[held], coef @ left[:, held].T
+        squares = rows.products(residual, local.roots) + crossed.T + coef @ toward[:, held].T
+        sums = np.block([[gram, toward.T], [toward, squares]])
+        target = narrow.combine(rows, coef) + residual if rows.length < SAMPLE else residual
+    is_valid = np.isfinite(sums.diagonal()) & np.isfinite(sums[-1])
+    terms = [term for term, start in zip(pool.terms, pool.starts, strict=True) if is_valid[start]]
+    is_valid[1 : pool.count] = np.repeat(is_valid[pool.starts], pool.widths)
+    return terms, sums[is_valid][:, is_valid], target

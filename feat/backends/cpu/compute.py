@@ -129,15 +129,22 @@ def _reduced(stack: Any, rows: int, factor: float, how: int) -> float:
 
 
 @entry
-def add_to_bins(keys: Any, starts: Any, values: Any, histogram: Any) -> None:
+def add_to_bins(keys: Any, layout: Any, values: Any, histogram: Any) -> None:
     """`keys` is (keys, rows) and `values` is (rows, lines), so that a row's lines are added as vectors."""
-    for key in range(len(keys)):
-        start, size = starts[key], starts[key + 1] - starts[key]
+    lines, sums = values.shape[1], _pointer(histogram.ctypes.data, 0.0)
+    for each in range(len(layout)):
+        down, across, start = layout[each, 2], layout[each, 3], layout[each, 4]
+        first, second, is_pair = keys[layout[each, 0]], keys[max(layout[each, 1], 0)], layout[each, 1] >= 0
         for row in range(len(values)):
-            if 0 <= keys[key, row] < size:
-                cell, source = histogram[start + int(keys[key, row])], values[row]
-                for line in range(len(source)):
-                    cell[line] += source[line]
+            a, b = first[row], second[row] if is_pair else 0.0
+            if 0 <= a < down and 0 <= b < across:
+                at = start + int(a) * across + int(b)
+                if lines == 1:
+                    sums[at] += values[row, 0]
+                else:
+                    cell, source = histogram[at], values[row]
+                    for line in range(lines):
+                        cell[line] += source[line]
 
 
 @instruction

@@ -74,13 +74,11 @@ class CpuDevice:
         self._over_tiles(program, rows, (), write)
         return self.upload(out)
 
-    def histograms(self, program: Program, rows: int, starts: np.ndarray) -> np.ndarray:
-        keys = len(starts) - 1
-
+    def histograms(self, program: Program, rows: int, keys: int, layout: np.ndarray, bins: int) -> np.ndarray:
         def add(tile: np.ndarray, start: int, sums: np.ndarray) -> None:
-            add_to_bins(tile[:keys], starts, np.ascontiguousarray(tile[keys:].T), sums)
+            add_to_bins(tile[:keys], layout, np.ascontiguousarray(tile[keys:].T), sums)
 
-        return self._over_tiles(program, rows, (starts[-1], program.lines - keys), add)
+        return self._over_tiles(program, rows, (bins, program.lines - keys), add, len(layout))
 
     def exp(self, stored: Stored, rows: int) -> Stored:
         return self.store(Program.of([np.exp(stored)]), rows, stored.pitch, stored.itemsize)
@@ -109,8 +107,10 @@ class CpuDevice:
         rows: int,
         shape: tuple[int, ...],
         add: Callable[[np.ndarray, int, np.ndarray], None],
+        passes: int = 0,
     ) -> np.ndarray:
-        """Calls `add` with each tile of (lines, rows), its first row, and the sums to add to."""
+        """Calls `add` with each tile of (lines, rows), its first row, and the sums to add to. It goes
+        over the tile's rows so many `passes`, beside its work on each line."""
         step = BLOCK_ROWS * max(TILE_CELLS // (BLOCK_ROWS * program.lines), 1)
 
         def part(run: range) -> np.ndarray:
@@ -123,7 +123,7 @@ class CpuDevice:
                     add(tile, start, sums)
             return sums
 
-        parts = self._threads.map(part, _runs(program, rows, math.prod(shape)))
+        parts = self._threads.map(part, _runs(program, rows, math.prod(shape), passes))
         with np.errstate(all="ignore"):
             return sum(parts[1:], parts[0])
 
@@ -134,9 +134,9 @@ class CpuDevice:
         return self._scratch.tile[: lines * rows].reshape(lines, rows)
 
 
-def _runs(program: Program, rows: int, cells: int = 1) -> list[range]:
+def _runs(program: Program, rows: int, cells: int = 1, passes: int = 0) -> list[range]:
     """Runs of whole blocks, for sums of so many cells. The threads have no say, so results repeat."""
-    blocks, work = -(-rows // BLOCK_ROWS), rows * min(len(program.words), 100 * program.lines)
+    blocks, work = -(-rows // BLOCK_ROWS), rows * (min(len(program.words), 100 * program.lines) + 10 * passes)
     count = min(blocks, MOST_PARTS, PARTS_CELLS // max(cells, 1), work // THREAD_WORK)
     count = 1 << max(count.bit_length() - 1, 0)  # a power of two is shared out evenly
     ends = (min(blocks * part // count * BLOCK_ROWS, rows) for part in range(count + 1))

@@ -94,16 +94,15 @@ class CudaDevice:
                 self._card.gemm(PLAIN, (segment.rows, count, lines), tile, (given.address, lines, 0), part, 1)
         return out
 
-    def histograms(self, program: Program, rows: int, starts: np.ndarray) -> np.ndarray:
-        keys, bins = len(starts) - 1, int(starts[-1])
+    def histograms(self, program: Program, rows: int, keys: int, layout: np.ndarray, bins: int) -> np.ndarray:
         lines = program.lines - keys
         with self._card.current():
-            given = self._card.sent(starts.astype(np.int64))
+            given = self._card.sent(layout.astype(np.int64).ravel())
 
         def launch(segment: Segment, parts: Address) -> None:
             self._card.clear(parts, 8 * segment.chunks * bins * lines)
-            shape = keys, lines, segment.pitch, segment.rows, segment.chunk_rows
-            threads = segment.chunks * keys * lines
+            shape = keys, lines, segment.pitch, segment.rows, segment.chunk_rows, len(layout), bins
+            threads = segment.chunks * len(layout) * lines
             self._card.launch_threads("histogram", threads, segment.address, *shape, given.address, parts)
 
         chunks = min(HISTOGRAM_CHUNKS, PARTS_CELLS // (bins * lines))
