@@ -12,7 +12,8 @@ import numpy as np
 
 from feat.program.expression import Expr
 from feat.program.nodes import COLUMN_OPS, Op
-from feat.program.ranges import Span, admissible, operand_ranges
+from feat.program.ranges import Span, admissible, operand_ranges, ranges
+from feat.program.tables import table_of
 
 # Minus the logarithm of how often each function is met in formulas that people write. Others cost RARE.
 RARE = 5.5
@@ -32,7 +33,7 @@ PLAIN_COLUMNS = 2  # the square of any further ones in a feature is effort, and 
 ODD_POWER, STEEPEST = 10, 6  # the effort of an exponent that varies, or that is past this one
 _EFFORT = {Op.SIN: 20, Op.COS: 20, Op.TANH: 5, Op.LOGIT: 5, Op.GAUSS: 5, Op.GAUSS2D: 5, Op.XOR: 2, Op.ADD: 1}
 EFFORTS = np.array([_EFFORT.get(op, 0) for op in Op])
-TABLE = 0.3  # the effort of a table, other than a category's own effect
+CURVE, CELLS = 0.3, 0.5  # the effort of a curve, and that of a cross table over the root of its cells
 WAVE = 1  # the effort of a sine of one column that repeats, which is what a sine is for
 INADMISSIBLE = math.log(2)  # a pole or a disguise has to halve the loss
 
@@ -52,13 +53,20 @@ def cost_of(feature: Expr, spans: Sequence[Span]) -> Cost:
     ops, odd = [int(part.op) for part in parts], sum(map(_is_odd_power, bends))
     effort = EFFORTS[ops].sum() - sum(EFFORTS[part.op] - WAVE for part in bends if _repeats(part, spans))
     effort += nested + max(len(leaves) - PLAIN_COLUMNS, 0) ** 2 + ODD_POWER * odd
-    effort += TABLE * sum(part.op == Op.CURVE or (part.op == Op.EFFECT and len(leaves) > 1) for part in parts)
+    effort += _table_effort(feature, spans) if feature.is_table else 0
     nats = NATS[ops].sum() + RARE * odd + NESTED * nested + levels
     return Cost(
         float(nats),
         float(EFFORT * effort + INADMISSIBLE * (not admissible(feature, spans))),
         leaves,
     )
+
+
+def _table_effort(feature: Expr, spans: Sequence[Span]) -> float:
+    """A category's own effect takes none, as a linear model has it too."""
+    if feature.op == Op.CURVE or len(feature.columns) == 1:
+        return CURVE * (feature.op == Op.CURVE)
+    return CELLS * math.prod(ranges(axis, spans).values for axis in table_of(feature).children) ** 0.5
 
 
 def _is_odd_power(node: Expr) -> bool:

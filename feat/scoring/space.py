@@ -72,18 +72,17 @@ class SearchSpace:
         """With about equal counts, and short numbers as their edges."""
         if (found := self._bands.get((operand, count))) is None:
             values = np.sort(np.nan_to_num(evaluate(operand, self.sample, self.sample.shape[1])))
-            places, slack = (
-                np.searchsorted(values, quantile_cuts(values, count, spare=1)),
-                len(values) // (5 * count),
-            )
-            edges = set()
-            for place in places.tolist():
-                low, high = values[max(place - 1 - slack, 0)], values[min(place + slack, len(values) - 1)]
-                is_plain = len(places) + 1 == len(np.unique(values))
-                edges.add(
-                    float(values[place]) if is_plain else shortest_between(np.nextafter(low, high), high)
+            cuts = quantile_cuts(values, count, spare=1)
+            if (values % 1).any():
+                places, slack = (
+                    np.searchsorted(values, cuts),
+                    len(values) // (5 * count) * (len(cuts) < len(np.unique(values)) - 1),
                 )
-            found = self._bands[operand, count] = bands(operand, sorted(edges) or [float(values[0])])
+                ends = values[np.clip([places - 1 - slack, places + slack], 0, len(values) - 1)]
+                edges = list(map(shortest_between, np.nextafter(*ends), ends[1]))
+            else:  # halves, which are printed as ranges of whole numbers
+                edges = (np.floor(cuts) + 0.5).tolist()
+            found = self._bands[operand, count] = bands(operand, sorted(set(edges)) or [float(values[0])])
         return found
 
     def reach(self, value: float, shifts: int | None) -> float:

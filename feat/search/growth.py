@@ -5,10 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from feat.data.inputs import Kind
 from feat.evolution import cycle
 from feat.evolution.cycle import Brief
-from feat.program.expression import Expr, model_size
+from feat.program.expression import Expr, column, model_size
+from feat.program.tables import curve
 from feat.scoring.candidate import Candidate, best
+from feat.scoring.constraints import merges
 from feat.scoring.noise import estimated_noise, is_as_likely, misses_the_mean
 from feat.scoring.problem import Noise, Problem
 from feat.scoring.score import judge, judge_in_time
@@ -64,6 +67,8 @@ def close_round(state: SearchState, brief: Brief | None, context: Context) -> Se
             *(offers(problem, base, random, context.rules.templates, evolved) if is_thorough else ()),
         ]
         found += grown(problem, base, offered, MOST_ADDED * terms_per_round(problem))
+        if best(found) is not model:
+            found += _with_curves(problem, best(found), model)
         if is_thorough or best(found) is not model:
             found.append(retuned(problem, best(found), 1 if best(found) is model else 2))
     elif work is Work.FRESH and (base := best(found)).loss > ROUNDING and problem.in_time():
@@ -117,6 +122,25 @@ def _with_wide_tables(problem: Problem, base: Candidate, offered: Sequence[Expr]
             features = dict.fromkeys((leader := best(found)).features)
             trial = [f for f in features if f != term.feature] if term in weak else [*features, term.feature]
             found += filter(None, [judge(problem, trial, leader)])
+    return found[1:]
+
+
+def _with_curves(problem: Problem, model: Candidate, before: Candidate) -> list[Candidate]:
+    """Stepwise moves cannot get from a chain of steps and hinges to the one curve that they stand for. So
+    where a column has gained a term and has several, a curve is tried in their place."""
+    found = [model]
+    for number in sorted({min(each.columns) for each in model.features if each not in before.features}):
+        line, own = column(number), curve(column(number))
+        features = (leader := best(found)).features
+        chain = [f for f in features if f != line and not f.is_table and merges(f, number, problem.required)]
+        is_float = problem.space.kinds[number] is Kind.FLOAT
+        if (
+            is_float
+            and len(chain) + (own in features) > 1
+            and problem.space.allows(own)
+            and problem.in_time()
+        ):
+            found += filter(None, [judge(problem, [*(f for f in features if f not in chain), own], leader)])
     return found[1:]
 
 

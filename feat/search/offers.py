@@ -53,7 +53,7 @@ def offers(
     residual = problem.rows.store(local.residual)
     has_choice = problem.outputs > 1 and local.errors.any()
     output = int(random.choice(problem.outputs, p=local.errors / local.errors.sum())) if has_choice else 0
-    residual, precision = residual[output], float(local.precision[output])
+    residual = residual[output]
     parents = _parents(problem, model, random)
     scan = Scan(problem, parents, residual, local.weights)
     alone = scan.by_column(BENT_COLUMNS * min(more, 2))
@@ -70,9 +70,7 @@ def offers(
         *parents,
         *branches(problem, model, random),
     ]
-    found += _tables(
-        problem, model, TableScan(problem, residual, local.weights, precision), list(alone), evolved, random
-    )
+    found += _tables(problem, model, TableScan(problem, local, output), list(alone), evolved, random)
     awkward = [
         feature for feature in model.features if problem.term(feature).cost.effort and not feature.is_table
     ]

@@ -11,11 +11,13 @@ import numpy as np
 from feat.backends.values import Values
 from feat.data.binning import quantile_cuts
 from feat.data.inputs import Kind
+from feat.program.cost import cost_of
 from feat.program.evaluate import evaluate
 from feat.program.expression import Expr, apply, column, effect, plain_feature
 from feat.program.nodes import Op
 from feat.program.ranges import admissible
 from feat.program.tables import cross_table, curve, sides
+from feat.scoring.candidate import WorkingResponse
 from feat.scoring.problem import Problem
 
 BANDS = 3, 6, 32  # of a number in a cross table. The last is only for one that has so few values
@@ -28,11 +30,11 @@ Scored = Iterator[tuple[float, Expr]]
 
 
 class TableScan:
-    """`precision` turns the residual's weighted squares into a deviance."""
-
-    def __init__(self, problem: Problem, residual: Values, weights: Values, precision: float) -> None:
+    def __init__(self, problem: Problem, local: WorkingResponse, output: int) -> None:
         self._problem, self._space = problem, problem.space
-        self._sums = problem.rows.store([residual * weights * precision, weights * precision])
+        weights = local.weights * float(local.precision[output])  # so that sums of squares are deviances
+        self._sums = problem.rows.store([problem.rows.store(local.residual)[output] * weights, weights])
+        self._per_share = problem.parsimony * problem.per_share(local.losses)
 
     def cross_tables(self, read: Sequence[int]) -> Scored:
         """For each pair of these inputs, at its best number of bands."""
@@ -53,7 +55,7 @@ class TableScan:
         pairs = [(keys[each.children[0]], keys[each.children[1]]) for each in options]
         sums = self._problem.rows.cross_tables(list(map(table.values, keys)), sizes, pairs, self._sums)
         best: dict[frozenset[int], tuple[float, Expr]] = {}
-        for found in zip((_evidence(*each.reshape(-1, 2).T) for each in sums), options, strict=True):
+        for found in map(self._scored, options, (each.reshape(-1, 2).T for each in sums)):
             both = frozenset(found[1].columns)
             best[both] = max(best.get(both, found), found, key=lambda each: each[0])
         yield from best.values()
@@ -70,7 +72,7 @@ class TableScan:
         for each, by_level in zip(effects, np.split(sums, np.cumsum(sizes)[:-1]), strict=True):
             for factor, own in zip(factors, by_level.T.reshape(len(factors), 2, -1), strict=True):
                 if not factor.columns & each.columns:
-                    yield _evidence(*own), apply(Op.MUL, each, factor)
+                    yield self._scored(apply(Op.MUL, each, factor), own)
 
     def curves(self, operands: Iterable[Expr]) -> Scored:
         space, table = self._space, self._problem.table
@@ -83,7 +85,12 @@ class TableScan:
         sums = np.split(self._problem.rows.histograms(keys, sizes, self._sums), np.cumsum(sizes)[:-1])
         for operand, own in zip(usable, sums, strict=True):
             if len(own) > 3:
-                yield _evidence(*own.T), curve(operand)
+                yield self._scored(curve(operand), own.T)
+
+    def _scored(self, feature: Expr, sums: np.ndarray) -> tuple[float, Expr]:
+        if (evidence := _evidence(*sums)) > LEAST_EVIDENCE:
+            evidence -= self._per_share * cost_of(feature, self._space.spans).effort
+        return evidence, feature
 
     def _axis(self, number: int, count: int) -> Expr:
         space, kind = self._space, self._space.kinds[number]
