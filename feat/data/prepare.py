@@ -129,14 +129,9 @@ def prepare(
 
 def subset(training: Training, rows: np.ndarray | slice) -> Training:
     """A slice shares the columns' memory."""
-    columns = training.columns[:, rows]
-    return replace(
-        training,
-        columns=columns if isinstance(rows, slice) else np.ascontiguousarray(columns),
-        y=training.y[rows],
-        weights=_mean_one(training.weights[rows]),
-        offset=None if training.offset is None else training.offset[rows],
-    )
+    taken = training.take(rows)
+    columns = taken.columns if isinstance(rows, slice) else np.ascontiguousarray(taken.columns)
+    return replace(taken, columns=columns, weights=_mean_one(taken.weights))
 
 
 def first_positions(training: Training, rows: int) -> np.ndarray:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from feat.data.inputs import Input
+from feat.data.splits import RowStructure
 
 
 @dataclass(frozen=True)
@@ -18,16 +19,24 @@ class Training:
     targets: tuple[str, ...]  # a name for each target; one for classes
     classes: tuple[object, ...] = ()  # plain Python labels, by class number; empty for regression
     offset: np.ndarray | None = None  # (rows,), added to every linear predictor
+    groups: np.ndarray | None = None  # (rows,), numbered from 0
+    times: np.ndarray | None = None  # (rows,), where rows have an order
 
     def __len__(self) -> int:
         return len(self.weights)
 
     def first(self, rows: int) -> "Training":
         """A view of the first rows, which may lack a class, with their weights as they are."""
-        offset = None if self.offset is None else self.offset[:rows]
-        return replace(
-            self, columns=self.columns[:, :rows], y=self.y[:rows], weights=self.weights[:rows], offset=offset
-        )
+        return self.take(slice(rows))
+
+    def take(self, rows: np.ndarray | slice) -> "Training":
+        by_row = {name: getattr(self, name) for name in ("y", "weights", "offset", "groups", "times")}
+        taken = {name: values[rows] for name, values in by_row.items() if values is not None}
+        return replace(self, columns=self.columns[:, rows], **taken)
+
+    @property
+    def structure(self) -> RowStructure:
+        return RowStructure(len(self), self.y if self.classes else None, self.groups, self.times)
 
     @property
     def outputs(self) -> int:

@@ -11,12 +11,13 @@ from feat.finish.curves import drawn, own_shapes
 from feat.finish.ml import fit_ml, link_of
 from feat.finish.monotone import monotone
 from feat.finish.rounding import balanced, rounded_coefficients
+from feat.inference.selection import sweep
 from feat.model.fitted import Feature, Link, Model
 from feat.program.evaluate import evaluate
 from feat.program.expression import Expr, model_size, plain_feature, shape
 from feat.program.guards import edges_of, held_where_steep
 from feat.program.nodes import Op
-from feat.scoring.candidate import Candidate
+from feat.scoring.candidate import Candidate, WorkingResponse
 from feat.scoring.linear_fit import Posterior
 from feat.scoring.problem import PRECISE, Problem
 from feat.scoring.score import fit_linear
@@ -34,27 +35,43 @@ def assemble(candidate: Candidate, problem: Problem, settings: Settings) -> Mode
     """With its coefficients from the problem's rows. None if a feature is not finite on one of them."""
     if not (fit := fit_linear(problem, problem.design(candidate.features), candidate, candidate.intercept)):
         return None
-    model = replace(candidate, coef=fit.coef)
+    model = candidate if candidate.is_steadied else replace(candidate, coef=fit.coef)
+    posterior = fit.posterior
     with np.errstate(all="ignore"):
         shapes = own_shapes(problem, model)
-        curves = list(drawn(problem, model, fit.posterior, shapes))
-        gone = {*_idle(problem, model, fit.posterior), *(each for own in shapes.values() for each in own)}
-        if gone:  # the other terms are fitted again beside the curves as they are drawn
-            rest = tuple(each for each in model.features if each not in gone)
-            lines = Unscaled((), np.empty((problem.outputs, 0)), np.zeros(problem.outputs)).with_tables(
-                curves
-            )
-            fixed = problem.table.total(problem.rows, *lines) / problem.likelihood.scale if curves else None
-            if not (fit := fit_linear(problem, problem.design(rest), candidate, candidate.intercept, fixed)):
-                return None
-            model = replace(candidate, features=rest, coef=fit.coef)
-        terms = unscaled(problem, model, rounded_coefficients(problem, model, fit.posterior)).with_tables(
-            curves
-        )
+        curves = list(drawn(problem, model, posterior, shapes))
+        gone = {*_idle(problem, model, posterior), *(each for own in shapes.values() for each in own)}
+        if gone and model.intercept:
+            model, posterior = _beside(problem, model, posterior, gone, curves)
+        terms = unscaled(problem, model, rounded_coefficients(problem, model, posterior)).with_tables(curves)
         if problem.likelihood.link is Link.LOG and candidate.intercept and candidate.loss > PRECISE:
-            terms = terms._replace(intercept=balanced(problem, terms, fit.posterior))
+            terms = terms._replace(intercept=balanced(problem, terms, posterior))
     clip = not candidate.is_law if settings.clip == "auto" else bool(settings.clip)
     return _model(terms, problem, settings, clip)
+
+
+def _beside(
+    problem: Problem, model: Candidate, posterior: Posterior, gone: set[Expr], curves: list[Expr]
+) -> tuple[Candidate, Posterior]:
+    """The rest of the terms, which make up as far as they can for those that are gone or drawn anew."""
+    rows, design, local = problem.rows, problem.design(model.features), WorkingResponse.of(problem, model)
+    rest = problem.design(each for each in model.features if each not in gone)
+    stays = np.r_[True, np.repeat([each not in gone for each in model.features], design.widths)]
+    lines = Unscaled((), np.empty((problem.outputs, 0)), np.zeros(problem.outputs)).with_tables(curves)
+    lost = (
+        design.combine(rows, model.coef * ~stays)
+        - problem.table.total(rows, *lines) / problem.likelihood.scale
+    )
+    # Given the coefficients that are gone, the inverse Hessian of the rest is a Schur complement.
+    inverse, narrow = posterior.inverse.copy(), stays[: design.narrow.count]
+    for each in inverse:
+        sweep(each, np.flatnonzero(~narrow))
+    inverse, coef = inverse[:, narrow][:, :, narrow], model.coef[:, stays]
+    pull = rest.narrow.products(rows, local.roots, lost) * local.curvature[:, None]
+    coef[:, : narrow.sum()] += (inverse @ pull[..., None])[..., 0]
+    features = tuple(term.feature for term in rest.terms)
+    posterior = posterior._replace(inverse=inverse, diagonal=posterior.diagonal[:, stays])
+    return replace(model, features=features, coef=coef), posterior
 
 
 def _idle(problem: Problem, model: Candidate, posterior: Posterior) -> list[Expr]:

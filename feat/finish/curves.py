@@ -51,7 +51,12 @@ def own_shapes(problem: Problem, model: Candidate) -> dict[Expr, list[Expr]]:
     def is_curve(operand: Expr, features: list[Expr]) -> bool:
         if any(each.op == Op.CURVE for each in features):
             return True
-        if model.is_law or Op.CURVE not in space.functions or problem.constraints.touches(operand):
+        if (
+            model.is_law
+            or not model.intercept
+            or Op.CURVE not in space.functions
+            or problem.constraints.touches(operand)
+        ):
             return False
         is_piecewise = any(part.op in PIECEWISE for each in features for part in each.walk())
         fits = sum(map(space.limits.size_of, features)) >= space.limits.size_of(curve(operand))

@@ -14,6 +14,8 @@ from feat.extras import require
 from feat.finish.front import finalists
 from feat.finish.pick import near_tie, pick
 from feat.finish.shipping import from_every_row, front_problem, seconds_for, shipped
+from feat.finish.steadying import steadied
+from feat.search.folds import fold_fits
 from feat.model.fitted import Model, Result
 from feat.precompiled import adopt_precompiled
 from feat.runs import interrupts
@@ -22,7 +24,7 @@ from feat.runs.checkpoint_file import LegacyState
 from feat.runs.clock import Clock
 from feat.runs.islands import Islands, LocalIslands
 from feat.runs.loop import EXACT_FIT, Search
-from feat.scoring.candidate import Candidate
+from feat.scoring.candidate import Candidate, best
 from feat.scoring.problem import Problem
 from feat.search.beginning import first_state
 from feat.search.context import Context, make_context
@@ -74,10 +76,11 @@ def fit_front(
         state, wholes = search.outcome()
         searched = context.of(state)
         problem = front_problem(searched, context.rows)
-        found = {
-            shipped(each, [problem, searched], settings): each
-            for each in finalists(searched, state.archive, wholes)
-        }
+        candidates = list(finalists(searched, state.archive, wholes))
+        leader = best(candidates)
+        if not leader.is_law and (folds := list(fold_fits(searched, leader.features, settings.seed))):
+            candidates[candidates.index(leader)] = steadied(searched, leader, folds)
+        found = {shipped(each, [problem, searched], settings): each for each in candidates}
         front, chosen = pick(list(found), [-each.score for each in found.values()])
         result = Result(front, chosen, state.history, reason, device.name)
 

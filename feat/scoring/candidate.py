@@ -36,6 +36,7 @@ class Candidate:
     score: float
     size: int
     intercept: bool = True
+    is_steadied: bool = False  # its coefficients are a projection of the folds' mean, and not a fit
 
     @property
     def is_law(self) -> bool:

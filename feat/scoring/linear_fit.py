@@ -46,8 +46,7 @@ class LinearFit:
     """The first step comes from kept sums. Under squared error that is the answer, unless it is nearly exact.
 
     Without an intercept, the terms keep their means and the model starts from 0 in the target's own units.
-    `coef` has it as the model with an intercept that predicts the same. `fixed` is a part of the linear
-    predictor that is not fitted.
+    `coef` has it as the model with an intercept that predicts the same.
     """
 
     def __init__(
@@ -56,17 +55,10 @@ class LinearFit:
         design: Design,
         near: Candidate | None,
         intercept: bool = True,
-        fixed: Values | None = None,
     ) -> None:
         likelihood, rows, narrow = problem.likelihood, problem.rows, design.narrow
         local = WorkingResponse.of(problem, None if likelihood.is_quadratic else near)
-        self._problem, self._design, self._narrow, self._local, self._fixed = (
-            problem,
-            design,
-            narrow,
-            local,
-            fixed,
-        )
+        self._problem, self._design, self._narrow, self._local = problem, design, narrow, local
         self._origin, self._basis, count = np.zeros((problem.outputs, design.count)), None, narrow.count
         sums = local.sums.of(narrow)
         gram, toward, squares = sums[:count, :count], sums[count:, :count], sums.diagonal()[count:]
@@ -81,8 +73,8 @@ class LinearFit:
         shared = local.curvature if np.ptp(local.curvature) else local.curvature[:1]
         self._hessian = shared[:, None, None] * gram
         self._wide = shared[:, None] * design.wide_diagonal(rows, local.weights)
-        if design.wide or fixed is not None:  # the narrow columns go first, beside the rest as it stands
-            toward = toward - narrow.products(rows, local.roots, self._linear(coef))
+        if design.wide:  # the narrow columns go first, beside the rest as it stands
+            toward = toward - narrow.products(rows, local.roots, design.combine(rows, coef))
             losses = local.losses if near is None else near.losses
             self._gradient = np.pad(-local.curvature[:, None] * toward, ((0, 0), (0, design.count - count)))
             self.posterior = self._minimum(coef, prior, losses, steps=1)
@@ -110,14 +102,10 @@ class LinearFit:
 
     @cached_property
     def linear(self) -> Values:
-        return self._linear(self.coef)
+        return self._design.combine(self._problem.rows, self.coef)
 
     def penalty(self, coef: np.ndarray) -> float:
         return float((self._design.by_term(coef**2) / self.posterior.prior.variances).sum())
-
-    def _linear(self, coef: np.ndarray) -> Values:
-        own = self._design.combine(self._problem.rows, coef)
-        return own if self._fixed is None else self._problem.rows.store(own + self._fixed)
 
     def _centred(self, coef: np.ndarray) -> np.ndarray:
         return coef if self._basis is None else coef @ self._basis.T
@@ -173,13 +161,9 @@ class LinearFit:
             return Point(change, design.combine(rows, self._centred(change))), predicted
 
         point, start = Point(self.posterior.coef, self.linear), Point(np.zeros_like(self._origin), ZERO)
-        if not likelihood.is_quadratic:
-            if self._fixed is None:
-                known[start.coef.tobytes()] = problem.null_losses
-            else:
-                start = Point(start.coef, self._fixed)
-            if not gain(start, point) >= 0:
-                point = Point(start.coef, self._linear(start.coef))
+        known[start.coef.tobytes()] = problem.null_losses
+        if not likelihood.is_quadratic and not gain(start, point) >= 0:
+            point = Point(start.coef, rows.store([start.coef[:, :1]]))
         point = descend(point, step, gain, STEPS, rows.store)
         self.posterior, self.linear = self.posterior._replace(coef=point.coef), point.linear
         self.losses = losses(point)

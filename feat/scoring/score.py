@@ -10,7 +10,6 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from feat.backends.values import Values
 from feat.program.expression import Expr, shape
 from feat.scoring.candidate import Candidate
 from feat.scoring.design import Design
@@ -72,13 +71,12 @@ def fit_linear(
     design: Design,
     near: Candidate | None = None,
     intercept: bool = True,
-    fixed: Values | None = None,
 ) -> LinearFit | None:
     """None if a term is constant, or invalid on some row."""
     if not all(term.scale for term in design.terms):
         return None
     with np.errstate(all="ignore"):
-        fit = LinearFit(problem, design, near, intercept, fixed)
+        fit = LinearFit(problem, design, near, intercept)
     return fit if fit.is_valid else None
 
 

@@ -58,15 +58,13 @@ def _first_models(
     offered = [*(feature for model in found for feature in model.features), *starts]
     found += filter(None, (judge(problem, features) for features in known))
     if not problem.required:
-        found += _linear_models(problem, best(found), offered, context)
+        found += linear_models(problem, best(found), offered)
     return found, list(filter(None, (_tuned(problem, law.features, 3) for law in laws)))
 
 
-def _linear_models(
-    problem: Problem, base: Candidate, offered: Sequence[Expr], context: Context
-) -> Iterator[Candidate]:
+def linear_models(problem: Problem, base: Candidate, offered: Sequence[Expr]) -> Iterator[Candidate]:
     """From none of the columns up, and from all of them down: many weak effects pay only together."""
-    inputs = len(context.space.kinds)
+    inputs = len(problem.space.kinds)
     plain = strongest_plain(problem, WorkingResponse.of(problem, base), inputs)
     yield from grown(problem, base, [*offered, *plain], len(offered) + inputs)
     if len(plain) < problem.length and (whole := judge(problem, plain, base)):

@@ -68,7 +68,7 @@ def close_round(state: SearchState, brief: Brief | None, context: Context) -> Se
         ]
         found += grown(problem, base, offered, MOST_ADDED * terms_per_round(problem))
         if best(found) is not model:
-            found += _with_curves(problem, best(found), model)
+            found += with_curves(problem, best(found), model)
         if is_thorough or best(found) is not model:
             found.append(retuned(problem, best(found), 1 if best(found) is model else 2))
     elif work is Work.FRESH and (base := best(found)).loss > ROUNDING and problem.in_time():
@@ -125,7 +125,7 @@ def _with_wide_tables(problem: Problem, base: Candidate, offered: Sequence[Expr]
     return found[1:]
 
 
-def _with_curves(problem: Problem, model: Candidate, before: Candidate) -> list[Candidate]:
+def with_curves(problem: Problem, model: Candidate, before: Candidate) -> list[Candidate]:
     """Stepwise moves cannot get from a chain of steps and hinges to the one curve that they stand for. So
     where a column has gained a term and has several, a curve is tried in their place."""
     found = [model]
