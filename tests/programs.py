@@ -4,8 +4,9 @@ import numpy as np
 
 from feat.data.inputs import Input, Kind, View
 from feat.model.fitted import Feature, Link, Model
-from feat.program.expression import Expr, column, constant, model_size
+from feat.program.expression import Expr, apply, column, constant, effect, model_size
 from feat.program.nodes import EVOLVED, NODES, Op
+from feat.program.tables import bands, cross_table, curve, sides, with_table
 
 INPUTS = (
     Input("x0", fill=0.25),
@@ -73,6 +74,26 @@ def as_float(expression):
 def every_node(rng, depth=2, inputs=INPUTS):
     """A float formula for each function, with that function at the root or just under a `b2f`."""
     return [as_float(random_node(rng, op, depth, inputs)) for op in FUNCTION_OPS]
+
+
+def every_table():
+    """Curves, cross tables and slopes over `INPUTS`, with knots and edges at 0, 1 and -1.5 among others."""
+    x0, x1, smoker, town = column(0), column(1), column(3, Kind.BOOL), column(4, Kind.CATEGORY)
+    ratio = apply(Op.DIV, x0, x1)
+    thirds, halves = bands(x0, [0.0, 1.0]), bands(as_float(smoker), [1.0])
+    pairs = (town, thirds), (bands(ratio, [-1.5, 0.3]), town), (thirds, bands(x1, [-1.5])), (halves, town)
+    rng = np.random.default_rng(0)
+    crosses = [cross_table(*pair, INPUTS) for pair in pairs]
+    crosses = [
+        with_table(each, rng.normal(size=sides(each, INPUTS)).round(2).ravel().tolist()) for each in crosses
+    ]
+    return [
+        curve(x0, [-1.5, 0.0, 1.0, 1.3, 2.5], [2.0, -1.0, -1.0, 0.7, 0.25]),
+        curve(ratio, [0.0, 1.0], [-3.0, 4.0]),
+        *crosses,
+        apply(Op.MUL, effect(4, [0.5, 0.0, -2.0]), column(2, shift=-1.0)),
+        apply(Op.MUL, crosses[0], ratio),
+    ]
 
 
 def random_columns(rng, rows, inputs=INPUTS):

@@ -15,7 +15,7 @@ One that sees raw cells has the one leaf `cell`, and these:
     among, lookup     whether it is one of the keys; that key's number in a table, or 0
 """
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 from feat.data.cells import TRUTH, gap_codes
@@ -77,6 +77,9 @@ class Cells:
 
     def effect(self, item: Input, table: Iterable[float]) -> Value:
         return self.g("effect", data=item, table=tuple(map(float, table)))
+
+    def entry(self, place: Value, table: Sequence[float]) -> Value:
+        return self.g("entry", place, table=tuple(table))
 
     def blank(self, item: Input, is_text: bool) -> Value:
         return self.g("blank" if is_text else "absent", data=item)
@@ -180,6 +183,10 @@ class RawCells(CheckedCells):
     def effect(self, item: Input, table: Iterable[float]) -> Value:
         (subject, keys), numbers = self._keyed(item), list(map(float, table))
         return self.g("lookup", subject, data=tuple(keys), table=tuple(numbers[k] for k in keys.values()))
+
+    def entry(self, place: Value, table: Sequence[float]) -> Value:
+        numbers = {position: number for position, number in enumerate(table) if number}
+        return self.g("lookup", place, data=tuple(numbers), table=tuple(numbers.values()))
 
     def _keyed(self, item: Input) -> tuple[Value, dict[str | float, int]]:
         """The cell in the form in which it is matched, and the level that each such form stands for."""

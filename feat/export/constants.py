@@ -50,6 +50,8 @@ def tidy(expression: sp.Basic, is_exponent: bool = False, halves: bool = True) -
     parts = tuple(tidy(part, expression.is_Pow and k == 1, halves) for k, part in enumerate(expression.args))
     if parts == expression.args:
         return expression
-    if isinstance(expression, sp.Function | sp.Max):  # evaluating would write Abs(exp(x)) as exp(re(x))
+    if isinstance(
+        expression, sp.Function | sp.Max | sp.Min
+    ):  # evaluating would write Abs(exp(x)) as exp(re(x))
         return expression.func(*parts, evaluate=False)
     return expression.func(*parts)

@@ -20,6 +20,7 @@ from feat.model.fitted import Model
 from feat.program.text import number
 
 FORMULA_CELLS = 30_000  # the rows that come filled in have about this many cells in all
+COMPARISONS = 5_000_000  # and make about this many with the cells of the sheet 'Levels'
 FEWEST_ROWS, MOST_ROWS = 20, 1000
 LONGEST = 2000  # characters of a part that gets a column of its own; Excel allows a formula 8,192
 ROW = "\0"  # stands for the row's number in a formula
@@ -71,8 +72,11 @@ def to_excel(
     """`about` is the model as text, for a sheet of its own."""
     grid = _Grid(lower(model, Engine("Excel", RawCells, has_infinity=False, names_unread=True), lenient))
     needs = conversions(model, "Excel", reads=[Holds.NUMBERS])
-    check_size(0, len(grid.headings), "This model needs more; choose a smaller one from its archive.")
-    last = 1 + min(MOST_ROWS, max(FEWEST_ROWS, FORMULA_CELLS // len(grid.headings)))
+    levels, width = len(grid.levels) + 1, len(grid.headings)
+    check_size(
+        levels, width, "This model's tables or terms need more; choose a smaller one from its archive."
+    )
+    last = 1 + max(FEWEST_ROWS, min(MOST_ROWS, FORMULA_CELLS // width, COMPARISONS // levels))
     with replacing(path) as draft, workbook(draft) as book:
         texts = {item.column for item in model.inputs if holds_text(item)}
         _write_model(book.create_sheet("Model"), grid, last, [name in texts for name in grid.inputs])
@@ -118,10 +122,13 @@ class _Grid:
         self.formulas = [""] * self.shown
         self.levels: list[tuple[str, Any, Any]] = []
         self.written: dict[Value, str] = {}
+        self.reads: dict[Value, list[str]] = {}  # the columns behind each
         inlined = lowered.inlined(
             (o for value in lowered.values if value.op in _REPEATING for o in value.operands), 5
         )
         for value in lowered.values:
+            behind = (name for operand in value.operands for name in self.reads[operand])
+            self.reads[value] = [value.data.column] if value.op == "cell" else list(dict.fromkeys(behind))
             text = self._define(value)
             is_short = value.op == "cell" or (value in inlined and len(text) < LONGEST)
             self.written[value] = text if is_short else self._step(text)
@@ -161,7 +168,7 @@ class _Grid:
                 return self._letter(value.data.column) + ROW
             case "number":
                 return self._number(operands[0], value.data)
-            case "among" | "lookup":
+            case "among" | "lookup" | "band":
                 return self._matched(value, operands[0])
             case "replace":
                 return 'SUBSTITUTE({},"{}","{}")'.format(*operands, *value.data)
@@ -187,13 +194,11 @@ class _Grid:
         return f"{function}({','.join(operands)})"
 
     def _matched(self, value: Value, subject: str) -> str:
-        leaf = value
-        while leaf.operands:
-            leaf = leaf.operands[0]
         rows = list(zip(value.data, value.table or [1] * len(value.data), strict=True))
-        keys, numbers = self._table(leaf.data.column, rows)
+        keys, numbers = self._table(", ".join(self.reads[value]), rows)
         is_text = bool(rows) and isinstance(rows[0][0], str)  # MATCH would read * and ? as wildcards
-        matches = f"EXACT({keys},{subject})" if is_text else f"({keys}={subject})"
+        sign = "<=" if value.op == "band" else "="
+        matches = f"EXACT({keys},{subject})" if is_text else f"({keys}{sign}{subject})"
         found = f"IFERROR(SUMPRODUCT({matches}*{numbers}),0)"
         return f"({found}>0)" if value.op == "among" else found
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 from unicodedata import lookup
 
 import sympy as sp
@@ -12,9 +13,11 @@ from feat.data.inputs import Input, View
 from feat.export.constants import named, tidy
 from feat.export.symbolic import Converter, as_double, number
 from feat.model.fitted import Model
+from feat.model.tables import axis_labels, cell_label, shown_cells
 from feat.model.text import reading_order, short_coefficients
 from feat.program.expression import Expr
 from feat.program.nodes import NODES, Op
+from feat.program.tables import table_of
 from feat.program.text import COMPARISONS, OPPOSITE, PLAIN_VIEWS, added, weighted_children, without_backticks
 from feat.program.text import number as digits
 
@@ -37,7 +40,8 @@ for _command in _GREEK.split():
     _ESCAPES[lookup(f"greek {_case} letter {_command.replace('mbda', 'mda')}")] = rf"\(\{_command}\)"
 
 
-TABLE_ROWS, TABLE_COLUMNS = 20, 4  # an effect's table gets another column past these rows, up to so many
+TABLE_ROWS, TABLE_COLUMNS = 20, 4  # a table gets another column past these rows, up to so many
+MOST_CELLS = 250  # about as many as a page holds
 
 _SIGNS = {"<": "<", "<=": r"\leq", ">": ">", ">=": r"\geq", "==": "=", "!=": r"\neq"}
 _MIRRORED = str.maketrans("<>", "><")
@@ -52,6 +56,7 @@ _WRITTEN = {
 }
 # SymPy's arithmetic for these would be hard to read. A condition stands in Iverson's brackets.
 _WRITTEN |= {
+    Op.BAND: "{0}",
     Op.RELU: r"\max\left(0, {0}\right)",
     Op.STEP: r"\left[{0} > 0\right]",
     Op.NOT: r"\left[\text{{not }} {0}\right]",
@@ -60,11 +65,11 @@ _WRITTEN |= {
 
 
 def to_latex(model: Model) -> str | list[str]:
-    """The linear predictor with the digits of `get_model`, and its effects; a list for several."""
+    """The linear predictor with the digits of `get_model`, and its tables; a list for several."""
     typesetter, outputs = Typesetter(model.inputs), []
     for output, coef in enumerate(model.coef):
         used = (model.features[i].expression for i in reading_order(model) if coef[i])
-        tables = [typesetter.table(each) for each in used if each.op == Op.EFFECT]
+        tables = [typesetter.table(each) for each in used if each.is_table]
         outputs.append(
             r",\quad ".join([added(typesetter.terms(model, output)).replace(" -  ", " - "), *tables])
         )
@@ -103,16 +108,31 @@ class Typesetter(Converter):
         last = self._latex(_weight(model.intercept[output], intercept))
         return [*terms, last] if intercept or not terms else terms
 
-    def table(self, effect: Expr) -> str:
-        levels = zip(effect.table, self.inputs[min(effect.columns)].levels, strict=True)
-        cells = [f"{_Printer(6).doprint(number(value))} & {self._level(level)}" for value, level in levels]
-        cells.append(r"0 & \textit{otherwise}")
+    def table(self, term: Expr) -> str:
+        """A curve's numbers are those at its knots. A long table shows its ends."""
+        node, write = table_of(term), _Printer(6).doprint
+        if node.op == Op.CURVE:
+            labels = [[rf"\textit{{at }} {self._level(knot)}" for knot in node.knots]]
+        else:
+            labels = list(map(self._labels, node.children))
+        shown = shown_cells(node.table, MOST_CELLS)
+        cells = [f"{write(number(node.table[cell]))} & {cell_label(labels, cell)}" for cell in shown]
+        if hidden := len(node.table) - len(shown):
+            cells.insert(len(shown) // 2, rf"\vdots & \textit{{{hidden:,} more}}")
+        if any(axis.op == Op.CATEGORY_COLUMN for axis in node.children):
+            cells.append(r"0 & \textit{otherwise}")
         across = min(TABLE_COLUMNS, math.ceil(len(cells) / TABLE_ROWS))
         rows = r" \\ ".join(
             " & ".join(cells[start : start + across]) for start in range(0, len(cells), across)
         )
         array = rf"\begin{{array}}{{{'rl' * across}}} {rows} \end{{array}}"
-        return rf"{self.feature(effect)} = \left\{{{array}\right."
+        return rf"{self.feature(node)} = \left\{{{array}\right."
+
+    def _labels(self, axis: Expr) -> list[str]:
+        if axis.op != Op.BAND:
+            return axis_labels(axis, self.inputs, self._level)
+        edges = [r"-\infty", *map(self._level, axis.knots), r"\infty"]
+        return [rf"\left[{low}, {high}\right)" for low, high in pairwise(edges)]
 
     def convert(self, node: Expr) -> sp.Expr:
         test = node.children[0] if node.op == Op.NOT else node
@@ -127,7 +147,11 @@ class Typesetter(Converter):
         return super().convert(node)
 
     def effect(self, node: Expr) -> sp.Expr:
-        return self._symbol(node)
+        if len(node.children) == 1 and node.children[0].op != Op.BAND:
+            return self._symbol(node)
+        return self._typeset(
+            rf"\operatorname{{effect}}\left({', '.join(map(self.feature, node.children))}\right)"
+        )
 
     def _comparison(self, node: Expr) -> tuple[str, str, str]:
         if node.op == Op.SPLIT_C:

@@ -6,6 +6,7 @@ An export gives `predict`'s value, or none: on a row that `predict` refuses, eve
 import math
 from collections.abc import Collection
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from feat.model.fitted import MAX_EXPONENT, Feature, Link, Model
 from feat.program.evaluate import TRANSPARENT, evaluate
 from feat.program.expression import Expr
 from feat.program.nodes import NODES, Op
+from feat.program.tables import sides
 from feat.program.text import input_name, weighted_children
 
 _FAR = 40.0  # from a bell's centre, where it is 0
@@ -124,7 +126,7 @@ class _Builder:
         if weight != 1:
             return g("neg", self.node(node)) if weight == -1 else g("mul", weight, self.node(node))
         if node.op == Op.EFFECT:
-            return cells.effect(cells.inputs[node.children[0].column], node.table)
+            return self.effect(node)
         if node.op == Op.SPLIT_C:
             return cells.is_level(cells.inputs[node.children[0].column], node.w1)
         if not node.children:
@@ -182,7 +184,32 @@ class _Builder:
                 return g("where", *operands)
             case Op.SPLIT:
                 return g("lt", a, node.w1)
+            case Op.BAND:
+                return g("band", a, data=node.knots)
+            case Op.CURVE:
+                return self.curve(node, a)
         raise NotImplementedError(f"Node {NODES[node.op].name} has no lowering.")
+
+    def effect(self, node: Expr) -> Value:
+        g, first = self.g, node.children[0]
+        if len(node.children) == 1 and first.op != Op.BAND:
+            return self.cells.effect(self.cells.inputs[first.column], node.table)
+        # A new level is at -1, so each axis gets zeros in front.
+        table = np.pad(np.reshape(node.table, sides(node, self.cells.inputs)), (1, 0))
+        place, *rest = (g("add", self.node(axis), 1) for axis in node.children)
+        if rest:
+            place = g("add", g("mul", table.shape[1], place), *rest)
+        return self.cells.entry(place, table.ravel().tolist())
+
+    def curve(self, node: Expr, x: Value) -> Value:
+        """The first knot's number, plus as much of each piece as lies below `x`."""
+        g = self.g
+        pieces = [
+            g("mul", (last - first) / (high - low), g("sub", g("clip", x, low, high), low))
+            for (low, high), (first, last) in zip(pairwise(node.knots), pairwise(node.table), strict=True)
+            if last != first
+        ]
+        return g("sum", node.table[0], *pieces) if pieces else g("constant", data=float(node.table[0]))
 
     def linear(self, intercept: float, coef: np.ndarray, features: list[Value]) -> Value:
         terms = [

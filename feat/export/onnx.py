@@ -19,6 +19,8 @@ onnx = require("onnx", "onnx")
 helper, TensorProto = onnx.helper, onnx.TensorProto
 
 OPSET, IR_VERSION = 20, 9  # the first with regular expressions
+ML, ML_OPSET = "ai.onnx.ml", 4  # the first that looks up doubles
+LONGEST_PATTERN = 200_000  # characters; a runtime limits the memory of each
 _SAME_NAME = "add sub mul div pow neg abs floor log sqrt where sum max min and or xor not"
 _OPERATORS = {op: op.capitalize() for op in [*_SAME_NAME.split(), *STANDARD]}
 _OPERATORS |= {"term": "Mul", "lt": "Less", "le": "LessOrEqual", "eq": "Equal"}
@@ -39,7 +41,7 @@ def to_onnx(model: Model) -> Any:
         helper.make_graph(graph.nodes, "feat", list(graph.inputs.values()), graph.outputs, graph.constants),
         producer_name="feat",
         doc_string="\n".join(conversions(model, "ONNX")),
-        opset_imports=[helper.make_opsetid("", OPSET)],
+        opset_imports=[helper.make_opsetid(*each) for each in graph.opsets.items()],
         ir_version=IR_VERSION,
     )
 
@@ -55,6 +57,7 @@ class _Graph:
             for name in columns
         }
         self.taken = set(columns)
+        self.opsets = {"": OPSET}
         self.nodes: list[Any] = []
         self.constants: list[Any] = []
         self.outputs: list[Any] = []
@@ -95,6 +98,13 @@ class _Graph:
                 return self.node("Sub", from_one, self.constant([[1]]))
             case "effect":
                 return self._by_level(value.data, np.array(value.table))
+            case "band":
+                reached = self.node("GreaterOrEqual", *operands, self.constant([value.data]))
+                ones = self.node("Cast", reached, to=TensorProto.DOUBLE)
+                return self.node("ReduceSum", ones, self.constant([1], np.int64))
+            case "entry":
+                place = self.node("Cast", *operands, to=TensorProto.INT64)
+                return self.node("Gather", self.constant(value.table), place)
             case "absent":
                 return self.node("Not", self._finite(value.data.column))
             case "finite":
@@ -133,17 +143,22 @@ class _Graph:
         """Each cell's level, counting from 1; or 0."""
         keys = level_keys(item)
         if not in_any_case(item):
-            known = self.constant([list(keys)], object if holds_text(item) else np.float64)
-            one_hot = self.node("Cast", self.node("Equal", item.column, known), to=TensorProto.DOUBLE)
-            return self.node("MatMul", one_hot, self.constant(np.reshape(list(keys.values()), (-1, 1)) + 1))
-        # ONNX can neither trim nor lower text, so a pattern finds each binary digit of the position.
-        letters = capitals(item)
-        patterns = [(_in_any_case(str(key), letters), position + 1) for key, position in keys.items()]
+            self.opsets[ML] = ML_OPSET
+            known = np.array(list(keys), object if holds_text(item) else np.float64)
+            places = np.array(list(keys.values()), np.int64)
+            tensors = {"keys": known, "values": places + 1, "default": np.zeros(1, np.int64)}
+            given = {f"{name}_tensor": onnx.numpy_helper.from_array(each) for name, each in tensors.items()}
+            return self.node("LabelEncoder", item.column, domain=ML, **given)
+        # ONNX can neither trim nor lower text, so patterns find each binary digit of the position.
+        forms = _letter_forms(capitals(item))
+        patterns = [(_in_any_case(str(key), forms), position + 1) for key, position in keys.items()]
         digits = []
         for digit in (2**power for power in range(len(item.levels).bit_length())):
-            texts = "|".join(pattern for pattern, position in patterns if position & digit)
-            found = self._matches(item.column, _padded(rf"({texts})\.*"))
-            digits.append(self.node("Where", found, self.constant([[digit]]), self.constant([[0]])))
+            texts = [pattern for pattern, position in patterns if position & digit]
+            batch = max(1, LONGEST_PATTERN * len(texts) // (1 + sum(map(len, texts))))
+            for first in range(0, len(texts), batch):
+                found = self._matches(item.column, _padded(rf"({'|'.join(texts[first : first + batch])})\.*"))
+                digits.append(self.node("Where", found, self.constant([[digit]]), self.constant([[0]])))
         return self.node("Sum", *digits)
 
     def _matches(self, column: str, pattern: str) -> str:
@@ -170,13 +185,18 @@ def _padded(pattern: str) -> str:
     return f"[{_escaped(SPACES)}]*{pattern}[{_escaped(SPACES)}]*"
 
 
-def _in_any_case(key: str, letters: dict[str, str]) -> str:
-    """A pattern for the texts that become `key` in lower case. `letters` has those beyond ASCII."""
+def _letter_forms(letters: dict[str, str]) -> dict[str, str]:
+    """A pattern for each small letter, in any case. `letters` has the capitals beyond ASCII."""
     forms: dict[str, list[str]] = {}
     for capital, small in [*zip(ascii_uppercase, ascii_lowercase, strict=True), *letters.items()]:
         forms.setdefault(small, [small]).append(capital)
+    return {small: f"(?:{'|'.join(each)})" for small, each in forms.items()}
+
+
+def _in_any_case(key: str, forms: dict[str, str]) -> str:
+    """A pattern for the texts that become `key` in lower case."""
     parts = re.findall("|".join([*(small for small in forms if len(small) > 1), "."]), key, re.DOTALL)
-    return "".join(f"(?:{'|'.join(forms[part])})" if part in forms else _escaped(part) for part in parts)
+    return "".join(forms.get(part) or _escaped(part) for part in parts)
 
 
 def _declared(name: str, kind: int) -> Any:

@@ -5,6 +5,8 @@ Numbers follow IEEE 754, so an invalid value is infinite or NaN (in SQL it may a
     numbers      constant add sub mul div pow neg abs floor log sqrt where clip, and the nodes' STANDARD ones
                  term (a coefficient times a feature); sum, max and min (of any number of operands)
                  given (the second operand if the first holds, and otherwise no value at all)
+                 band (how many of some edges it reaches; any count if it is invalid)
+                 entry (the number at that position in a table)
     conditions   lt le eq and or xor not finite
 
 `feat.export.cells` lists those that read a table.
@@ -32,7 +34,7 @@ class Value:
 
     op: str
     operands: tuple["Value", ...] = ()
-    data: Any = None  # a constant's number, a leaf's input, or the keys to look up
+    data: Any = None  # a constant's number, a leaf's input, the keys to look up, or a band's edges
     table: tuple[float, ...] = ()  # a number for each level or key
     bound: float = math.inf  # on its size, given finite operands; infinite if it may overflow or be undefined
 
@@ -89,7 +91,7 @@ def _bound(op: str, operands: tuple[Value, ...], data: Any, table: tuple[float, 
             return max(sizes[1:])
         case "sin" | "cos" | "tanh" | "sign" | "lt" | "le" | "eq" | "and" | "or" | "xor" | "not":
             return 1.0
-        case "among" | "blank" | "absent" | "code" | "effect" | "lookup":
+        case "among" | "blank" | "absent" | "code" | "effect" | "lookup" | "band" | "entry":
             return max([2.0**32, *map(abs, table)])
     return math.inf
 

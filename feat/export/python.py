@@ -148,6 +148,10 @@ class _Writer:
             return f"sum([{operands}])"
         if value.op == "given":
             return f"_given({operands})"
+        if value.op == "band":
+            return f'np.searchsorted({list(value.data)!r}, {operands}, "right")'
+        if value.op == "entry":
+            return f"np.take({list(value.table)!r}, np.intp({operands}))"
         if value.op not in _NUMPY_NAMES:
             raise unknown(value.op, "Python")
         function = f"np.{_NUMPY_NAMES[value.op]}"

@@ -21,6 +21,7 @@ _ALIASES = {"postgresql": "postgres", "mssql": "tsql", "sqlserver": "tsql"}
 # Engines limit an expression's depth, a function's arguments and a SELECT's columns.
 _MOST_OPERANDS = 50
 _NAMES_IN_A_BATCH = 1_000
+_MOST_CASES = 500  # a CASE tries each in turn, so a longer table is joined
 _MOST_IDENTIFIERS = 65_535  # and constants, in one of SQL Server's expressions
 
 
@@ -60,6 +61,12 @@ class _Query:
         self.keep = {f"k{i}": name for i, name in enumerate(keep)}
         self.lowered, self.dialect, self.classes = lowered, dialect, lowered.labels
         self.templates = {value: template_for(value, dialect) for value in lowered.values if value.operands}
+        self.joined = {
+            value: ""  # its column, once its table is written
+            for value in lowered.values
+            if value.op == "lookup" and len(value.data) > _MOST_CASES and dialect != "tsql"
+        }
+        self.writer = sqlglot.Dialect.get_or_raise(dialect).generator()
         inlined = lowered.inlined(self._repeated(), deepest=5)
         named = [value for value in lowered.values if value not in inlined]
         self.names = {value: f"v{i}" for i, value in enumerate(named)}
@@ -70,15 +77,38 @@ class _Query:
         source = ".".join(exp.to_identifier(part, quoted=True).sql(self.dialect) for part in table)
         source += " AS source" + FILTERS.get(self.dialect, "")
         prefix = "stage" if table[-1].lower().startswith("step") else "step"
-        steps, kept = [], [_cell(name) for name in self.keep.values()]
-        for count, computed in enumerate(self._steps(), start=1):
-            columns = [*(map(exp.alias_, kept, self.keep) if count == 1 else kept), *computed]
-            kept = list(map(exp.column, self.keep))
-            steps.append(f"{prefix}{count} AS (\n{self._select(columns, source)}{FENCES[self.dialect]}\n)")
-            source = f"{prefix}{count}"
-        outputs = [exp.alias_(c, name, quoted=True) for c, name in zip(kept, self.keep.values(), strict=True)]
+        kept = {alias: _cell(name) for alias, name in self.keep.items()}
+        if self.joined:  # a join may shuffle the rows
+            kept["place"] = sqlglot.parse_one("ROW_NUMBER() OVER ()")
+        steps: list[str] = []
+        for count, (made, passed) in enumerate(self._steps(), start=1):
+            name = f"{prefix}{count}"
+            source += self._joins(made, name, steps)
+            columns = [exp.alias_(value, alias) if count == 1 else value for alias, value in kept.items()]
+            columns += [exp.column(self.names[value]) for value in passed]
+            columns += [exp.alias_(self._define(value), self.names[value], copy=False) for value in made]
+            steps.append(f"{name} AS (\n{self._select(columns, source)}{FENCES[self.dialect]}\n)")
+            source, kept = name, {alias: exp.column(alias) for alias in kept}
+        outputs = [exp.alias_(kept[alias], name, quoted=True) for alias, name in self.keep.items()]
         outputs += [self._output(name, value) for name, value in self.lowered.outputs.items()]
+        if self.joined:
+            source += f"\nORDER BY {source}.place"
         return (f"WITH {', '.join(steps)}\n" if steps else "") + self._select(outputs, source)
+
+    def _joins(self, values: list[Value], step: str, steps: list[str]) -> str:
+        """Adds to `steps` the long tables that these values look up. Those with the same keys are one."""
+        alike = defaultdict(list)
+        for value in filter(self.joined.__contains__, values):
+            alike[value.operands[0], value.data].append(value)
+        joins = ""
+        for count, ((subject, keys), own) in enumerate(alike.items(), start=1):
+            name, columns = f"{step}_table{count}", [f"{self.names[value]}_number" for value in own]
+            self.joined |= dict(zip(own, columns, strict=True))
+            rows = zip(map(self._key, keys), *(map(_literal, value.table) for value in own), strict=True)
+            lines = ",\n".join(f"  ({', '.join(map(self.writer.sql, row))})" for row in rows)
+            steps.append(f"{name}(entry, {', '.join(columns)}) AS (VALUES\n{lines}\n)")
+            joins += f"\nLEFT JOIN {name} ON {name}.entry = {self.names[subject]}"
+        return joins
 
     def _select(self, columns: list[Any], source: str) -> str:
         if self.dialect == "tsql":
@@ -97,10 +127,12 @@ class _Query:
             if size > _MOST_IDENTIFIERS:
                 raise InputError(
                     f"This model is too large for SQL Server, which allows {_MOST_IDENTIFIERS:,} names and "
-                    "numbers in an expression. Export a smaller row of its archive, or use ONNX or Python."
+                    "numbers in an expression, those of its tables included. Export a smaller row of its "
+                    "archive, or use another dialect, ONNX or Python."
                 )
 
-    def _steps(self) -> list[list[Any]]:
+    def _steps(self) -> list[tuple[list[Value], list[Value]]]:
+        """The values that each step makes, and those that it passes on."""
         made: dict[Value, int] = {}
         last_read: dict[Value, int] = defaultdict(int)
         earliest = 0
@@ -111,12 +143,14 @@ class _Query:
                 last_read[read] = max(last_read[read], made[value])
             if count % _NAMES_IN_A_BATCH == 0:
                 earliest = max(made.values())
-        steps: list[list[Any]] = [[] for _ in range(max(made.values(), default=-1) + 1)]
+        steps: list[tuple[list[Value], list[Value]]] = [
+            ([], []) for _ in range(max(made.values(), default=-1) + 1)
+        ]
         last_read |= dict.fromkeys(self._named(self.lowered.outputs.values()), len(steps))
         for value, step in made.items():
-            steps[step].append(exp.alias_(self._define(value), self.names[value], copy=False))
-            for later in steps[step + 1 : last_read[value]]:
-                later.append(exp.column(self.names[value]))
+            steps[step][0].append(value)
+            for _, passed in steps[step + 1 : last_read[value]]:
+                passed.append(value)
         return steps
 
     def _named(self, values: Iterable[Value]) -> list[Value]:
@@ -125,7 +159,11 @@ class _Query:
 
     def _repeated(self) -> Iterator[Value]:
         for value, template in self.templates.items():
-            if template:
+            if value in self.joined:
+                yield from (value, *value.operands)
+            elif value.op == "band":
+                yield from value.operands
+            elif template:
                 uses = Counter(slot.name for slot in _parsed(template, self.dialect).find_all(exp.Column))
                 yield from (
                     operand for slot, operand in zip("abc", value.operands, strict=False) if uses[slot] > 1
@@ -148,7 +186,13 @@ class _Query:
             return _literal(value.data)
         if value.op == "cell":
             return _cell(value.data.column)
+        if value in self.joined:
+            return self._fill("double", exp.func("COALESCE", exp.column(self.joined[value]), _literal(0)))
         operands = [self._write(operand) for operand in value.operands]
+        if value.op == "band":
+            below = [exp.LT(this=operands[0].copy(), expression=_literal(edge)) for edge in value.data]
+            counts = list(map(_literal, range(len(below) + 1)))
+            return self._fill("double", _case(None, list(zip(below, counts, strict=False)), counts[-1]))
         if template := self.templates[value]:
             return _filled(_parsed(template, self.dialect), operands)
         if value.op == "replace":
@@ -163,11 +207,14 @@ class _Query:
         if self.dialect == "tsql" and keys and isinstance(keys[0], str):  # its = ignores trailing spaces
             subject = exp.Anonymous(this="CONCAT", expressions=[subject, self._text("|")])
             keys = [f"{key}|" for key in keys]
-        keys = [self._text(key) if isinstance(key, str) else _literal(key) for key in keys]
+        keys = list(map(self._key, keys))
         if value.op == "among":
             return self._fill("condition", exp.In(this=subject, expressions=keys))
         cases = [(key, _literal(number)) for key, number in zip(keys, value.table, strict=True) if number]
         return self._fill("double", _case(subject, cases, _literal(0)) if cases else _literal(0))
+
+    def _key(self, key: str | float) -> Any:
+        return self._text(key) if isinstance(key, str) else _literal(key)
 
     def _text(self, text: str) -> Any:
         return exp.National(this=text) if self.dialect == "tsql" else exp.Literal.string(text)
@@ -175,7 +222,7 @@ class _Query:
     def _label(self, label: Any) -> Any:
         if isinstance(label, int):
             return exp.convert(int(label) if self.dialect == "tsql" else label)
-        return self._text(label) if isinstance(label, str) else _literal(label)
+        return self._key(label)
 
     def _fill(self, op: str, operand: Any) -> Any:
         return _filled(_parsed(DIALECTS[self.dialect][op], self.dialect), [operand])

@@ -11,7 +11,7 @@ import math
 from feat.export.columns import SPACES
 from feat.export.primitives import LARGEST, LARGEST_TERM, STANDARD, Value, unknown
 
-GATHERED = frozenset({"sum", "max", "min", "among", "lookup", "replace"})  # these have no template
+GATHERED = frozenset({"sum", "max", "min", "among", "lookup", "band", "replace"})  # these have no template
 _LOG_LARGEST, _LOG_SMALLEST = "709.7827128933", "-745.1332191019"  # each rounded towards 0
 _INFINITY = "CAST('Infinity' AS DOUBLE PRECISION)"
 

@@ -4,7 +4,9 @@ Conditions are numbers, 0 or 1, as they are in the model.
 """
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 
+import numpy as np
 import sympy as sp
 
 from feat.data.inputs import Input
@@ -104,14 +106,26 @@ class Converter:
                 return self._exp(operands[0])
             case Op.LOGIT:
                 return 1 / (1 + self._exp(-operands[0]))
+            case Op.CURVE:
+                return _hinges(operands[0], node.knots, node.table)
         if node.op not in _FUNCTIONS:
             raise NotImplementedError(f"Node {NODES[node.op].name} has no SymPy form.")
         return _FUNCTIONS[node.op](*operands)
 
     def effect(self, node: Expr) -> sp.Expr:
-        """A sum of indicators, one for each level."""
-        levels = (Expr(Op.SPLIT_C, node.children, w1=float(k)) for k in range(len(node.table)))
-        return sp.Add(*map(sp.Mul, map(number, node.table), map(self._symbol, levels)))
+        """A sum of indicators, one for each level or band. In a cross table, each has a sum of its own."""
+        *rows, columns = map(self._indicators, node.children)
+        table = np.reshape(node.table, (-1, len(columns)))
+        sums = [sp.Add(*map(sp.Mul, map(number, row), columns)) for row in table]
+        return sp.Add(*map(sp.Mul, rows[0], sums)) if rows else sums[0]
+
+    def _indicators(self, axis: Expr) -> list[sp.Expr]:
+        if axis.op != Op.BAND:
+            levels = range(len(self.inputs[axis.column].levels))
+            return [self._symbol(Expr(Op.SPLIT_C, (axis,), w1=float(k))) for k in levels]
+        x = self.convert(axis.children[0])
+        reached = [1, *(_step(x - number(edge), 1) for edge in axis.knots), 0]
+        return [this - following for this, following in pairwise(reached)]
 
     def finish(self, expression: sp.Expr) -> sp.Expr:
         return self._release(tidy(expression))
@@ -148,6 +162,14 @@ class Converter:
 def _abs(a: sp.Expr) -> sp.Expr:
     """Left unevaluated: symbols may be complex to SymPy, which would write Abs(exp(x)) as exp(re(x))."""
     return abs(a) if a.is_Number else sp.Abs(-a if a.could_extract_minus_sign() else a, evaluate=False)
+
+
+def _hinges(x: sp.Expr, knots: Sequence[float], table: Sequence[float]) -> sp.Expr:
+    """A curve. Far beyond the last knot its hinges would cancel inexactly, so `x` stops there."""
+    held = sp.Min(x, number(knots[-1]), evaluate=False)
+    bends = np.diff(np.diff(table) / np.diff(knots), prepend=0)
+    hinges = (sp.Max(0, held - number(knot), evaluate=False) for knot in knots)
+    return sp.Add(number(table[0]), *map(sp.Mul, map(number, bends), hinges))
 
 
 def _exact(difference: sp.Expr) -> sp.Expr:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from feat.model.fitted import Link, Model
 from feat.model.guards import guards_in_a_line, listed_guards
-from feat.model.tables import table_text
+from feat.model.tables import model_tables, table_text
 from feat.program.numbers import SIMPLE
 from feat.program.text import added, column_name, level_name, number, term
 
@@ -20,14 +20,14 @@ def equation(model: Model) -> str:
 
 
 def describe(model: Model, notes: Iterable[str] = (), guards: bool = False) -> str:
-    """Each output with a term on each line and its tables, then the guards, then the notes."""
+    """Each output with a term on each line, then the tables, then the guards, then the notes."""
     blocks = []
     for output, name in enumerate(output_names(model)):
         first, *rest = _terms(model, output)
         lines = [f"{name} =", f"    {first}", *(f"  {added(['', text]).lstrip()}" for text in rest)]
         blocks.append("\n".join(lines) if rest else f"{name} = {first}")
-        used = (model.features[i].expression for i in reading_order(model) if model.coef[output, i])
-        blocks += [table_text(each, model.inputs, whole=guards) for each in used if each.is_table]
+    tables = model_tables(model, reading_order(model), _label if model.classes else column_name)
+    blocks += [table_text(each, model.inputs, whole=guards) for each in tables]
     if model.link is Link.SOFTMAX:
         blocks.append("The probabilities are the softmax of these scores.")
     blocks += ["\n".join(listed_guards(model)) if guards else guards_in_a_line(model), "\n".join(notes)]
@@ -51,10 +51,14 @@ def output_names(model: Model) -> list[str]:
         return [f"log_hazard_ratio({targets[0]})"]
     if not model.classes:
         return [f"log({target})" for target in targets] if model.link is Link.LOG else targets
-    labels = [level_name(label) if isinstance(label, str) else str(label) for label in model.classes]
+    labels = list(map(_label, model.classes))
     if model.link is Link.LOGIT:
         return [f"log_odds({targets[0]} == {labels[1]})"]
     return [f"score({targets[0]} == {label})" for label in labels]
+
+
+def _label(label: object) -> str:
+    return level_name(label) if isinstance(label, str) else str(label)
 
 
 def short_coefficients(model: Model, output: int) -> tuple[list[float], float]:
