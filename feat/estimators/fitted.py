@@ -148,6 +148,9 @@ class StoredEstimator(TransformerMixin, BaseEstimator):
         """The rows are never stored, so each model takes with it what its effects need of them."""
         result = self._fit
         if (sample := self._sample) is not None:
-            front = (replace(each, averages=averages_over(each, sample.columns)) for each in result.front)
+            front = (
+                replace(each, averages=averages_over(each, sample.columns, sample.weights))
+                for each in result.front
+            )
             result = replace(result, front=tuple(front))
         return Stored(estimator_name(result.model), params, self._schema, result)

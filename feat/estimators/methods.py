@@ -94,13 +94,14 @@ class Fitted(StoredEstimator):
         """
         return reviewing.explain(self, X)
 
-    def effects(self, X: Any = None) -> pd.DataFrame:
+    def effects(self, X: Any = None, sample_weight: Any = None) -> pd.DataFrame:
         """How the linear predictor moves with each column: `column`, `value` and `effect`.
 
-        The effect is averaged over the rows of `X`, or else over some training rows. It is 0 at a number's
-        median, at false, and at a base level. A log link adds `factor`, and several outputs add `output`.
+        The effect is averaged over the rows of `X`, or else over some training rows, by their weights. It is
+        0 at a number's median, at false, and at a base level. A log link adds `factor`, and several outputs
+        add `output`.
         """
-        return reviewing.effects(self, X)
+        return reviewing.effects(self, X, sample_weight)
 
     def summary(self, X: Any, y: Any, sample_weight: Any = None) -> pd.DataFrame:
         """Estimate each term's coefficient on these rows, with a robust standard error and 95% interval.

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from feat.data.table import as_table, match
+from feat.data.targets import sample_weights
 from feat.errors import InputError
 from feat.inference.effects import column_effects, contributions, effect_table
 from feat.inference.estimates import VALIDITY, term_table
@@ -40,14 +41,18 @@ def explain(estimator: Any, X: Any) -> pd.DataFrame:
     return pd.DataFrame(parts.reshape(len(parts), len(names)), index, names)
 
 
-def effects(estimator: Any, X: Any) -> pd.DataFrame:
+def effects(estimator: Any, X: Any, sample_weight: Any) -> pd.DataFrame:
     model, sample = estimator._fit.model, estimator._sample
-    columns = None if sample is None else sample.columns
+    columns, weights = (None, None) if sample is None else (sample.columns, sample.weights)
+    if X is None and sample_weight is not None:
+        raise InputError("sample_weight is for the rows of X. Give those too.")
     if X is not None:
         if not len(values := estimator._by_runs(X, _used_inputs)):
             raise InputError("X has no rows to average the effects over.")
+        if (weights := sample_weights(sample_weight, len(values))) is not None:
+            values, weights = values[weights > 0], weights[weights > 0]
         columns = dict(zip(model.used, values.T, strict=True))
-    found = column_effects(model, columns)
+    found = column_effects(model, columns, weights)
     if any(effect.partners and not effect.is_averaged for effect in found):
         message = (
             "An older feat stored this model without its average effects, so the other columns are held at "

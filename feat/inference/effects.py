@@ -1,6 +1,6 @@
 """How a model's linear predictor moves with each feature, and with each column of the table."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,12 +10,16 @@ from feat.data.inputs import Input, Kind, View
 from feat.errors import InputError
 from feat.model.fitted import Average, Feature, Link, Model
 from feat.model.text import output_names
-from feat.program.evaluate import Columns
+from feat.program.evaluate import Columns, evaluate
+from feat.program.expression import column
+from feat.program.nodes import Op
 from feat.program.numbers import shortest_between
+from feat.program.tables import table_of
 from feat.program.text import PLAIN_VIEWS
 
 POINTS = 21  # of a curve, evenly spaced, and as many again at the rows' quantiles
 MOST_ROWS = 1000  # that an effect is averaged over
+BATCH = 64  # values whose rows are evaluated together
 NO_LEVEL = -1.0
 
 
@@ -41,24 +45,29 @@ def contributions(model: Model, columns: Columns, rows: int) -> np.ndarray:
     return np.concatenate([baseline, moves], axis=1)
 
 
-def column_effects(model: Model, columns: Columns | None) -> list[Effect]:
+def column_effects(model: Model, columns: Columns | None, weights: np.ndarray | None = None) -> list[Effect]:
     """The strongest first. Without rows, they come from the averages that the model was stored with.
 
     An older file has none, so there the other columns are held at their references.
     """
-    averages = model.averages if columns is None else averages_over(model, columns)
+    averages = model.averages if columns is None else averages_over(model, columns, weights)
     if not averages:
         typical = {i: np.array([_reference(item)]) for i, item in enumerate(model.inputs)}
-        averages = tuple(_average(model, i, _spanned(model.inputs[i]), typical) for i in _varied(model))
+        averages = tuple(_average(model, i, _grid(model, i), typical, np.ones(1)) for i in _varied(model))
     effects = (_effect(model, average, columns is not None or bool(model.averages)) for average in averages)
     return sorted(effects, key=lambda effect: -_importance(model, effect))
 
 
-def averages_over(model: Model, columns: Columns) -> tuple[Average, ...]:
+def averages_over(model: Model, columns: Columns, weights: np.ndarray | None = None) -> tuple[Average, ...]:
     """All that the effects need of these rows. No row can be read back from it."""
-    some = np.random.default_rng(0).permutation(len(columns[model.used[0]]))[:MOST_ROWS]
-    sample = {i: columns[i][some] for i in model.used}
-    return tuple(_average(model, i, _observed(model.inputs[i], columns[i]), sample) for i in _varied(model))
+    some = np.random.default_rng(0).permutation(len(columns[model.used[0]]))
+    shares = np.ones(len(some)) if weights is None else weights[some]
+    if len(some) > MOST_ROWS:  # systematic sampling, in proportion to the weights
+        totals = np.cumsum(shares)
+        some = some[np.searchsorted(totals, (np.arange(MOST_ROWS) + 0.5) * totals[-1] / MOST_ROWS)]
+        shares = np.ones(MOST_ROWS)
+    sample, shares = {i: columns[i][some] for i in model.used}, shares / shares.sum()
+    return tuple(_average(model, i, _grid(model, i, columns[i]), sample, shares) for i in _varied(model))
 
 
 def effect_table(model: Model, effects: list[Effect]) -> pd.DataFrame:
@@ -111,6 +120,15 @@ def _reference(item: Input) -> float:
     return {Kind.FLOAT: item.fill, Kind.BOOL: 0.0, Kind.CATEGORY: NO_LEVEL}[item.kind]
 
 
+def _grid(model: Model, number: int, seen: np.ndarray | None = None) -> np.ndarray:
+    """The values at which an input's effect is given. They include its curves' knots and its bands' edges."""
+    item = model.inputs[number]
+    grid = _spanned(item) if seen is None else _observed(item, seen)
+    parts = (part for i in model.terms for part in model.features[i].expression.walk())
+    knots = [knot for part in parts if part.children == (column(number),) for knot in part.knots]
+    return np.union1d(grid, [knot for knot in knots if grid[0] < knot < grid[-1]])
+
+
 def _spanned(item: Input) -> np.ndarray:
     if item.kind is not Kind.FLOAT:
         return np.arange(float(len(item.levels) or 2))
@@ -141,7 +159,7 @@ def _observed(item: Input, values: np.ndarray) -> np.ndarray:
     return np.unique(np.r_[grid, median])
 
 
-def _settings(model: Model, number: int, grid: Sequence[float]) -> dict[int, np.ndarray]:
+def _settings(model: Model, number: int, grid: np.ndarray) -> dict[int, np.ndarray]:
     """The input and its flag for gaps: at each value of the grid, at the reference, and in a gap."""
     item, flag = model.inputs[number], _gap_flag(model, number)
     values = np.r_[grid, _reference(item), NO_LEVEL if item.levels else item.fill]
@@ -152,30 +170,59 @@ def _moved(model: Model, inputs: Iterable[int]) -> list[int]:
     return [i for i in model.terms if not model.features[i].expression.columns.isdisjoint(inputs)]
 
 
-def _average(model: Model, number: int, grid: np.ndarray, sample: dict[int, np.ndarray]) -> Average:
-    settings, rows = _settings(model, number, grid.tolist()), len(sample[number])
-
-    def mean(feature: Feature, point: int) -> float:
-        given = sample | {i: np.full(rows, values[point]) for i, values in settings.items()}
-        return float(feature.values(given, rows).mean())
-
+def _average(
+    model: Model, number: int, grid: np.ndarray, sample: dict[int, np.ndarray], shares: np.ndarray
+) -> Average:
+    settings = _settings(model, number, grid)
     joint = (i for i in _moved(model, settings) if model.features[i].expression.columns - settings.keys())
-    means = ((i, tuple(mean(model.features[i], point) for point in range(len(grid) + 2))) for i in joint)
-    return Average(number, tuple(grid.tolist()), tuple(means))
+    means = tuple((i, _means(model.features[i], settings, sample, shares)) for i in joint)
+    return Average(number, () if model.inputs[number].kind is Kind.CATEGORY else tuple(grid.tolist()), means)
+
+
+def _means(
+    feature: Feature, settings: dict[int, np.ndarray], sample: dict[int, np.ndarray], shares: np.ndarray
+) -> tuple[float, ...]:
+    """Over the rows, at each setting."""
+    _, firsts, kinds = np.unique(_as_read(feature, settings), True, True, axis=1)
+    means = []
+    for batch in np.array_split(firsts, 1 + len(firsts) // BATCH):
+        given = {i: np.tile(sample[i], len(batch)) for i in feature.expression.columns}
+        given |= {i: np.repeat(values[batch], len(shares)) for i, values in settings.items()}
+        values = feature.values(given, len(batch) * len(shares)).reshape(len(batch), -1)
+        means.append((values * shares).sum(axis=1))
+    return tuple(np.concatenate(means)[kinds.ravel()].tolist())
+
+
+def _as_read(feature: Feature, settings: dict[int, np.ndarray]) -> np.ndarray:
+    """A column for each setting, equal where the feature cannot tell them apart. Of a category's many levels,
+    most have the same slope or fail the same test."""
+    count = len(next(iter(settings.values())))
+    found = [np.zeros(count)]
+    for node in feature.expression.walk():
+        if node.op in (Op.SPLIT_C, Op.EFFECT) and node.columns <= settings.keys():
+            found.append(evaluate(node, settings, count))
+        else:
+            found += [
+                settings[i] for leaf in node.children if not leaf.children for i in leaf.columns & {*settings}
+            ]
+    return np.array(found)
 
 
 def _effect(model: Model, average: Average, is_averaged: bool) -> Effect:
-    number, grid, stored = average.input, np.array(average.values), dict(average.means)
-    item, settings = model.inputs[number], _settings(model, number, average.values)
+    number, stored = average.input, dict(average.means)
+    item = model.inputs[number]
+    grid = np.array(average.values) if average.values else _spanned(item)
+    settings = _settings(model, number, grid)
     moved = _moved(model, settings)
+    formulas = [model.features[i].expression for i in moved]
     means = [stored.get(i) or model.features[i].values(settings, len(grid) + 2) for i in moved]
     linear = sum(np.outer(model.coef[:, i], mean) for i, mean in zip(moved, means, strict=True))
     curve, reference, gap = np.split(linear, [-2, -1], axis=1)
-    is_tabled = any(model.features[i].expression.table for i in moved)
+    is_tabled = any(number in table_of(each).columns for each in formulas if each.is_table)
     if item.levels and not is_tabled and not (curve == reference).all(axis=0).any():
         reference = curve[:, :1]
     in_a_gap = (gap - reference)[:, 0] if len(settings) > 1 else None
-    beside = (model.inputs[j].column for i in moved for j in sorted(model.features[i].expression.columns))
+    beside = (model.inputs[j].column for each in formulas for j in sorted(each.columns))
     partners = [each for each in dict.fromkeys(beside) if each != item.column]
     name = item.column if item.view in (*PLAIN_VIEWS, View.DAYS) else f"{item.view.value}({item.column})"
     return Effect(number, name, grid, curve - reference, in_a_gap, partners, is_averaged)

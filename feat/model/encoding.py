@@ -18,10 +18,11 @@ from feat.data.subgroups import ANY, MAX_PROTECTED
 from feat.errors import InputError
 from feat.model.errors import NORMAL_SCORES
 from feat.model.fairness import Fairness
-from feat.model.fitted import Link, Model, Result
+from feat.model.fitted import Feature, Link, Model, Result
 from feat.model.params import params_from_json, params_to_json
 from feat.program.encoding import check, expression_from_json, expression_to_json
 from feat.program.expression import Expr
+from feat.program.guards import SIZE_TAKING
 
 _SHARED = ("inputs", "targets", "classes")  # by all the models of a front, so they are written once
 _MEASURES = frozenset({"loss", "unfairness", "gap"})  # null where they are not finite
@@ -199,6 +200,8 @@ def _check_model(model: Model) -> None:
         check(values.shape == shape and np.isfinite(values).all(), f"{name!r} must be {shape} finite numbers")
     bounds = (feature.bounds for feature in model.features if feature.bounds)
     check(all(low <= high for low, high in bounds), "'bounds' are in the wrong order")
+    for feature in model.features:
+        _check_guards(feature, model.inputs)
     check(
         (model.hazard is not None) == (model.link is Link.HAZARD), "only a Cox model has a 'hazard', and must"
     )
@@ -216,15 +219,24 @@ def _check_model(model: Model) -> None:
             "an average is of no known feature",
         )
         lengths = {len(means) for _, means in average.means}
-        check(
-            average.values and lengths <= {len(average.values) + 2}, "an average needs a mean at each value"
-        )
+        points = len(average.values) or len(model.inputs[average.input].levels)
+        check(points and lengths <= {points + 2}, "an average needs a mean at each value")
     check(len(model.errors) in (0, count), "'errors' must have an entry for each target")
     for errors in model.errors:
         check(len(errors.quantiles) == len(NORMAL_SCORES), f"there must be {len(NORMAL_SCORES)} 'quantiles'")
         for curve in errors.curves:
             check(curve.input in (None, *range(len(model.inputs))), "a curve reads no known input")
             check(0 < len(curve.knots) == len(curve.values), "a curve needs a value at each knot")
+
+
+def _check_guards(feature: Feature, inputs: tuple[Input, ...]) -> None:
+    for number, low, high in feature.held:
+        check(number in range(len(inputs)) and low <= high, "'held' needs a known input and a range")
+    nodes = dict(enumerate(feature.expression.walk()))
+    for place, edge in feature.edges:
+        node = nodes.get(place)
+        check(node and node.op in SIZE_TAKING and node.w0, "'edges' names no logarithm, root or power")
+        check(edge >= 0, "an edge must not be negative")
 
 
 def _check_fairness(fairness: Fairness, front: tuple[Model, ...]) -> None:

@@ -59,7 +59,7 @@ class Average:
     """What stands in for the training rows when one input's effect is worked out."""
 
     input: int
-    values: tuple[float, ...]  # at which the effect is given
+    values: tuple[float, ...]  # at which the effect is given; none for a category, which has all its levels
     # For each feature that joins the input to another: its position, and its mean over the rows when the
     # input is set to each of the values, then to its reference, and then to a gap.
     means: tuple[tuple[int, tuple[float, ...]], ...] = ()

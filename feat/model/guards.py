@@ -2,19 +2,23 @@
 
 from feat.data.inputs import Input, Kind, View
 from feat.model.fitted import Feature, Model
+from feat.program.guards import unguarded
 from feat.program.nodes import Op
-from feat.program.ranges import needs_abs, spans_of
-from feat.program.text import formula, input_name
+from feat.program.tables import blank
+from feat.program.text import formula, input_name, term
 
 _PARTIAL = frozenset({Op.DIV, Op.LOG, Op.POW, Op.EXP})  # these have a pole, or overflow on ordinary numbers
 
 
 def guards_in_a_line(model: Model) -> str:
     features, inputs = _in_use(model)
-    clipped = sum(feature.bounds is not None or bool(feature.held) for feature in features)
+    clipped = len({blank(each.expression) for each in features if each.bounds is not None or each.held})
     groups = [item for item in inputs if item.view is View.GROUP]
     holds = {
         f"{clipped} {'term is' if clipped == 1 else 'terms are'} held near the training range": clipped > 0,
+        "a logarithm, root or power of a negative number is held at the data's edge": any(
+            feature.edges for feature in features
+        ),
         "gaps are filled": any(map(_has_fill, inputs)),
         "a new level counts as 0": any(item.kind is Kind.CATEGORY for item in inputs),
         "a new group has the overall mean": any(item.mean_of for item in groups),
@@ -25,7 +29,7 @@ def guards_in_a_line(model: Model) -> str:
 
 
 def listed_guards(model: Model) -> list[str]:
-    (features, inputs), spans = _in_use(model), spans_of(model.inputs)
+    features, inputs = _in_use(model)
     named = [(formula(feature.expression, model.inputs), feature) for feature in features]
     clips = [f"{name} to [{f.bounds[0]:.6g}, {f.bounds[1]:.6g}]" for name, f in named if f.bounds is not None]
     fills = [f"{input_name(item)} = {item.fill:.6g}" for item in inputs if _has_fill(item)]
@@ -39,14 +43,22 @@ def listed_guards(model: Model) -> list[str]:
         for name, f in named
         for number, low, high in f.held
     ]
+    edges = [
+        f"{term(part.w0, part.children[0], model.inputs)} counts as {edge:.6g} in {name}"
+        for name, f in named
+        for place, part in enumerate(f.expression.walk())
+        if (edge := dict(f.edges).get(place)) is not None
+    ]
     lines = [
         _listed("Clipped", clips + held),
+        _listed("Where negative, or 0 at a pole", edges),
         _listed("Where not finite", undefined),
         _listed("In a gap or a new group" if any(item.table for item in inputs) else "In a gap", fills),
     ]
-    parts = (part for feature in features for part in feature.expression.walk())
-    if any(part.op in (Op.LOG, Op.SQRT, Op.POW) and not needs_abs(part, spans) for part in parts):
+    if any(_is_mirrored(feature, model) for feature in features):
         lines.append("A logarithm, a root or a power takes a negative number's size.")
+    if any(feature.expression.op == Op.CURVE for feature in features):
+        lines.append("A curve is straight between its knots, and level beyond them.")
     if any(item.kind is Kind.CATEGORY for item in inputs):
         lines.append("A new or missing category matches no level.")
     return [line for line in lines if line]
@@ -57,9 +69,16 @@ def _in_use(model: Model) -> tuple[list[Feature], list[Input]]:
     return features, [model.inputs[i] for i in sorted(set().union(*(f.expression.columns for f in features)))]
 
 
+def _is_mirrored(feature: Feature, model: Model) -> bool:
+    """Whether a new row can meet an `abs` that is not printed, as in the models of earlier releases."""
+    if feature.is_offset:  # such a row is refused
+        return False
+    return bool(unguarded(feature.expression, model.inputs, feature.held).keys() - dict(feature.edges))
+
+
 def _has_fill(item: Input) -> bool:
     return item.view not in (View.CATEGORY, View.MISSING)
 
 
 def _listed(title: str, items: list[str]) -> str:
-    return "\n    ".join([f"{title}:", *items]) if items else ""
+    return "\n    ".join([f"{title}:", *dict.fromkeys(items)]) if items else ""

@@ -44,16 +44,24 @@ def holding(node: Expr, held: Held) -> Expr:
     return node
 
 
-def edges_of(expression: Expr, inputs: Sequence[Input], columns: np.ndarray, held: Held) -> Edges:
-    """The least operand in `columns` of each logarithm, root and power that is printed without `abs`, and
-    that a new row could make negative."""
+def unguarded(expression: Expr, inputs: Sequence[Input], held: Held) -> dict[int, Expr]:
+    """By its place, each logarithm, root and power that is printed without `abs`, and whose operand a new row
+    could make negative."""
     trained, possible = spans_of(inputs), [Span()] * len(inputs)
     for number, low, high in held:
         possible[number] = Span(low, high)
-    return tuple(
-        (place, float(np.nanmin(node.w0 * evaluate(node.children[0], columns, columns.shape[1]))))
+    return {
+        place: node
         for place, node in enumerate(expression.walk())
         if node.op in SIZE_TAKING and needs_abs(node, possible) and not needs_abs(node, trained)
+    }
+
+
+def edges_of(expression: Expr, inputs: Sequence[Input], columns: np.ndarray, held: Held) -> Edges:
+    """The least operand in `columns` of each node that is `unguarded`."""
+    return tuple(
+        (place, float(np.nanmin(node.w0 * evaluate(node.children[0], columns, columns.shape[1]))))
+        for place, node in unguarded(expression, inputs, held).items()
     )
 
 

@@ -2,6 +2,8 @@ import json
 import subprocess
 import sys
 from dataclasses import replace
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +19,8 @@ from feat.model.params import UNSAVED
 from feat.model.text import describe, equation
 from feat.program.expression import column, effect
 from feat.program.function import Function
-from tests.programs import INPUTS, ODD_TEXTS, every_node, model_of, random_columns
+from feat.program.parse import parse
+from tests.programs import INPUTS, ODD_TEXTS, every_node, every_table, model_of, random_columns
 
 VERSION_1 = Path(__file__).with_name("version-1.json")
 SCHEMA = Schema(tuple(item.column for item in INPUTS), True, ODD_TEXTS, ("x0",))
@@ -37,7 +40,7 @@ def path(tmp_path):
 
 def test_every_node_comes_back_exactly(path):
     rng = np.random.default_rng(0)
-    formulas = [*every_node(rng), effect(4, [0.5, -1 / 3, 0.0])]
+    formulas = [*every_node(rng), *every_table(), effect(4, [0.5, -1 / 3, 0.0])]
     model = model_of(formulas, rng.normal(size=len(formulas)), 0.1, bounds=(-9.0, 9.0))
     write(stored_of(model_of([column(0)]), model), path)
     loaded = read(path)
@@ -177,4 +180,29 @@ def test_an_error_names_the_field(path, key, value, message):
     content["front"][0]["features"][0][key] = value
     rewrite(path, content)
     with pytest.raises(InputError, match=f"is damaged: {message}"):
+        read(path)
+
+
+@pytest.mark.parametrize(
+    ("number", "place", "value", "message"),
+    [
+        (0, ["expression", "knots"], [0, 0, 1, 2, 3], "'knots' must rise"),
+        (0, ["expression", "table"], [1.0], "a number for each knot"),
+        (1, ["expression", "table"], [1.0] * 8, "a number for each level"),
+        (1, ["expression", "of", 1, "knots"], [], "'knots' must rise"),
+        (2, ["edges"], [[0, 0.5]], "'edges' names no logarithm"),
+        (2, ["edges"], [[7, 0.5]], "'edges' names no logarithm"),
+        (2, ["edges"], [[1, -0.5]], "must not be negative"),
+        (2, ["held"], [[9, 0.0, 1.0]], "'held' needs a known input"),
+    ],
+)
+def test_a_damaged_table_or_guard_is_refused(path, number, place, value, message):
+    model = model_of([*every_table()[0:3:2], parse("log(x0)", INPUTS)])
+    model = replace(model, features=(*model.features[:2], replace(model.features[2], edges=((1, 0.5),))))
+    write(stored_of(model), path)
+    assert read(path).result.model.features == model.features
+    content = json.loads(path.read_text())["content"]
+    reduce(getitem, place[:-1], content["front"][0]["features"][number])[place[-1]] = value
+    rewrite(path, content)
+    with pytest.raises(InputError, match=f"damaged.*{message}"):
         read(path)

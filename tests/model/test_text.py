@@ -7,10 +7,11 @@ from feat.export.latex import to_latex
 from feat.model.fitted import Link
 from feat.model.text import describe, equation
 from feat.program.evaluate import evaluate
-from feat.program.expression import column
+from feat.program.expression import column, effect
 from feat.program.parse import parse
+from feat.program.tables import with_table
 from feat.report import mathml
-from tests.programs import INPUTS, model_of, random_columns
+from tests.programs import INPUTS, every_table, model_of, random_columns
 
 FORMULAS = [parse(text, INPUTS) for text in ("x0*x1", "1/x2", 'town == "Ayr"')]
 
@@ -78,3 +79,38 @@ def test_terms_on_one_column_stand_together_in_every_notation():
     assert re.findall(r"x\d", to_latex(model)) == ["x0", "x0", "x1", "x2"]
     typeset = [term.striptags() for term in mathml.equation(model, 0)[1:]]
     assert typeset == ["\u2212x0", "+3·x02", "+2·x1", "+4·x2"]
+
+
+def test_curves_and_cross_tables_are_printed_under_the_formula():
+    line, _, cross, *_ = every_table()
+    text = describe(model_of([line, with_table(cross, range(9))]))
+    assert "curve(x0):\n    at  -1.5   0   1  1.3   2.5\n    is     2  -1  -1  0.7  0.25" in text
+    assert 'effect(town, x0):\n            < 0  [0, 1)  >= 1\n    "Ayr"     0       1     2\n' in text
+
+
+def test_the_classes_share_a_table():
+    formulas = [effect(4, [k, -k, 0.5]) for k in (3, 1, 2)]
+    model = model_of(formulas, np.eye(3)[:, [2, 0, 1]], link=Link.SOFTMAX, classes=("a", "b", "c"))
+    assert describe(model).split("\n\n")[3].splitlines() == [
+        "effect(town):",
+        '            "a"  "b"  "c"',
+        '    "Ayr"     1    2    3',
+        '    "Bath"   -1   -2   -3',
+        '    "Cork"  0.5  0.5  0.5',
+    ]
+
+
+def test_a_long_table_prints_its_ends_and_says_where_the_rest_is():
+    inputs = [replace(INPUTS[4], levels=tuple(f"t{k}" for k in range(500)))]
+    model = model_of([effect(0, range(500))], inputs=inputs)
+    assert len(re.findall('"t', text := describe(model))) == 16 and '"t499"  499' in text
+    assert "guards=True" in text and len(re.findall('"t', describe(model, guards=True))) == 500
+
+
+def test_the_guards_say_whether_a_negative_number_is_held_or_mirrored():
+    inputs = [replace(INPUTS[0], span=(0.5, 9.0))]
+    stored = model_of([parse("log(x0)", inputs)], inputs=inputs)
+    held = replace(stored, features=(replace(stored.features[0], edges=((1, 0.5),)),))
+    assert "negative number's size" in describe(stored, guards=True)
+    assert "held at the data's edge" in describe(held)
+    assert "x0 counts as 0.5 in log(x0)" in (text := describe(held, guards=True)) and "size" not in text
