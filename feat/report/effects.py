@@ -8,11 +8,12 @@ import pandas as pd
 from feat.data.inputs import Kind, View
 from feat.inference.effects import Effect, column_effects, points
 from feat.model.fitted import Model
+from feat.model.tables import shown_cells
 from feat.report.canvas import GREY, Plot, finish, label, new_axes
-from feat.report.levels import level_label
 from feat.report.numbers import readable
 from feat.report.rows import Rows
 from feat.report.sentences import is_ratio, quantity, sentence
+from feat.report.tables import MOST_CELLS, level_label
 
 MOST_PLOTS = 24  # lesser columns keep their sentence and their table
 MOST_OUTPUTS = 6
@@ -24,7 +25,9 @@ def column_cards(model: Model, rows: Rows | None) -> list[dict[str, Any]]:
     """The strongest first. A model with neither rows nor ranges has none."""
     if rows is None and any(model.inputs[number].span is None for number in model.used):
         return []
-    effects = column_effects(model, None if rows is None else rows.columns)
+    effects = (
+        column_effects(model, None) if rows is None else column_effects(model, rows.columns, rows.weights)
+    )
     return [_card(model, effect, rows, rank < MOST_PLOTS) for rank, effect in enumerate(effects)]
 
 
@@ -32,13 +35,18 @@ def _card(model: Model, effect: Effect, rows: Rows | None, plotted: bool) -> dic
     item = model.inputs[effect.input]
     outputs = np.sort(np.argsort(-np.ptp(effect.change, axis=1), kind="stable")[:MOST_OUTPUTS]).tolist()
     names = [str((model.classes or model.targets)[i]) for i in outputs] if len(effect.change) > 1 else []
-    columns = [list(points(model, effect, output)) for output in outputs]
+    shown = list(
+        dict.fromkeys(k for output in outputs for k in shown_cells(effect.change[output], MOST_CELLS))
+    )
+    listed = effect._replace(values=effect.values[shown], change=effect.change[:, shown])
+    columns = [list(points(model, listed, output)) for output in outputs]
     has_curve = plotted and item.kind is Kind.FLOAT and len(effect.values) > 2
     return {
         "name": effect.name,
         "sentence": sentence(model, effect),
         "plots": _curves(model, effect, rows, outputs, names) if has_curve else [],
         "headings": names or ["factor" if is_ratio(model) else "effect"],
+        "hidden": len(effect.values) - len(shown),
         "table": [
             (_value(cells[0][0], item.kind), [readable(_shown(model, change), 3) for _, change in cells])
             for cells in zip(*columns, strict=True)

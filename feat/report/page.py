@@ -18,12 +18,12 @@ from feat.report.canvas import plot_style
 from feat.report.effects import column_cards
 from feat.report.evidence import Evidence
 from feat.report.fairness import fairness_section
-from feat.report.levels import level_tables
 from feat.report.numbers import readable
 from feat.report.plots import commonest_classes, fit_plots, search_plots
 from feat.report.rows import Rows
 from feat.report.scores import SCORE_MEANINGS, SCORE_NAMES, show_score
 from feat.report.sentences import is_ratio
+from feat.report.tables import table_cards
 from feat.report.terms import term_section
 
 MOST_CONFUSED = 12  # classes in the confusion matrix
@@ -67,7 +67,7 @@ def render(result: Result, evidence: Evidence | None, notes: Sequence[str], sett
             model=model,
             result=result,
             equations=[mathml.equation(model, i) for i in range(len(model.intercept))[:MOST_OUTPUTS]],
-            level_tables=level_tables(model),
+            tables=table_cards(model),
             offset=next((formula(f.expression, model.inputs) for f in model.features if f.is_offset), ""),
             constraints=_constraints(model),
             link_meaning=LINK_MEANINGS[model.link],
@@ -136,7 +136,7 @@ def _confusion(model: Model, rows: Rows, probabilities: np.ndarray) -> dict[str,
 
 def treatment(item: Input) -> str:
     if item.view is View.CATEGORY:
-        return f"one of {len(item.levels)} categories; a new one or a gap matches none"
+        return f"one of {len(item.levels):,} categories; a new one or a gap matches none"
     if item.view is View.GROUP:
         what = f"the mean of {item.mean_of}" if item.mean_of else "the number of rows"
         return f"{what} in each of {len(item.levels):,} levels; any other gets {readable(item.fill, 6)}"

@@ -7,7 +7,7 @@ import numpy as np
 from feat.data.inputs import Input, Kind, View
 from feat.inference.effects import Effect, as_written
 from feat.model.fitted import Link, Model
-from feat.program.expression import constant
+from feat.program.expression import column, constant
 from feat.program.nodes import Op
 from feat.program.text import level_name
 from feat.report.numbers import distinct, readable
@@ -94,7 +94,7 @@ def _levels(model: Model, item: Input, change: np.ndarray) -> str:
 
 def _listed(names: list[str], others: str) -> str:
     if len(names) > MOST_NAMED:
-        names = [*names[: MOST_NAMED - 1], f"{len(names) - MOST_NAMED + 1} {others}"]
+        names = [*names[: MOST_NAMED - 1], f"{len(names) - MOST_NAMED + 1:,} {others}"]
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
@@ -124,8 +124,10 @@ def _course(model: Model, effect: Effect, change: np.ndarray, plural: bool) -> s
 
 def _thresholds(model: Model, number: int) -> np.ndarray:
     """Those that the model compares this input itself with."""
-    found = []
+    found: list[float] = []
     for test in (part for feature in model.features for part in feature.expression.walk()):
+        if test.op == Op.BAND and test.children[0] == column(number):
+            found += test.knots
         if test.op in (Op.SPLIT, Op.LT, Op.LE, Op.GT, Op.GE) and test.w0:
             left, right = (*test.children, constant(1.0))[:2]
             if (left.op, left.column, right.op) == (Op.COLUMN, number, Op.CONSTANT):

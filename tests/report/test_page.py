@@ -18,7 +18,7 @@ from feat.program.parse import parse
 from feat.report.evidence import on_new_rows
 from feat.report.page import render
 from feat.report.rows import Rows
-from tests.programs import INPUTS, every_node, model_of, random_columns
+from tests.programs import INPUTS, every_node, every_table, model_of, random_columns
 
 HOSTILE = '</math><u id="x">$\\frac{a$ {{ 7*7 }} größe 重さ\x1b'
 IMAGES = 3 + 2 + 2  # the numeric columns, the fit and the search
@@ -79,11 +79,29 @@ def test_a_constant_model_says_that_it_has_learned_nothing():
 
 def test_an_effect_comes_with_its_table():
     page = page_of(model_of([column(0), effect(4, [0.25, -1.5, 0])]), np.arange(30.0)[:, None])
-    assert re.findall("<div><dt>(.*?)</dt><dd>(.*?)</dd>", page) == [
-        ("Ayr", "0.25"),
-        ("Bath", "-1.5"),
-        ("Cork", "0"),
-    ]
+    assert tables_in(page) == [["town", "number"], ["Ayr", "0.25"], ["Bath", "-1.5"], ["Cork", "0"]]
+
+
+def tables_in(page):
+    """The cells of each row under the formula."""
+    rows = re.findall("<tr>(.*?)</tr>", page.partition("</section>")[0])
+    return [list(map(html.unescape, re.findall("<t[hd][^>]*>(.*?)</t", row))) for row in rows]
+
+
+def test_a_curve_is_drawn_and_a_cross_table_is_a_grid():
+    line, _, cross, *_ = every_table()
+    page = page_of(model_of([line, cross]), np.arange(30.0)[:, None])
+    rows = tables_in(page)
+    assert 'alt="curve(x0)"' in page and ["1.3", "0.7"] in rows
+    assert ["town ↓ x0 →", "< 0", "[0, 1)", ">= 1"] in rows
+    assert ["Bath", *(f"{value:g}" for value in cross.table[3:6])] in rows
+
+
+def test_a_long_table_shows_its_ends():
+    inputs = [*INPUTS[:4], replace(INPUTS[4], levels=tuple(f"t{k}" for k in range(5000)))]
+    page = page_of(model_of([effect(4, range(5000))], inputs=inputs), np.arange(30.0)[:, None], True)
+    assert [row[0] for row in tables_in(page)[1::15]] == ["t4999", "t0"] and "t2500" not in page
+    assert "ends of 5,000" in page and "4,984 levels between" in page
 
 
 def measured(page, script, tmp_path):
