@@ -20,6 +20,7 @@ from feat.errors import InputError
 from feat.estimators.base import INTERRUPTED, showing_progress
 from feat.estimators.parameters import categorical_columns, check_settings, formula_texts, parsed_formulas
 from feat.model.fitted import Model, Result
+from feat.program.tables import has_table, without_tables
 from feat.runs import interrupts
 from feat.settings import Settings
 
@@ -76,7 +77,9 @@ def find_features(
         categorical_columns(params["categorical_features"], examples.table),
         {name for text in starts for name in examples.table.names if name in text},
     )
-    settings = replace(settings, starting_features=parsed_formulas(starts, study.inputs, params["functions"]))
+    parsed = parsed_formulas(starts, study.inputs, params["functions"])
+    parts = (part for each in parsed for part in (without_tables(each) if has_table(each) else [each]))
+    settings = replace(settings, starting_features=tuple(parts))  # the other model draws its own curves
     with interrupts.during_fit(False), showing_progress(settings, bool(params["verbosity"])) as settings:
         result, more = improve(study, params["estimator"], settings, time.perf_counter() - started)
     if result.stop_reason == "interrupted":

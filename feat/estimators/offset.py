@@ -16,6 +16,7 @@ from feat.inference.offsets import offset_values, read_with_gaps
 from feat.model.fitted import Feature, Model, Result
 from feat.program.expression import Expr
 from feat.program.parse import parse
+from feat.program.tables import has_table
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,9 +40,15 @@ def set_aside(
     known = {item.column for item in training.inputs}
     offered = [*training.inputs, *(Input(name) for name in table.names if name not in known)]
     try:
-        inputs = [offered[number] for number in sorted(parse(text, offered).columns)]
+        given = parse(text, offered)
     except InputError as error:
         raise InputError(f"In the offset: {error}") from None
+    if has_table(given):
+        raise InputError(
+            f"The offset {text!r} is not fitted, so it cannot have an effect() or a curve(). "
+            "Give that in required_features."
+        )
+    inputs = [offered[number] for number in sorted(given.columns)]
     if not inputs:
         raise InputError(f"The offset {text!r} reads no column. The intercept already stands for a constant.")
     expression, columns = parse(text, inputs), read_with_gaps(table, inputs, prepared.schema.lenient)

@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 from sklearn.utils import check_random_state
 
+from feat.data.choose import MAX_LEVELS
 from feat.data.inputs import Input
 from feat.data.subgroups import MAX_PROTECTED
 from feat.data.table import Table
@@ -20,8 +21,9 @@ from feat.errors import InputError, did_you_mean
 from feat.model.params import check_saved
 from feat.program.expression import Expr
 from feat.program.function import Function
-from feat.program.nodes import EVOLVED, FUNCTIONS, Op
+from feat.program.nodes import FUNCTIONS, TABLE_OPS, Op
 from feat.program.parse import parse
+from feat.program.tables import sides, table_of
 from feat.settings import CheckpointFolder, Settings
 
 LOSSES = ("squared_error", "huber", "poisson", "quantile", "gamma", "tweedie")
@@ -117,7 +119,34 @@ def formula_texts(name: str, value: Any) -> list[str]:
 
 def parsed_formulas(texts: Sequence[str], inputs: Sequence[Input], functions: Any) -> tuple[Expr, ...]:
     composed = [each for each in _listed("functions", functions) if isinstance(each, Function)]
-    return tuple(parse(text, inputs, composed) for text in texts)
+    return tuple(_with_checked_tables(parse(text, inputs, composed), text, inputs) for text in texts)
+
+
+class Banded(str):
+    """A cross table's formula, with the edges of each axis, which its text does not show."""
+
+    edges: tuple[tuple[float, ...], ...]
+
+
+def _with_checked_tables(expression: Expr, text: str, inputs: Sequence[Input]) -> Expr:
+    for table in (part for part in expression.walk() if part.op in TABLE_OPS):
+        if not all(axis.columns for axis in table.children) or len(set(table.children)) < len(table.children):
+            raise InputError(
+                f"In {text!r}, each operand of a curve() or an effect() needs a column of its own."
+            )
+        if table.op == Op.EFFECT and (cells := math.prod(sides(table, inputs))) > MAX_LEVELS:
+            raise InputError(
+                f"{text!r} would be a table of {cells:,} cells, and the limit is {MAX_LEVELS:,}. "
+                "Give each column an effect() of its own."
+            )
+    if not isinstance(text, Banded):
+        return expression
+    table = table_of(expression)
+    axes = tuple(axis._replace(knots=edges) for axis, edges in zip(table.children, text.edges, strict=True))
+    banded = table._replace(children=axes)
+    return (
+        expression._replace(children=(banded, expression.children[1])) if expression.op == Op.MUL else banded
+    )
 
 
 def categorical_columns(categorical_features: Any, table: Table) -> set[str]:
@@ -180,7 +209,7 @@ def _functions(functions: Any) -> tuple[tuple[Op, ...] | None, tuple[Expr, ...]]
         raise InputError("functions is empty. Name at least one, or leave it as None for the default set.")
     for name in names:
         if name not in FUNCTIONS:
-            valid = ", ".join(node.name for node in EVOLVED if node.inputs)
+            valid = ", ".join(filter(str.isidentifier, FUNCTIONS))
             hint = did_you_mean(name, FUNCTIONS) or f" The functions are {valid}."
             raise InputError(f"Function {name!r} is not known.{hint}")
     return tuple(sorted({FUNCTIONS[name] for name in names})), templates

@@ -1,6 +1,6 @@
 """A model's formulas, edited and fitted to other rows with no search."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,16 +9,18 @@ from sklearn.base import clone
 
 from feat.data.choose import choose_inputs
 from feat.data.encode import encode
-from feat.data.inputs import Kind
+from feat.data.inputs import Input, Kind
 from feat.data.prepare import Examples
+from feat.data.table import Table
 from feat.errors import InputError, did_you_mean
-from feat.estimators.parameters import categorical_columns
+from feat.estimators.parameters import Banded, categorical_columns
 from feat.model.params import is_unsaved
 from feat.program.evaluate import evaluate
-from feat.program.expression import Expr, column, constant
+from feat.program.expression import Expr, apply, constant
 from feat.program.nodes import COLUMN_OPS, Op
 from feat.program.ranges import Span
 from feat.program.simplify import simplify
+from feat.program.tables import curve, table_of
 from feat.program.text import formula
 
 NOTE = "The formulas were given, and refitted with no search."
@@ -84,38 +86,72 @@ def _on_these_rows(estimator: Any, kept: list[int], examples: Examples) -> tuple
     inputs = [
         item for name in names for item in choose_inputs(table.column(name), name, name in categorical).inputs
     ]
-    columns = np.array([encode(table, item, names) for item in inputs])
-    places = {(item.column, item.view): place for place, item in enumerate(inputs)}
+    offered = _Offered(model.inputs, table, inputs)
+    formulas: list[str] = []
+    lost = []
+    for old in expressions:
+        if (new := offered.term(old)) is None:
+            lost.append(formula(old, model.inputs))
+        elif new.is_table and len(axes := table_of(new).children) == 2:
+            formulas.append(banded := Banded(formula(new, inputs)))
+            banded.edges = tuple(axis.knots for axis in axes)
+        else:
+            formulas.append(formula(new, inputs))
+    note = f"Left out, as these rows cannot give them a coefficient: {'; '.join(dict.fromkeys(lost))}."
+    return formulas, [note] if lost else []
 
-    def moved(node: Expr) -> Expr:
+
+class _Offered:
+    """Rewrites formulas over the `old` inputs for the `new` ones, which the rows of `table` offer."""
+
+    def __init__(self, old: Sequence[Input], table: Table, new: Sequence[Input]) -> None:
+        self.old, self.table = old, table
+        self.columns = np.array([self._values(item) for item in new])
+        self.places = {(item.column, item.view): place for place, item in enumerate(new)}
+
+    def term(self, old: Expr) -> Expr | None:
+        """None if it is the same on every row. A table keeps the axes along which the rows differ."""
+        if old.op == Op.CURVE:
+            operand = self.term(old.children[0])
+            return None if operand is None else curve(operand)
+        if old.is_table:
+            return self._effect(table_of(old), old.children[1] if old.op == Op.MUL else None)
+        if not self._varies(new := self._moved(old)):
+            return None
+        is_cut = len(new.columns) < len(old.columns)
+        return simplify(new, list(map(Span.of, self.columns))) if is_cut else new
+
+    def _effect(self, old: Expr, factor: Expr | None) -> Expr | None:
+        factor = None if factor is None else self.term(factor)
+        axes = tuple(filter(self._varies, map(self._moved, old.children)))
+        if not axes:
+            return factor
+        table = Expr(Op.EFFECT, axes)
+        if len(axes) == 1 and axes[0].op == Op.BAND:
+            table = axes[0].children[0]
+            if factor is None and table.op != Op.B2F:
+                return curve(table)
+        return table if factor is None else apply(Op.MUL, table, factor)
+
+    def _varies(self, node: Expr) -> bool:
+        return bool(np.ptp(evaluate(node, self.columns, len(self.table))) != 0)
+
+    def _values(self, item: Input) -> np.ndarray:
+        return encode(self.table, item, [item.column])
+
+    def _moved(self, node: Expr) -> Expr:
         leaf = node.children[0] if node.children and node.children[0].kind is Kind.CATEGORY else node
         if leaf.op not in COLUMN_OPS:
-            return node._replace(children=tuple(map(moved, node.children)))
-        item = used[leaf.column]
-        place = places.get((item.column, item.view))
-        if place is not None and node.op == Op.SPLIT_C:
-            rows = encode(table, item, names) == node.w1
-            if (level := columns[place][rows].max(initial=-1)) < 0:
-                return Expr(Op.BOOL_CONSTANT, w1=0.0)
-            node = node._replace(w1=float(level))
-        if place is None:
-            value = float(np.median(evaluate(node, {leaf.column: encode(table, item, names)}, len(table))))
+            return node._replace(children=tuple(map(self._moved, node.children)))
+        item = self.old[leaf.column]
+        if (place := self.places.get((item.column, item.view))) is None:
+            value = float(np.median(evaluate(node, {leaf.column: self._values(item)}, len(self.table))))
             return (
                 Expr(Op.BOOL_CONSTANT, w1=float(value > 0.5)) if node.kind is Kind.BOOL else constant(value)
             )
-        if node is leaf:
-            return node._replace(column=place)
-        return node._replace(children=(column(place, Kind.CATEGORY),), table=())
-
-    formulas, lost = [], []
-    for old in expressions:
-        new = moved(old)
-        if new.op != Op.EFFECT and np.ptp(evaluate(new, columns, len(table))) == 0:
-            lost.append(formula(old, model.inputs))
-        elif len(new.columns) < len(old.columns):
-            formulas.append(formula(simplify(new, list(map(Span.of, columns))), inputs))
-        else:
-            formulas.append(formula(new, inputs))
-    return formulas, [
-        f"Left out, as these rows cannot give them a coefficient: {'; '.join(lost)}."
-    ] if lost else []
+        if node.op == Op.SPLIT_C:
+            if (level := self.columns[place][self._values(item) == node.w1].max(initial=-1)) < 0:
+                return Expr(Op.BOOL_CONSTANT, w1=0.0)
+            node = node._replace(w1=float(level))
+        moved = leaf._replace(column=place)
+        return moved if node is leaf else node._replace(children=(moved,))

@@ -13,6 +13,7 @@ from feat.program.evaluate import Columns, evaluate
 from feat.program.expression import Expr
 from feat.program.nodes import Op
 from feat.program.parse import parse
+from feat.program.tables import has_table
 
 ROOTS_AND_LOGS = Op.LOG, Op.SQRT  # these take the size of their operand, and would hide a minus
 
@@ -67,5 +68,5 @@ def check_offset_text(text: str, table: Table, place: Callable[[int], str]) -> N
         expression = parse(text, inputs)
     except InputError:
         return
-    if expression.columns:
+    if expression.columns and not has_table(expression):
         offset_values(expression, inputs, read_with_gaps(table, inputs, ()), None, place)

@@ -8,6 +8,7 @@ from feat.errors import InputError
 from feat.program.expression import Expr
 from feat.program.nodes import FUNCTIONS
 from feat.program.parse import CALLS, VIEWS, Parser
+from feat.program.tables import has_table
 from feat.program.text import IDENTIFIER, KEYWORDS
 from feat.program.tokens import Tokens
 
@@ -41,6 +42,11 @@ class Function:
         if not inputs or not template.children:
             raise InputError(
                 f"Function {self.name!r} must compute something from its arguments, as 'a*b + a' does."
+            )
+        if has_table(template):
+            raise InputError(
+                f"Function {self.name!r} has an effect() or a curve() in it, which can only be a whole term. "
+                "Give that in starting_features."
             )
         object.__setattr__(self, "template", template)
 

@@ -60,7 +60,7 @@ _BINDINGS |= {"**": Binding.POWER, "^": Binding.POWER}
 _WANTED = {
     F: 'a number, not a category. Test for a level, as in town == "Bath"',
     B: "a condition, such as x > 0",
-    Kind.CATEGORY: "a categorical column",
+    Kind.CATEGORY: "a categorical column. For a number, use curve() or see categorical_features",
 }
 
 

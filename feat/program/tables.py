@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from feat.data.inputs import Input
+from feat.data.inputs import Input, Kind
 from feat.program.expression import Expr
 from feat.program.nodes import Op
 
@@ -44,6 +44,17 @@ def blank(feature: Expr) -> Expr:
     if feature.op == Op.CURVE:
         return curve(feature.children[0])
     return with_table(feature, ()) if feature.is_table else feature
+
+
+def has_table(formula: Expr) -> bool:
+    return any(part.is_table for part in formula.walk())
+
+
+def without_tables(formula: Expr) -> list[Expr]:
+    """Its largest parts that are numbers, read a column and hold no table."""
+    if formula.kind is Kind.FLOAT and not has_table(formula):
+        return [formula] if formula.columns else []
+    return [part for child in formula.children for part in without_tables(child)]
 
 
 def sides(effect: Expr, inputs: Sequence[Input]) -> list[int]:

@@ -1,6 +1,7 @@
 """Arithmetic on formulas that turns numbers into weights and shifts, rather than nodes, where it can."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 from feat.data.inputs import Kind
@@ -39,7 +40,8 @@ def node(op: Op, *operands: Term, w1: float = 1.0) -> Term:
     typed = [as_float(t) if kind is Kind.FLOAT else t for t, kind in zip(operands, kinds, strict=True)]
     weights = [*(operand.weight for operand in typed[-2:]), w1]
     expression = Expr(op, tuple(operand.expression for operand in typed), weights[0], weights[1])
-    if expression.kind is Kind.FLOAT and all(operand.number is not None for operand in typed):
+    is_fixed = all(operand.number is not None for operand in typed) and not expression.is_table
+    if expression.kind is Kind.FLOAT and is_fixed:
         value = float(evaluate(expression, {}, 1)[0])
         if math.isfinite(value):
             return literal(value)
@@ -49,7 +51,7 @@ def node(op: Op, *operands: Term, w1: float = 1.0) -> Term:
 def settle(term: Term) -> Expr:
     """The term as a float formula of its own, with nothing above to take its weight."""
     expression, weight = as_float(term)
-    if weight == 1:
+    if weight == 1 or expression.is_table:  # a table's numbers take over any factor
         return expression
     if expression.op in (Op.MUL, Op.DIV):
         return expression._replace(w0=expression.w0 * weight)
@@ -79,11 +81,23 @@ def multiply(a: Term, b: Term) -> Term:
         if factor is not None:
             return scale(term, factor)
     for term, other in ((a, b), (b, a)):
+        if _is_slope(term):
+            return _within_slope(term, multiply, other)
         if (condition := _condition(term)) is not None and other.expression.op != Op.EFFECT:
             return scale(node(Op.IF, Term(condition), Term(other.expression)), a.weight * b.weight)
     if b.expression.op == Op.EFFECT:  # a slope for each level has its table first
         a, b = b, a
     return scale(node(Op.MUL, Term(a.expression), Term(b.expression)), a.weight * b.weight)
+
+
+def _is_slope(term: Term) -> bool:
+    return term.expression.op == Op.MUL and term.expression.is_table
+
+
+def _within_slope(slope: Term, operation: Callable[[Term, Term], Term], other: Term) -> Term:
+    """`effect(town)*a*b` is a slope in `a*b`."""
+    table, factor = slope.expression.children
+    return multiply(Term(table), operation(Term(factor), other))
 
 
 def _condition(term: Term) -> Expr | None:
@@ -95,6 +109,10 @@ def _condition(term: Term) -> Expr | None:
 def divide(a: Term, b: Term) -> Term:
     if b.number and a.number is None:
         return Term(as_float(a).expression, a.weight / b.number)
+    if _is_slope(a):
+        return _within_slope(a, divide, b)
+    if a.expression.op == Op.EFFECT:
+        return multiply(a, divide(literal(1), b))
     return scale(node(Op.DIV, Term(a.expression), b), a.weight)
 
 
