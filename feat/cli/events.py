@@ -8,11 +8,14 @@ import pandas as pd
 from feat.cli.config import Events
 from feat.data.files import ReadOptions, TableFile
 from feat.data.series import attach_series
+from feat.data.spelling import UTC
 
 
 def open_events(events: Events, options: ReadOptions) -> TableFile:
     """The `read` settings hold for it too, but for those that point at places in the main table."""
-    return TableFile(events.data, replace(options, skip_rows=0, sheet=None, text=()))
+    file = TableFile(events.data, replace(options, skip_rows=0, sheet=None, text=()))
+    file.reader.hints = replace(file.reader.hints, zone=UTC)  # as `attach_series` reads times
+    return file
 
 
 def read_events(file: TableFile, events: Events, measurements: Sequence[str]) -> pd.DataFrame:

@@ -14,14 +14,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 
-from feat.data.spelling import ANSWERS, Holds, Spelling, key, spellings
+from feat.data.spelling import ANSWERS, UTC, Holds, Spelling, key, spellings
 from feat.data.table import NUMERIC, Column
 from feat.data.written import iso_date, read_number
+from feat.data.zones import TIME, from_utc, split_offset, zone_of
 from feat.errors import InputError
 
 DAY = np.timedelta64(1, "D")
-TIME = np.dtype("datetime64[us]")
 NO_TIME = np.datetime64("NaT", "us")
 NUMBER_TYPES = (float, int, np.bool_, Real, Decimal)
 
@@ -103,14 +104,22 @@ def truths(column: Column, name: str, spelling: Spelling | None = None) -> np.nd
 
 
 def times(column: Column, name: str, lenient: bool = False, spelling: Spelling | None = None) -> np.ndarray:
-    """In UTC, and NaT at a gap."""
+    """By the clock that the spelling names, and NaT at a gap. A time with no zone is taken as it is."""
+    zone = zone_of(spelling)
     if (
         isinstance(column, pd.Series)
         and column.dtype.kind == "M"
         and not isinstance(column.dtype, pd.ArrowDtype)
     ):
+        if column.dt.tz is not None:
+            column = (column.dt.tz_convert(zone) if zone else column).dt.tz_localize(None)
         found = column.to_numpy(dtype=TIME)
     else:
+        if not zone and infer_dtype(column) in (
+            "datetime",
+            "mixed",
+        ):  # or two clocks at one instant are equal
+            column = pd.Series(column).map(str, na_action="ignore")
         codes, values = distinct(column, spelling)
         parsed = _local_times(values, spelling)
         if not lenient and (unread := np.isnat(parsed)).any():
@@ -124,10 +133,10 @@ def times(column: Column, name: str, lenient: bool = False, spelling: Spelling |
 
 
 def _local_times(values: Sequence[Any], spelling: Spelling | None) -> np.ndarray:
-    parsed = as_times(values)
+    parsed = as_times(values, zone_of(spelling))
     if spelling and spelling.order and (local := np.flatnonzero(np.isnat(parsed)).tolist()):
         parsed[local] = as_times(
-            [iso_date(str(values[k]), spelling.order, spelling.first_year) for k in local]
+            [iso_date(str(values[k]), spelling.order, spelling.first_year) for k in local], spelling.zone
         )
     return parsed
 
@@ -199,15 +208,18 @@ def time_text(value: Any) -> str:
     return str(value.start_time if isinstance(value, pd.Period) else value).strip()
 
 
-def as_times(values: Sequence[Any]) -> np.ndarray:
+def as_times(values: Sequence[Any], zone: str = UTC) -> np.ndarray:
     """NaT for each value that is neither a date nor ISO 8601 text."""
-    dates = pd.Series(
-        [text if ISO_DATE.match(text) else None for text in map(time_text, values)], dtype=object
-    )
+    parts = [
+        split_offset(text) if ISO_DATE.match(text) else (None, np.nan) for text in map(time_text, values)
+    ]
+    dates, ahead = pd.Series([text for text, _ in parts], dtype=object), np.array([each for _, each in parts])
     found = pd.to_datetime(dates, format="ISO8601", utc=True, errors="coerce").to_numpy(dtype=TIME, copy=True)
     for position in np.flatnonzero(np.isnat(found) & dates.notna()):  # pandas 2 reads only 1677 to 2262
         with suppress(ValueError, OverflowError):
             found[position] = pd.Timestamp(dt.datetime.fromisoformat(dates[position])).to_datetime64()
+    if zone and (zoned := np.isfinite(ahead)).any():
+        found[zoned] = from_utc(found[zoned] - ahead[zoned].astype("timedelta64[s]"), zone)
     return found
 
 

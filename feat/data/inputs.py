@@ -17,7 +17,7 @@ class Kind(IntEnum):
 class View(StrEnum):
     """How a column's cell becomes a float.
 
-    A gap is a null, NaN, an infinity or the empty text. A time with a zone is read in UTC.
+    A gap is a null, NaN, an infinity or the empty text. A time is read by the clock that `spelling` names.
     """
 
     NUMBER = "number"  # a duration is in days

@@ -15,6 +15,7 @@ from feat.data import cells
 from feat.data.spelling import FIRST_YEAR, GAPS, Holds, Mark, Order, Spelling, key, tidy
 from feat.data.table import NUMERIC, Column
 from feat.data.written import date_parts, read_number, split_unit
+from feat.data.zones import zone_name
 
 FEW_VALUES = 20  # up to so many repeated values such as "3+" or "36 months" are levels
 GLANCE = 1000  # if none of a column's commonest values has the look of a number or a date, it is text
@@ -38,6 +39,7 @@ class Hints:
     order: Order = "ymd"
     given: tuple[str, ...] = ()  # which of "decimal" and "order" the user set, so that cells have no say
     commas_separate: bool = False  # then "1,2" may as well be a list
+    zone: str = ""  # to read all times in, where only their order and their distances matter
 
     def decimal_of(self, texts: Iterable[str]) -> Mark:
         proven = "decimal" not in self.given and proven_decimal(texts, self.commas_separate)
@@ -61,8 +63,10 @@ class Meaning:
 def decide(column: Column, name: str, hints: Hints = NO_HINTS, labels: bool = False) -> Meaning:
     """With `labels`, the column is text unless all of it is numbers or truth values."""
     plain, kind = Spelling(missing=hints.missing), column.dtype.kind
-    if kind in "bM":
-        return Meaning(replace(plain, holds=Holds.BOOLS if kind == "b" else Holds.DATES))
+    if kind == "b":
+        return Meaning(replace(plain, holds=Holds.BOOLS))
+    if kind == "M":
+        return _dates(pd.Series(column).dropna()[:1].tolist(), name, hints)
     if kind in NUMERIC or kind == "m":
         return Meaning(plain)
     if isinstance(column.dtype, pd.CategoricalDtype):
@@ -74,7 +78,7 @@ def decide(column: Column, name: str, hints: Hints = NO_HINTS, labels: bool = Fa
     if filled and all(str(value).strip().lower() in ("true", "false") for value in filled):
         return Meaning(replace(plain, holds=Holds.BOOLS))
     if not labels and any(map(_looks_like_date, glance)) and _are_dates(filled):
-        return _dates([value for value in filled if isinstance(value, str)], name, hints)
+        return _dates(filled, name, hints)
     if any(_is_number(value) or _measure(value) is not None for value in glance):
         return _numbers_or_levels(column, name, hints, filled, labels)
     return as_levels(column, name, hints)
@@ -191,8 +195,13 @@ def _are_dates(filled: Counts) -> bool:
     return _mostly(filled, _where(_looks_like_date, filled))
 
 
-def _dates(texts: list[str], name: str, hints: Hints) -> Meaning:
-    spelling = Spelling(Holds.DATES, hints.missing)
+def _dates(values: Collection[Any], name: str, hints: Hints) -> Meaning:
+    """If they share a zone, later times are converted to it. Otherwise each is read by its own clock."""
+    zones = {zone_name(value) for value in filter(_looks_like_date, islice(values, GLANCE))}
+    spelling = Spelling(
+        Holds.DATES, hints.missing, zone=hints.zone or (zones.pop() if len(zones) == 1 else "")
+    )
+    texts = [value for value in values if isinstance(value, str)]
     unread = np.isnat(cells.as_times(texts))
     local = [text for text, is_odd in zip(texts, unread, strict=True) if is_odd and date_parts(text)]
     if not local:

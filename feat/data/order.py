@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,8 @@ from feat.data import cells
 from feat.data.choose import choose_inputs
 from feat.data.encode import encode, read
 from feat.data.inputs import Input, Kind, View
-from feat.data.meaning import decide
-from feat.data.spelling import Holds
+from feat.data.meaning import Hints, decide
+from feat.data.spelling import UTC, Holds
 from feat.data.splits import RowStructure
 from feat.data.table import Table
 from feat.data.targets import Target
@@ -58,7 +59,7 @@ def resolve_order(
 
 def row_times(table: Table, name: str) -> pd.Series:
     column = table.column(name)
-    spelling = decide(column, name).spelling
+    spelling = decide(column, name, Hints(zone=UTC)).spelling
     try:
         values = read(
             column,
@@ -104,7 +105,8 @@ def find_order(
     }
     if not sureness or sureness[best := max(sureness, key=sureness.__getitem__)] < SURE:
         return None
-    days = read(table.column(best.column), best, lenient=True)
+    in_utc = replace(best, spelling=best.spelling and replace(best.spelling, zone=UTC))
+    days = read(table.column(best.column), in_utc, lenient=True)
     return pd.Series(np.where(np.isfinite(days), days, -np.inf), name=best.column)
 
 

@@ -14,6 +14,7 @@ NUMBER_GAPS = frozenset(
     | {gap.lower() for gap in GAPS}
 )
 ANSWERS = (("yes", "no"), ("y", "n"), ("true", "false"), ("t", "f"))  # ways to write the same two values
+UTC = "UTC"
 FIRST_YEAR = 1940  # of the century in which a year of two digits lies
 
 Mark = Literal["", ".", ","]  # a decimal mark; empty while it is not known
@@ -37,6 +38,7 @@ class Spelling:
     first_year: int = FIRST_YEAR
     aliases: tuple[tuple[str, str], ...] = ()  # another spelling of a value, and that value
     any_case: bool = False  # text matches a level that has the same `key`
+    zone: str = UTC  # whose clock a time that has a zone is read by; empty for its own
 
     def is_gap(self, text: str) -> bool:
         text = text.strip()

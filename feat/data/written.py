@@ -11,7 +11,7 @@ _MONTH_NUMBERS = {name[:cut]: k for k, name in enumerate(_MONTHS.split(), 1) for
 _NAME = rf"(?P<m>{'|'.join(_MONTH_NUMBERS)})\.?"
 _DAY, _YEAR = r"(?P<d>\d\d?)(?:st|nd|rd|th)?", r"(?P<y>\d{4}|\d\d)"
 _TIME = r"(?:[T ,]+(?P<h>\d\d?)(?P<rest>:\d\d(?::\d\d(?:\.\d+)?)?) ?(?:(?P<half>[ap])\.?m\.?)?"
-_TIME += r" ?(?:Z|UTC|GMT)?(?P<zone>[+-]\d\d(?::?\d\d)?)?)?"
+_TIME += r" ?(?P<utc>Z|UTC|GMT)?(?P<zone>[+-]\d\d(?::?\d\d)?)?)?"
 _DATES = [
     re.compile(rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?{form}{_TIME}", re.IGNORECASE | re.ASCII)
     for form in (
@@ -82,4 +82,4 @@ def iso_date(text: str, order: str, first_year: int) -> str:
     if not parts["h"]:
         return date
     hour = int(parts["h"]) % 12 + 12 * (parts["half"] in "pP") if parts["half"] else int(parts["h"])
-    return f"{date}T{hour:02}{parts['rest']}{parts['zone']}"
+    return f"{date}T{hour:02}{parts['rest']}{parts['zone'] or ('Z' if parts['utc'] else '')}"

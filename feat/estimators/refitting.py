@@ -5,13 +5,15 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 
 from feat.data.choose import choose_inputs
 from feat.data.encode import encode
-from feat.data.inputs import Input, Kind
+from feat.data.inputs import DATE_VIEWS, Input, Kind
 from feat.data.prepare import Examples
 from feat.data.table import Table
+from feat.data.zones import zone_of
 from feat.errors import InputError, did_you_mean
 from feat.estimators.parameters import Banded, categorical_columns
 from feat.model.params import is_unsaved
@@ -32,6 +34,7 @@ _UNSET = (
 
 
 def refit(estimator: Any, X: Any, y: Any, sample_weight: Any, drop: Any, add: Any) -> Any:
+    X = _on_its_clock(X, estimator._fit.model.inputs)
     examples = clone(estimator).set_params(order=None)._check_data(X, y, sample_weight, None)
     fitting, notes = _on_these_rows(estimator, _kept(estimator, _texts("drop", drop)), examples)
     formulas = [*fitting, *_texts("add", add)]
@@ -45,6 +48,15 @@ def refit(estimator: Any, X: Any, y: Any, sample_weight: Any, drop: Any, add: An
     model = result.model if formulas else result.front[0]
     schema = replace(twin._schema, notes=(*twin._schema.notes, NOTE, *notes))
     return twin._adopt(schema, replace(result, front=(model,), chosen=0))
+
+
+def _on_its_clock(X: Any, inputs: Sequence[Input]) -> Any:
+    """With times in the zone that the formulas' hours and weekdays are of."""
+    if not isinstance(X, pd.DataFrame):
+        return X
+    zones = {item.column: zone_of(item.spelling) for item in inputs if item.view in DATE_VIEWS}
+    zoned = [name for name in X.select_dtypes("datetimetz") if zones.get(name)]
+    return X.assign(**{name: X[name].dt.tz_convert(zones[name]) for name in zoned}) if zoned else X
 
 
 def _texts(name: str, given: Any) -> list[str]:

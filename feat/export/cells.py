@@ -2,12 +2,14 @@
 
 An engine with readers of its own has a leaf for each way to read a column:
 
-    number, truth (0 or not), seconds (since 1970), code (a level's position, or -1),
-    effect (a level's number in a table), blank (a gap in text), absent (a gap in a column of unknown type)
+    number, truth (0 or not), code (a level's position, or -1), effect (a level's number in a table),
+    blank (a gap in text), absent (a gap in a column of unknown type),
+    seconds (since 1970, in UTC if it has a zone), clock (the same by its own clock), zoned (whether it has one)
 
 One that sees raw cells has the one leaf `cell`, and these:
 
     number, seconds   of a cell or a text; invalid where it cannot be read
+    clock, zoned      of a cell
     text              a cell as text, which is empty for a null
     unless            empty text if the first operand holds, and otherwise the second
     strip, unstop     without white space at both ends; without full stops at the end
@@ -21,7 +23,8 @@ from dataclasses import replace
 from feat.data.cells import TRUTH, gap_codes
 from feat.data.encode import largest_share
 from feat.data.inputs import DATE_VIEWS, Input, View
-from feat.data.spelling import Holds
+from feat.data.spelling import UTC, Holds
+from feat.data.zones import clock_changes, zone_of
 from feat.export.columns import (
     capitals,
     gap_words,
@@ -59,9 +62,23 @@ class Cells:
         return g("not", g("eq", value, 0)) if item.view is View.BOOL else value
 
     def cell(self, item: Input) -> Value:
-        view = View.DAYS if item.view in DATE_VIEWS else item.view  # so that a date is read once
-        op = {View.DAYS: "seconds", View.BOOL: "truth"}.get(view, "number")
-        return self.g(op, data=Input(item.column, view, span=item.span, spelling=item.spelling))
+        if item.view in DATE_VIEWS:
+            return self.time(item)
+        op = "truth" if item.view is View.BOOL else "number"
+        return self.g(op, data=Input(item.column, item.view, span=item.span, spelling=item.spelling))
+
+    def time(self, item: Input) -> Value:
+        """Seconds since 1970 on the model's clock. Few engines know the zones, so a table has its changes."""
+        g, zone = self.g, zone_of(item.spelling)
+        seconds = self.of_time("seconds" if zone else "clock", item)
+        if zone in ("", UTC):
+            return seconds
+        changes, offsets = clock_changes(zone)
+        ahead = self.entry(g("band", seconds, data=tuple(changes)), offsets) if changes else offsets[0]
+        return g("add", seconds, g("where", self.of_time("zoned", item), ahead, 0))
+
+    def of_time(self, op: str, item: Input) -> Value:
+        return self.g(op, data=Input(item.column, View.DAYS, spelling=item.spelling))  # one for all its views
 
     def known(self, item: Input) -> Value:
         g, cell = self.g, self.cell(item)
@@ -140,6 +157,9 @@ class RawCells(CheckedCells):
     def text(self, item: Input) -> Value:
         return self.g("text", self.raw(item))
 
+    def of_time(self, op: str, item: Input) -> Value:
+        return self.g(op, self.raw(item))
+
     def among(self, subject: Value, keys: Iterable[str | float]) -> Value:
         return self.g("among", subject, data=tuple(keys))
 
@@ -150,7 +170,7 @@ class RawCells(CheckedCells):
             word = g("lookup", text, data=tuple(TRUTH), table=tuple(TRUTH.values()))
             value = g("where", self.among(text, TRUTH), word, g("number", text))
         elif item.view in DATE_VIEWS:
-            value = g("seconds", self.raw(item))
+            value = self.time(item)
         else:
             value = g("number", self.raw(item), data=item.spelling if is_dressed(item) else None)
         self._check(item, g("finite", value))

@@ -11,6 +11,7 @@ from openpyxl.utils import get_column_letter
 
 from feat.atomic import replacing
 from feat.data.files.workbook import MAX_TEXT, check_size, text_cell, workbook
+from feat.data.inputs import Input
 from feat.data.spelling import Holds, Spelling
 from feat.export.cells import RawCells
 from feat.export.columns import SPACES, conversions, holds_text
@@ -70,7 +71,7 @@ def to_excel(
     model: Model, path: str | os.PathLike[str], about: str = "", lenient: Collection[str] = ()
 ) -> None:
     """`about` is the model as text, for a sheet of its own."""
-    grid = _Grid(lower(model, Engine("Excel", RawCells, has_infinity=False, names_unread=True), lenient))
+    grid = _Grid(lower(model, Engine("Excel", _SheetCells, has_infinity=False, names_unread=True), lenient))
     needs = conversions(model, "Excel", reads=[Holds.NUMBERS])
     levels, width = len(grid.levels) + 1, len(grid.headings)
     check_size(
@@ -107,6 +108,12 @@ def _write_model(sheet: Any, grid: "_Grid", last: int, are_texts: list[bool]) ->
     sheet.append([text_cell(sheet, heading, bold=True) for heading in grid.headings])
     for row in map(str, range(2, last + 1)):
         sheet.append(blanks + ["=" + text.replace(ROW, row) for text in grid.formulas[inputs:]])
+
+
+class _SheetCells(RawCells):
+    def time(self, item: Input) -> Value:
+        """A spreadsheet's times have no zone."""
+        return self.of_time("seconds", item)
 
 
 class _Grid:

@@ -88,8 +88,10 @@ class _Graph:
         match value.op:
             case "constant":
                 return self.constant([[value.data]])
-            case "number" | "truth" | "seconds":
+            case "number" | "truth" | "seconds" | "clock":
                 return value.data.column
+            case "zoned":
+                return self.constant([[True]], bool)
             case "blank":
                 words = "|".join(map(_escaped, ["", *gap_words(value.data)]))
                 return self._matches(value.data.column, _padded(f"({words})") if value.data.spelling else "")

@@ -173,6 +173,8 @@ class _Writer:
             cells = f"_respelled({column}, {'iso_date' if spelling.order else 'read_number'}, *{how!r})"
         if leaf.op in ("blank", "absent"):
             return f"_blank({cells}{f', {gap_words(item)!r}' if spelling else ''})"
+        if leaf.op == "zoned":
+            return f"_zoned({cells})"
         if leaf.op in ("code", "effect"):
             return f"_{leaf.op}({cells}, {', '.join(map(repr, _levels(leaf)))})"
         values = f"_truth({column}, {TRUTH!r})" if leaf.op == "truth" else f"_{leaf.op}({cells})"

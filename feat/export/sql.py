@@ -8,6 +8,9 @@ from typing import Any
 import sqlglot
 from sqlglot import exp
 
+from feat.data.inputs import Input
+from feat.data.spelling import UTC
+from feat.data.zones import zone_of
 from feat.errors import InputError, did_you_mean
 from feat.export.cells import RawCells
 from feat.export.columns import conversions
@@ -40,7 +43,8 @@ def to_sql(
     parts = table.split(".") if isinstance(table, str) else []
     if not (0 < len(parts) <= 3 and all(parts)):
         raise InputError(f"{table!r} is not a table's name. Give it unquoted, as 'houses' or 'sales.houses'.")
-    lowered = lower(model, Engine("SQL", RawCells, has_infinity=name != "tsql"), lenient)
+    engine = Engine("SQL", _TsqlCells, has_infinity=False) if name == "tsql" else Engine("SQL", RawCells)
+    lowered = lower(model, engine, lenient)
     if not lowered.outputs and not keep:
         raise InputError(
             "No feature was found that helps, so there is nothing to select. Name columns to keep."
@@ -52,6 +56,17 @@ def to_sql(
             "A name or a level has a NUL character, which SQL cannot hold. Remove it and fit again."
         )
     return text
+
+
+class _TsqlCells(RawCells):
+    def time(self, item: Input) -> Value:
+        """A zone's changes would be expanded into every use, so they only check that the clock is its own."""
+        g, converted = self.g, super().time(item)
+        if zone_of(item.spelling) in ("", UTC):
+            return converted
+        clock = self.of_time("clock", item)
+        self.checks.append(g("not", g("le", 1, g("abs", g("sub", clock, converted)))))
+        return clock
 
 
 class _Query:

@@ -55,6 +55,15 @@ _PLAIN_NUMBER = r"^\s*[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?\s*$"
 _POSTGRES_NOT_TEXT = "PG_TYPEOF(a) NOT IN ({})".format(
     ", ".join(f"CAST('{name}' AS REGTYPE)" for name in ("text", "varchar", "bpchar"))
 )
+# These two keep only the instant of a time with a zone, so its own clock is lost.
+_DUCKDB_ZONED = "TYPEOF(a) = 'TIMESTAMP WITH TIME ZONE'"
+_POSTGRES_ZONED = "PG_TYPEOF(a) = CAST('timestamptz' AS REGTYPE)"
+_POSTGRES_SECONDS = "CAST(EXTRACT(EPOCH FROM a) AS DOUBLE PRECISION)"
+# STRFTIME alone would also take a number, a time of day, 'now' and 30 February.
+_SQLITE_SECONDS = (
+    "CASE WHEN DATE(SUBSTR(a, 1, 10), '+0 days') = SUBSTR(a, 1, 10) "
+    "THEN STRFTIME('%s', {}) + (STRFTIME('%f', a) - STRFTIME('%S', a)) END"
+)
 
 # Without an OFFSET on each step, these planners paste a value's formula into every use, over and over.
 FENCES = {"duckdb": "", "sqlite": " LIMIT -1 OFFSET 0", "postgres": " OFFSET 0", "tsql": ""}
@@ -78,7 +87,14 @@ _LOG_POWER = "SIGN(b) * LEAST(GREATEST(ABS(b), 1e-100), 1e100) * LN(a)"
 _NEARLY_LARGEST = 1.797e308  # so that no rounding carries a result past the largest
 _TSQL_TEXT = "CAST(a AS NVARCHAR(4000))"
 _EXACTLY = "COLLATE Latin1_General_100_BIN2"  # the usual collations ignore letter case
+_TSQL_TIME = "SUBSTRING(CONVERT(NVARCHAR(40), a, 126), 11, 30)"
+# Other text than ISO 8601 would be read by the session's language.
+_TSQL_SECONDS = (
+    "CASE WHEN CONVERT(NVARCHAR(40), a, 126) LIKE '____-__-__%' "
+    "THEN DATEDIFF_BIG(MICROSECOND, CAST('1970-01-01' AS {0}), TRY_CAST(a AS {0})) / 1e6 END"
+)
 _TSQL_CONDITIONS = {
+    "zoned": f"TRANSLATE({_TSQL_TIME}, '+-Z', '###') <> {_TSQL_TIME}",
     "lt": "a < b",
     "le": "a <= b",
     "eq": "a = b",
@@ -114,9 +130,8 @@ _TSQL = {op: f"CASE WHEN {test} THEN 1 ELSE 0 END" for op, test in _TSQL_CONDITI
     "number": f"CASE WHEN {_TSQL_TEXT} <> '' THEN TRY_CAST(a AS FLOAT) END",  # or empty text would be 0
     "typed": "CASE WHEN CAST(SQL_VARIANT_PROPERTY(a, 'BaseType') AS VARCHAR(20)) NOT LIKE '%char' "
     "THEN TRY_CAST(a AS FLOAT) END",
-    # Other text than ISO 8601 would be read by the session's language.
-    "seconds": "CASE WHEN CONVERT(NVARCHAR(40), a, 126) LIKE '____-__-__%' THEN DATEDIFF_BIG(MICROSECOND, "
-    "CAST('1970-01-01' AS DATETIMEOFFSET), TRY_CAST(a AS DATETIMEOFFSET)) / 1e6 END",
+    "seconds": _TSQL_SECONDS.format("DATETIMEOFFSET"),
+    "clock": _TSQL_SECONDS.format("DATETIME2"),  # which drops the zone
 }
 _TSQL_PAIRS = {"max": "CASE WHEN a < b THEN b ELSE a END", "min": "CASE WHEN a > b THEN b ELSE a END"}
 
@@ -128,6 +143,8 @@ DIALECTS = {
         "THEN TRY_CAST(a AS DOUBLE) END",  # it would read the code 1_2 as twelve
         "typed": "CASE WHEN TYPEOF(a) <> 'VARCHAR' THEN TRY_CAST(a AS DOUBLE) END",
         "seconds": "EPOCH(a)",
+        "zoned": _DUCKDB_ZONED,
+        "clock": f"CASE WHEN NOT {_DUCKDB_ZONED} THEN EPOCH(a) END",
     },
     "sqlite": _COMMON
     | {
@@ -139,9 +156,11 @@ DIALECTS = {
         # A plain cast would make 20 of the text '20 years', and 0 of empty text.
         "number": "CASE WHEN CAST(a AS REAL) = a OR TYPEOF(a) = 'integer' THEN CAST(a AS REAL) END",
         "typed": "CASE WHEN TYPEOF(a) IN ('integer', 'real') THEN CAST(a AS REAL) END",
-        # STRFTIME alone would also take a number, a time of day, 'now' and 30 February.
-        "seconds": "CASE WHEN DATE(SUBSTR(a, 1, 10), '+0 days') = SUBSTR(a, 1, 10) "
-        "THEN STRFTIME('%s', a) + (STRFTIME('%f', a) - STRFTIME('%S', a)) END",
+        "seconds": _SQLITE_SECONDS.format("a"),
+        "zoned": "SUBSTR(a, 11) GLOB '*[-+Zz]*'",
+        "clock": _SQLITE_SECONDS.format(
+            "CASE WHEN SUBSTR(a, 11) GLOB '*[-+]??:??*' THEN SUBSTR(a, 1, LENGTH(RTRIM(a)) - 6) ELSE a END"
+        ),
     },
     "postgres": _COMMON
     | {
@@ -160,7 +179,9 @@ DIALECTS = {
         "number": f"CASE WHEN {_POSTGRES_NOT_TEXT} OR CAST(a AS TEXT) ~ '{_PLAIN_NUMBER}' "
         "THEN CAST(a AS DOUBLE PRECISION) END",
         "typed": f"CASE WHEN {_POSTGRES_NOT_TEXT} THEN CAST(a AS DOUBLE PRECISION) END",
-        "seconds": "CAST(EXTRACT(EPOCH FROM a) AS DOUBLE PRECISION)",
+        "seconds": _POSTGRES_SECONDS,
+        "zoned": _POSTGRES_ZONED,
+        "clock": f"CASE WHEN NOT {_POSTGRES_ZONED} THEN {_POSTGRES_SECONDS} END",
     },
     "tsql": _COMMON | _TSQL,
 }

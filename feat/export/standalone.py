@@ -109,23 +109,41 @@ def _truth(column, words):
 
 
 def _to_time(cell):
-    """A date, or ISO 8601 text, in UTC."""
-    text, ahead = str(getattr(cell, "start_time", cell)).strip().removesuffix("Z"), 0
+    """A date or ISO 8601 text: what its clock shows, and the seconds by which that is ahead of UTC, or NaN."""
+    text, ahead = str(getattr(cell, "start_time", cell)).strip(), np.nan
+    text = text[:-1] + "+00" if text.endswith("Z") else text
     try:
         sign = max(text.rfind("+"), text.rfind("-"))
         if sign > len("2024-03-31"):
             zone = text[sign + 1 :].replace(":", "")
-            ahead = int(text[sign] + "1") * (60 * int(zone[:2]) + int(zone[2:4] or 0))
+            ahead = int(text[sign] + "1") * (
+                3600 * int(zone[:2]) + 60 * int(zone[2:4] or 0) + int(zone[4:] or 0)
+            )
             text = text[:sign].strip()
-        return np.datetime64(text if text.count("-") == 2 else "NaT", "us") - np.timedelta64(ahead, "m")
+        return np.datetime64(text if text.count("-") == 2 else "NaT", "us"), ahead
     except ValueError:
-        return np.datetime64("NaT", "us")
+        return np.datetime64("NaT", "us"), ahead
+
+
+def _clock(column):
+    """Seconds since 1970, by each cell's own clock."""
+    times = column if column.dtype.kind == "M" else [_to_time(cell)[0] for cell in column]
+    return (np.array(times, dtype="datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "s")
+
+
+def _ahead(column):
+    return np.array(
+        np.nan if column.dtype.kind == "M" else [_to_time(cell)[1] for cell in column], dtype=float
+    )
+
+
+def _zoned(column):
+    return np.isfinite(_ahead(column))
 
 
 def _seconds(column):
-    """Since 1970, in UTC."""
-    times = column if column.dtype.kind == "M" else [_to_time(cell) for cell in column]
-    return (np.array(times, dtype="datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "s")
+    """In UTC, where a cell has a zone."""
+    return _clock(column) - np.nan_to_num(_ahead(column))
 
 
 def _key(text):

@@ -15,6 +15,7 @@ import numpy as np
 from feat.data.inputs import Input, View
 from feat.data.schema import Schema
 from feat.data.subgroups import ANY, MAX_PROTECTED
+from feat.data.zones import is_zone, zone_of
 from feat.errors import InputError
 from feat.model.errors import NORMAL_SCORES
 from feat.model.fairness import Fairness
@@ -177,6 +178,7 @@ def _check_head(head: _Head, classes: tuple[Any, ...]) -> None:
     check(len(set(classes)) == len(classes), "a class is repeated")
     for item in head.inputs:
         check(item.column in columns, "an input reads a column that the schema lacks")
+        check(is_zone(zone := zone_of(item.spelling)), f"this computer knows no time zone {zone!r:.40}")
         check(len(set(map(type, item.levels))) <= 1, "levels must be all text or all numbers")
         check(len(set(item.levels)) == len(item.levels), "a level is repeated")
         check(

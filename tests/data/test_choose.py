@@ -101,9 +101,9 @@ TIMES = ["2024-01-01 00:00", "2024-02-06 12:00", "2024-03-31 18:00"]
     [
         TIMES,
         pd.to_datetime(TIMES),
-        pd.to_datetime(TIMES, utc=True).tz_convert("Asia/Tokyo"),
+        pd.to_datetime(TIMES).tz_localize("Asia/Tokyo"),
         pd.Series([dt.datetime.fromisoformat(text) for text in TIMES], dtype=object),
-        ["2024-01-01T01:00+01:00", "2024-02-06T12:00Z", "2024-03-31T20:00:00+02:00"],
+        ["2024-01-01T00:00+01:00", "2024-02-06T12:00Z", "2024-03-31T18:00:00+02:00"],
     ],
 )
 def test_times_in_any_form_give_the_same_parts(values):

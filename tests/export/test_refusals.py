@@ -78,7 +78,11 @@ TEXT_CELLS = {
     "lenient money": (Spelling(decimal=".", unit="$"), ["3", "free"], ["$1,200.50", "€4"]),
     "comma": (Spelling(decimal=","), [""], ["1.234", "1,5", "1.5", "1.234,5"]),
     "per cent": (Spelling(decimal=".", unit="%"), [""], ["12.5", "12.5%", "0.5"]),
-    "flag": (Spelling(Holds.BOOLS), ["true", " FALSE\xa0", "0", "2", "NA"], ["maybe", "tru"]),
+    "flag": (
+        Spelling(Holds.BOOLS),
+        ["true", " FALSE\xa0", "Yes", "no", "Y", "f", "0", "2", "NA"],
+        ["maybe", "tru"],
+    ),
     "date": (Spelling(Holds.DATES), ["2024-03-31", "2024-03-31 10:30", "", "NaT"], ["soon", "now", "45000"]),
     "local date": (Spelling(Holds.DATES, order="dmy"), ["2024-03-31"], ["03/04/2024", "2024-02-30", "12:00"]),
     "lenient date": (Spelling(Holds.DATES), ["2024-03-31", "soon"], ["2024-03-31 10:30+0100"]),

@@ -76,7 +76,8 @@ def test_a_pickled_estimator_can_be_fitted_further(stored, name):
     model, (fresh, table, target) = joblib.load(stored / f"{name}.joblib"), CASES[name]
     assert model.get_params() == fresh.get_params()
     if isinstance(model, feat.FeatTransformer):
-        assert model.set_params(gens=2).fit(table, target).gain_ > 0.5
+        in_utc = table.assign(seen=table.seen.dt.tz_convert("UTC"))  # whose hours this target follows
+        assert model.set_params(gens=2).fit(in_utc, target).gain_ > 0.5
     else:
         before = model.score(table, target)
         model.set_params(warm_start=True, gens=20).fit(table, target)

@@ -74,7 +74,7 @@ SAME = {
     "month first": with_dates("1/31/24", "2/1/24", "3/2/24"),
     "dots": with_dates("31.01.2024", "01.02.2024", "02.03.2024"),
     "month names": with_dates("31 Jan 2024", "1-Feb-2024", '"March 2, 2024"'),
-    "offsets": with_dates("2024-01-31T01:00+01:00", "2024-02-01T00:00Z", "2024/03/02"),
+    "offsets": with_dates("2024-01-31T00:00+01:00", "2024-02-01T00:00Z", "2024/03/02"),
     "title": "Sales\n\n" + CLEAN,
     "padded titles": "Sales,,,,\nMade on:,2024-05-01,,,\n,,,,\n" + CLEAN,
     "title with a comma": "Sales, by day\n" + SEMICOLONS,
