@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from importlib.resources import files
+from itertools import islice
 
 from feat.data.cells import TRUTH
 from feat.data.encode import largest_share
@@ -192,5 +193,5 @@ def _levels(leaf: Value) -> list[object]:
     levels = list(item.levels) if leaf.op == "code" else dict(zip(item.levels, leaf.table, strict=True))
     if not (spelling and holds_text(item)):
         return [levels]
-    others = {text: k for text, k in spellings(item.levels, spelling).items() if text not in item.levels}
+    others = dict(islice(spellings(item.levels, spelling).items(), len(item.levels), None))
     return [levels, others, spelling.any_case]

@@ -25,6 +25,7 @@ _ALIASES = {"postgresql": "postgres", "mssql": "tsql", "sqlserver": "tsql"}
 _MOST_OPERANDS = 50
 _NAMES_IN_A_BATCH = 1_000
 _MOST_CASES = 500  # a CASE tries each in turn, so a longer table is joined
+_MOST_VALUES = 10_000  # in one list. From 32,768, SQLite miscounts them and makes no index
 _MOST_IDENTIFIERS = 65_535  # and constants, in one of SQL Server's expressions
 
 
@@ -120,8 +121,10 @@ class _Query:
             name, columns = f"{step}_table{count}", [f"{self.names[value]}_number" for value in own]
             self.joined |= dict(zip(own, columns, strict=True))
             rows = zip(map(self._key, keys), *(map(_literal, value.table) for value in own), strict=True)
-            lines = ",\n".join(f"  ({', '.join(map(self.writer.sql, row))})" for row in rows)
-            steps.append(f"{name}(entry, {', '.join(columns)}) AS (VALUES\n{lines}\n)")
+            lines = [f"  ({', '.join(map(self.writer.sql, row))})" for row in rows]
+            parts = (",\n".join(lines[k : k + _MOST_VALUES]) for k in range(0, len(lines), _MOST_VALUES))
+            listed = " UNION ALL ".join(f"SELECT * FROM (VALUES\n{part}\n) AS part" for part in parts)
+            steps.append(f"{name}(entry, {', '.join(columns)}) AS ({listed})")
             joins += f"\nLEFT JOIN {name} ON {name}.entry = {self.names[subject]}"
         return joins
 

@@ -3,7 +3,7 @@
 Conditions are numbers, 0 or 1, as they are in the model.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
 
 import numpy as np
@@ -56,7 +56,7 @@ def to_sympy(model: Model) -> sp.Expr | list[sp.Expr]:
     converter = Converter(model.inputs)
     features = [converter.convert(feature.expression) for feature in model.features]
     outputs = [
-        converter.finish(sp.Add(number(intercept), *map(sp.Mul, map(number, coef), features)))
+        converter.finish(number(intercept) + _weighted_sum(coef, features))
         for coef, intercept in zip(model.coef, model.intercept, strict=True)
     ]
     return outputs if len(outputs) > 1 else outputs[0]
@@ -116,7 +116,7 @@ class Converter:
         """A sum of indicators, one for each level or band. In a cross table, each has a sum of its own."""
         *rows, columns = map(self._indicators, node.children)
         table = np.reshape(node.table, (-1, len(columns)))
-        sums = [sp.Add(*map(sp.Mul, map(number, row), columns)) for row in table]
+        sums = [_weighted_sum(row, columns) for row in table]
         return sp.Add(*map(sp.Mul, rows[0], sums)) if rows else sums[0]
 
     def _indicators(self, axis: Expr) -> list[sp.Expr]:
@@ -159,6 +159,12 @@ class Converter:
         return sp.exp(placeholder)
 
 
+def _weighted_sum(weights: Iterable[float], terms: Iterable[sp.Expr]) -> sp.Expr:
+    """SymPy would examine every term of a long table before it multiplied that by 0."""
+    pairs = zip(weights, terms, strict=False)
+    return sp.Add(*(term if weight == 1 else number(weight) * term for weight, term in pairs if weight))
+
+
 def _abs(a: sp.Expr) -> sp.Expr:
     """Left unevaluated: symbols may be complex to SymPy, which would write Abs(exp(x)) as exp(re(x))."""
     return abs(a) if a.is_Number else sp.Abs(-a if a.could_extract_minus_sign() else a, evaluate=False)
@@ -169,7 +175,7 @@ def _hinges(x: sp.Expr, knots: Sequence[float], table: Sequence[float]) -> sp.Ex
     held = sp.Min(x, number(knots[-1]), evaluate=False)
     bends = np.diff(np.diff(table) / np.diff(knots), prepend=0)
     hinges = (sp.Max(0, held - number(knot), evaluate=False) for knot in knots)
-    return sp.Add(number(table[0]), *map(sp.Mul, map(number, bends), hinges))
+    return number(table[0]) + _weighted_sum(bends, hinges)
 
 
 def _exact(difference: sp.Expr) -> sp.Expr:

@@ -236,7 +236,7 @@ def _comparison(node: Expr, inputs: Sequence[Input]) -> tuple[str, str, str]:
     if node.op != Op.SPLIT_C:
         return left, COMPARISONS[node.op], right[0]
     levels = inputs[node.children[0].column].levels
-    if node.w1 in range(len(levels)):
+    if node.w1 % 1 == 0 and 0 <= node.w1 < len(levels):
         return left, "==", level_name(levels[int(node.w1)])
     return f"code({left})", "==", number(node.w1)
 

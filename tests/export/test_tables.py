@@ -1,5 +1,7 @@
 """Curves, cross tables, slopes and long tables have `predict`'s value in every export."""
 
+import sqlite3
+from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -126,6 +128,14 @@ def long_table(count):
 
 def test_a_long_table_keeps_its_values_and_the_order_of_the_rows(run):
     assert_same(run, *long_table(600))
+
+
+def test_sqlite_indexes_a_very_long_table():
+    inputs = [Input("key", View.CATEGORY, levels=tuple(map(float, range(33_000))))]
+    query = to_sql(model_of([effect(0, [1.0] * 33_000)], inputs=inputs))
+    with closing(sqlite3.connect(":memory:")) as connection:
+        connection.execute("CREATE TABLE data (key)")
+        assert "AUTOMATIC" in str(connection.execute(f"EXPLAIN QUERY PLAN {query}").fetchall())
 
 
 def test_onnx_divides_a_long_table_among_patterns():
