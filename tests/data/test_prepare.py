@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy import sparse
 
+from feat import FeatClassifier, FeatRegressor
 from feat.data import screen
 from feat.data.inputs import Input, View
 from feat.data.prepare import Examples, prepare
@@ -138,3 +139,17 @@ def test_a_wide_table_keeps_lines_parabolas_gaps_levels_and_what_is_wanted(monke
     assert len(inputs) == 32
     assert {"c250", "c260", "tree", "c299"} < {source.column for source in inputs}
     assert Input("c270", View.MISSING) in inputs
+
+
+@pytest.mark.parametrize("kind", ["numbers", "flags", "classes", "gaps", "very wide"])
+def test_two_columns_that_matter_only_as_a_product_pass_the_screen(generator, kind, monkeypatch):
+    X = generator.normal(size=(500, 2000))
+    X = np.sign(X) if kind == "flags" else X
+    y = X[:, 700] * X[:, 1900] + 0.3 * generator.normal(size=500)
+    if kind == "gaps":
+        X[generator.random(X.shape) < 0.05] = np.nan
+    if kind == "very wide":  # so that there is no time to try every pair
+        monkeypatch.setattr("feat.data.screen.PAIR_WORK", 500 * 100**2)
+    fit = FeatClassifier if kind == "classes" else FeatRegressor
+    model = fit(gens=0, n_jobs=1).fit(X, y > 0 if kind == "classes" else y)
+    assert {"x700", "x1900"} <= {source.column for source in model._fit.model.inputs}
