@@ -8,12 +8,11 @@ import numpy as np
 import pandas as pd
 
 from feat.boosting.groups import Statistic, group_input
-from feat.data.choose import MAX_LEVELS, with_more_levels
 from feat.data.encode import filled, read
 from feat.data.inputs import Input, Kind, View
 from feat.data.prepare import Examples, check_size, choose_all_inputs, choose_rows
 from feat.data.schema import Schema
-from feat.data.screen import Screen
+from feat.data.screen import Screen, best
 from feat.data.splits import Fold, RowStructure, Splits, nested_folds
 from feat.data.table import Table
 from feat.errors import InputError
@@ -53,11 +52,12 @@ class Study:
         return np.reshape([each.values(columns, len(self.y)) for each in features], (-1, len(self.y)))
 
     def possible_statistics(self) -> Iterator[Statistic]:
-        for item in self.inputs:
+        for item, own in zip(self.inputs, self.columns, strict=True):
             if item.kind is not Kind.CATEGORY or len(item.levels) < FEWEST_LEVELS:
                 continue
-            if len(item.levels) == MAX_LEVELS:
-                item = with_more_levels(item, self.table.column(item.column), MOST_GROUPS)
+            if len(item.levels) > MOST_GROUPS:
+                sizes = np.bincount(own[own >= 0].astype(np.intp), minlength=len(item.levels))
+                item = replace(item, levels=tuple(item.levels[k] for k in best(sizes, MOST_GROUPS)))
             levels = self._read(item, self.rows).astype(np.intp)
             yield Statistic(group_input(item), levels)
             for other, values in zip(self.inputs, self.unfilled, strict=False):

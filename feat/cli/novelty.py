@@ -22,7 +22,7 @@ class Novelty:
         views = (View.CATEGORY, View.NUMBER, View.DAYS)
         self._inputs = [item for item in model.inputs if item.column in used and item.view in views]
         groups = {item.column: replace(item, view=View.CATEGORY) for item in model.inputs if item.table}
-        self._inputs = [groups.get(item.column, item) for item in self._inputs]  # they may know more levels
+        self._inputs = [groups.get(item.column, item) for item in self._inputs]  # they may know fewer levels
         self._columns = sorted(used)
         self._rows = self._empty = 0
         self._counts = {NEW: Counter[str](), OUTSIDE: Counter[str]()}

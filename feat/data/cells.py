@@ -9,6 +9,7 @@ import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from decimal import Decimal
+from functools import lru_cache
 from numbers import Real
 from typing import Any
 
@@ -148,7 +149,7 @@ def _seconds(times: np.ndarray) -> np.ndarray:
 def texts(column: Column, spelling: Spelling, levels: Sequence[str | float] = ()) -> np.ndarray:
     """Objects: None at a gap, and for another spelling of a level or of a value, that one."""
     codes, values = distinct(column, spelling)
-    find, usual = _finder(levels, spelling), dict(spelling.aliases)
+    find, usual = _finder(tuple(levels), spelling), dict(spelling.aliases)
     found = (levels[k] if (k := find(value)) >= 0 else usual.get(value, value) for value in values)
     return np.fromiter([*found, None], dtype=object)[codes]
 
@@ -160,10 +161,13 @@ def level_numbers(
     if spelling and spelling.decimal is not None:
         column = numbers(column, "", True, spelling)
     codes, values = distinct(column)
-    return _spread(np.array(list(map(_finder(levels, spelling), values)), dtype=np.float64), codes, -1.0)
+    return _spread(
+        np.array(list(map(_finder(tuple(levels), spelling), values)), dtype=np.float64), codes, -1.0
+    )
 
 
-def _finder(levels: Sequence[str | float], spelling: Spelling | None) -> Callable[[Any], int]:
+@lru_cache(64)  # with many levels, making one takes far longer than predicting a few rows
+def _finder(levels: tuple[str | float, ...], spelling: Spelling | None) -> Callable[[Any], int]:
     by_text = spellings(levels, spelling)
     by_key = {key(text): k for text, k in reversed(by_text.items())} if spelling and spelling.any_case else {}
     by_number = {as_number(level): position for position, level in enumerate(levels)}

@@ -19,7 +19,9 @@ from feat.data.written import date_parts, split_unit
 from feat.errors import InputError
 
 MAX_LEVELS = 100_000
-MIN_LEVEL_ROWS = 5  # fewer in a table of under 100 rows
+MIN_LEVEL_ROWS = 5  # a level with fewer is rare; in a table of under 100 rows it needs fewer
+# Rare levels are left out as slips, unless there are so many and they hold this share of the rows.
+MANY_RARE, RARE_SHARE = 20, 0.02
 
 _SUBJECTS = "patient|subject|subj|participant|respondent|customer|cust|client|user|store|firm"
 _OWNERS = (
@@ -183,13 +185,18 @@ def _levels(column: Column, name: str, spelling: Spelling) -> Offer:
         levels = list(dict.fromkeys(_plain([level for level in declared.tolist() if str(level).strip()])))
     else:
         counts = pd.Series(np.bincount(codes[codes >= 0])).groupby(_plain(values)).sum()
-        common = counts[counts >= np.clip(len(codes) // 20, 2, MIN_LEVEL_ROWS)].nlargest(MAX_LEVELS)
-        if common.empty or (2 * len(counts) > counts.sum() > 2 * common.sum()):
+        rare, rows = counts[counts < np.clip(len(codes) // 20, 2, MIN_LEVEL_ROWS)], counts.sum()
+        if rows <= 2 * len(counts) and 2 * rare.sum() > rows:
             return IDENTIFIER
-        levels = sorted(common.index.tolist())
-        if len(common) == MAX_LEVELS < len(counts):
+        has_long_tail = len(rare) >= MANY_RARE and rare.sum() > RARE_SHARE * rows
+        named = counts if has_long_tail else counts.drop(rare.index)
+        if named.empty:
+            return IDENTIFIER
+        levels = sorted(named.nlargest(MAX_LEVELS).index.tolist())
+        if len(named) > MAX_LEVELS:
             note = (
-                f"Column {name!r} has {len(counts):,} levels; formulas can name the {MAX_LEVELS} most common."
+                f"Column {name!r} has {len(counts):,} levels, and the limit is {MAX_LEVELS:,}. "
+                "The rarest count as new ones."
             )
     missing = (Input(name, View.MISSING),) if has_gaps and len(values) > 1 else ()
     return Offer((Input(name, View.CATEGORY, levels=tuple(levels)), *missing), note)
@@ -200,13 +207,3 @@ def _plain(values: list[Any]) -> list[Any]:
     if all(isinstance(value, cells.NUMBER_TYPES) and abs(float(value)) < 2**53 for value in values):
         return [float(value) for value in values]
     return [cells.as_text(value) for value in values]
-
-
-def with_more_levels(category: Input, column: Column, most: int) -> Input:
-    """With up to `most` of the column's common levels, for a use that does not name them one by one."""
-    codes, values = cells.distinct(column, category.spelling)
-    counts = pd.Series(np.bincount(codes[codes >= 0], minlength=len(values))).groupby(_plain(values)).sum()
-    others = counts[counts >= MIN_LEVEL_ROWS].drop(list(category.levels), errors="ignore")
-    return replace(
-        category, levels=(*category.levels, *others.nlargest(most - len(category.levels)).index.tolist())
-    )

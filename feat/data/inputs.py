@@ -61,7 +61,8 @@ class Input:
 
     def spelled(self, spelling: Spelling) -> "Input":
         """With its column's spelling, less the aliases of values that no formula can name."""
-        aliases = tuple(pair for pair in spelling.aliases if pair[1] in self.levels)
+        levels = set(self.levels)
+        aliases = tuple(pair for pair in spelling.aliases if pair[1] in levels)
         return replace(self, spelling=replace(spelling, aliases=aliases))
 
     @property

@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from feat.data.choose import MAX_LEVELS, choose_inputs
+from feat.data.choose import choose_inputs
 from feat.data.encode import encode
 from feat.data.inputs import Input, View
 from feat.data.table import as_table
@@ -59,10 +59,15 @@ def test_numbers_named_as_categories_are_levels():
     assert offer([2**60, 2**60 + 1] * 5, categorical=True).inputs[0].levels == (str(2**60), str(2**60 + 1))
 
 
-def test_only_the_most_common_levels_are_offered():
+def test_past_the_limit_the_most_common_levels_are_offered(monkeypatch):
+    monkeypatch.setattr("feat.data.choose.MAX_LEVELS", 250)
     given = offer([f"v{i}" for i in range(400) for _ in range(6 if i < 150 else 9)])
-    assert set(given.inputs[0].levels) == {f"v{i}" for i in range(150, 150 + MAX_LEVELS)}
-    assert "400 levels" in given.note
+    assert set(given.inputs[0].levels) == {f"v{i}" for i in range(150, 400)}
+    assert "400 levels, and the limit is 250" in given.note
+
+
+def test_a_long_tail_of_rare_levels_is_offered_whole():
+    assert len(offer([f"v{i}" for i in range(1000) for _ in range(1 + i % 4)]).inputs[0].levels) == 1000
 
 
 @pytest.mark.parametrize(
@@ -72,6 +77,7 @@ def test_only_the_most_common_levels_are_offered():
         ("c", [[i] for i in range(50)], "free text"),
         ("patient_id", range(50), "identifiers"),
         ("PassengerId", range(50), "identifiers"),
+        ("order_id", [*range(200), *range(200)], "identifiers"),
         ("c", [3.0] * 9, "constant"),
         ("c", ["a"] * 9, "constant"),
         ("c", [None] * 9, "empty"),
