@@ -109,7 +109,10 @@ def _check_parameters(model: dict[str, Any], task: str | None) -> None:
 
 def _encoded(estimator: Estimator, part: Part) -> Rows:
     model, lenient = estimator._result.model, estimator._schema.lenient
-    return encode_rows(model, as_table(part.X), part.y, part.weights, lenient, groups=part.clusters)
+    rows = encode_rows(
+        model, as_table(part.X), part.y, part.weights, lenient, None, part.clusters, part.order
+    )
+    return replace(rows, class_weights=estimator._sample.class_weights if estimator._sample else None)
 
 
 def _evidence_unless_interrupted(estimator: Estimator, learned: Rows, test: Part | None) -> Evidence:

@@ -49,6 +49,7 @@ class Prepared:
     groups: np.ndarray | None
     held: np.ndarray | None = None  # whether it is held out from the search; those rows come last
     first_copy: np.ndarray | None = None  # the first row that equals it, where copies are no new evidence
+    order: np.ndarray | None = None  # when it happened
 
     def distinct(self, seen: int) -> tuple[Training, int]:
         """With a copied row once, at its copies' weight; and how many the first `seen` rows become."""
@@ -124,6 +125,7 @@ def prepare(
         None if groups is None else groups[order],
         held if holds_out else None,
         first_copies(hashes, [*columns, *targets]),
+        None if examples.order is None else examples.order.to_numpy()[rows],
     )
 
 
@@ -242,11 +244,12 @@ def choose_all_inputs(
     if len(names) < len(whole.names) or len(inputs) > limit:
         notes.append(
             f"Of {len(whole.names):,} columns, the search saw the {min(len(inputs), limit)} inputs that are "
-            "most related to the target on their own."
+            "most related to the target, alone or in a product."
         )
     if len(inputs) > limit:
+        spared = {*wanted, *screen().paired}
         scores = [
-            np.inf if each.column in wanted else screen().input(encode(table, each, lenient), each.kind)
+            np.inf if each.column in spared else screen().input(encode(table, each, lenient), each.kind)
             for each in inputs
         ]
         inputs = [inputs[position] for position in best(np.array(scores), limit)]

@@ -10,13 +10,14 @@ import numpy as np
 from scipy.special import expit
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.linear_model import LogisticRegression, RidgeCV
-from sklearn.model_selection import KFold
 from threadpoolctl import threadpool_limits
 
 from feat.data.inputs import Input, Kind
+from feat.data.splits import RowStructure, fold_numbers
 from feat.inference.families import Family, Job, objective
 from feat.inference.newton import minimise
 from feat.model.fitted import MAX_EXPONENT, Model
+from feat.report.level_means import is_one_hot, with_level_means
 from feat.report.rows import Rows
 
 BASELINE_NAMES = {
@@ -54,7 +55,9 @@ def baseline_predictions(model: Model, family: Family, train: Rows, test: Rows) 
     """For each baseline, fitted on `train`, what `Rows.predicted_by` gives for the model on `test`.
     Every regression has ridge among them, whether or not that is its rival."""
     train = train.sample(row_limit(model.inputs))
-    train = replace(train, weights=train.weights / train.weights.mean())
+    weights = train.weights if train.class_weights is None else train.weights * train.class_weights[train.y]
+    train = replace(train, weights=weights / weights.mean())
+    model, train, test = with_level_means(model, family, train, test)
     batches = np.array_split(np.arange(len(test)), 1 + len(test) * _width(model.inputs) // BATCH_CELLS)
     threads = 1 if train.columns.size < THREADED_CELLS else None
     # A baseline that has not converged is still a fair one, and the user can do nothing about it.
@@ -66,16 +69,23 @@ def baseline_predictions(model: Model, family: Family, train: Rows, test: Rows) 
         }
 
 
-def held_out_predictions(model: Model, family: Family, rows: Rows) -> dict[str, np.ndarray]:
-    """Each row as predicted by baselines that were fitted on other rows."""
-    folds = list(KFold(min(FOLDS, len(rows)), shuffle=True, random_state=0).split(rows.weights))
+def held_out_predictions(model: Model, family: Family, rows: Rows) -> tuple[Rows, dict[str, np.ndarray]]:
+    """Rows, each as predicted by baselines that were fitted on other groups, or on earlier rows.
+
+    Nothing comes before the earliest period, so its rows are left out.
+    """
+    is_forward = rows.order is not None
+    numbers = fold_numbers(RowStructure(len(rows), None, rows.groups, rows.order), FOLDS + is_forward, 0)
+    masks = ((numbers < k if is_forward else numbers != k, numbers == k) for k in np.unique(numbers))
+    if not (folds := [(np.flatnonzero(train), np.flatnonzero(test)) for train, test in masks if train.any()]):
+        return rows, {}
     parts = [baseline_predictions(model, family, rows.take(train), rows.take(test)) for train, test in folds]
-    order = np.argsort(np.concatenate([test for _, test in folds]))
-    return {name: np.vstack([part[name] for part in parts])[order] for name in parts[0]}
+    tested = rows.take(np.concatenate([test for _, test in folds]))
+    return tested, {name: np.vstack([part[name] for part in parts]) for name in parts[0]}
 
 
 def _width(inputs: Sequence[Input]) -> int:
-    return sum(len(item.levels) or 1 for item in inputs)
+    return sum(len(item.levels) if is_one_hot(item) else 1 for item in inputs)
 
 
 def _fitted(model: Model, family: Family, train: Rows) -> dict[str, Predict]:
@@ -102,7 +112,9 @@ def _design(model: Model, train: Rows) -> Predict:
     def design(rows: Rows) -> np.ndarray:
         return np.column_stack(
             [
-                values[:, None] == np.arange(len(item.levels)) if item.levels else (values - centre) / scale
+                values[:, None] == np.arange(len(item.levels))
+                if is_one_hot(item)
+                else (values - centre) / scale
                 for item, values, centre, scale in zip(
                     model.inputs, rows.columns, centres, scales, strict=True
                 )

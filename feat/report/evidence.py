@@ -41,10 +41,13 @@ def on_new_rows(
 
 def on_training_rows(model: Model, family: Family, rows: Rows) -> Evidence:
     """Boosting all but memorises the rows it learns from, so the baselines are cross-validated."""
-    predictions = held_out_predictions(model, family, rows) if len(rows) > 1 else {}
+    rows, predictions = held_out_predictions(model, family, rows)
+    how = (
+        f"{FOLDS}-fold cross-validation" if rows.order is None else "predicting each period from those before"
+    )
     caveat = (
         "These are training rows: the formula has seen them, so expect less on new ones. The baselines are "
-        f"scored by {FOLDS}-fold cross-validation on the same rows, so the comparison flatters the formula."
+        f"scored on the same rows by {how}, so the comparison flatters the formula."
     )
     return _evidence(model, family, rows, "training", predictions, caveat)
 

@@ -11,6 +11,7 @@ from feat.atomic import replacing
 from feat.data.inputs import Input, View
 from feat.model.fitted import Link, Model, Result
 from feat.model.text import describe
+from feat.program.tables import blank
 from feat.program.text import formula, without_backticks
 from feat.report import mathml
 from feat.report.baselines import BASELINE_NAMES
@@ -67,6 +68,7 @@ def render(result: Result, evidence: Evidence | None, notes: Sequence[str], sett
             model=model,
             result=result,
             equations=[mathml.equation(model, i) for i in range(len(model.intercept))[:MOST_OUTPUTS]],
+            term_count=len({blank(model.features[i].expression) for i in model.terms}),
             tables=table_cards(model),
             offset=next((formula(f.expression, model.inputs) for f in model.features if f.is_offset), ""),
             constraints=_constraints(model),
@@ -106,10 +108,13 @@ def _constraints(model: Model) -> list[str]:
 
 def _quality(model: Model, evidence: Evidence) -> dict[str, Any]:
     predicted = evidence.rows.predicted_by(model)
-    contenders = {"this formula": evidence.scores}
-    contenders |= {BASELINE_NAMES[name]: scores for name, scores in evidence.rivals.items()}
+    ours, theirs = (", which has seen them", ", cross-validated") if evidence.kind == "training" else ("", "")
+    contenders = {f"this formula{ours}": evidence.scores}
+    contenders |= {f"{BASELINE_NAMES[name]}{theirs}": scores for name, scores in evidence.rivals.items()}
     return {
         "rows": f"{len(evidence.rows):,} {evidence.kind} rows",
+        "headline": show_score(*next(iter(evidence.scores.items()))),
+        "has_boosting": "boosting" in evidence.rivals,
         "caveat": evidence.caveat,
         "verdict": evidence.verdict,
         "headings": [SCORE_NAMES[name] for name in evidence.scores],

@@ -26,6 +26,8 @@ class Rows:
     weights: np.ndarray
     offset: np.ndarray = None  # type: ignore[assignment]  # each row's; zeros by default
     groups: np.ndarray | None = None  # rows with one number may be alike, so intervals count them together
+    order: np.ndarray | None = None  # when each row happened
+    class_weights: np.ndarray | None = None  # a factor for each class, which fits heed and scores do not
 
     def __post_init__(self) -> None:
         if self.offset is None:
@@ -35,8 +37,9 @@ class Rows:
         return len(self.weights)
 
     def take(self, rows: np.ndarray) -> "Rows":
-        groups = None if self.groups is None else self.groups[rows]
-        return Rows(self.columns[:, rows], self.y[rows], self.weights[rows], self.offset[rows], groups)
+        groups, order = (None if each is None else each[rows] for each in (self.groups, self.order))
+        own = self.columns[:, rows], self.y[rows], self.weights[rows], self.offset[rows]
+        return Rows(*own, groups, order, self.class_weights)
 
     def known(self) -> "Rows":
         """Without the rows of a class that the model never saw."""
@@ -55,11 +58,15 @@ class Rows:
 def training_sample(prepared: Prepared) -> Rows:
     """A copy of the first training rows, which are in a shuffled order."""
     training = prepared.training
+    offset = sum(training.offsets, np.zeros(len(training)))
     rows = Rows(
-        training.columns, training.y, prepared.sample_weights, sum(training.offsets, np.zeros(len(training)))
+        training.columns, training.y, prepared.sample_weights, offset, prepared.groups, prepared.order
     )
     rows = rows.take(np.arange(min(len(rows), SAMPLE_ROWS)))
-    return replace(rows, columns=np.asarray(rows.columns, float))
+    factors = None
+    if training.classes:
+        factors = np.bincount(training.y, training.weights) / np.bincount(training.y, prepared.sample_weights)
+    return replace(rows, columns=np.asarray(rows.columns, float), class_weights=factors)
 
 
 def encode_rows(
@@ -70,6 +77,7 @@ def encode_rows(
     lenient: Collection[str] = (),
     only: list[int] | None = None,
     groups: Any = None,
+    order: Any = None,
 ) -> Rows:
     """Rows of weight 0 are left out. With `only`, the other inputs are not read, and are 0."""
     weights = sample_weights(weights, len(table))
@@ -94,4 +102,5 @@ def encode_rows(
         columns[number] = encode(table, model.inputs[number], lenient)
     numbered = None if groups is None else pd.factorize(groups)[0]
     rows = Rows(columns, answers, np.ones(len(table)), model.offset(columns, len(table)), numbered)
+    rows = rows if order is None else replace(rows, order=np.asarray(order))
     return rows if weights is None else replace(rows, weights=weights).take(np.flatnonzero(weights))

@@ -33,22 +33,30 @@ def _card(model: Model, table: Table) -> dict[str, Any]:
     )
     axes = [without_backticks(formula(axis, model.inputs)) for axis in table.axes]
     values, outputs = table.values[:MOST_OUTPUTS], table.outputs[:MOST_OUTPUTS]
+    largest = abs(values).max(
+        axis=None if model.classes else 1, keepdims=True
+    )  # each target has its own unit
+    shades = values / np.where(largest > 0, largest, 1)
     if len(axes) == 2 and values.shape[1] <= MOST_CELLS:
         grids = [
-            _grid(output, axes, labels, own.reshape(len(labels[0]), -1))
-            for output, own in zip(outputs or [""], values, strict=True)
+            _grid(output, axes, labels, own.reshape(len(labels[0]), -1), tints.reshape(len(labels[0]), -1))
+            for output, own, tints in zip(outputs or [""], values, shades, strict=True)
         ]
     else:
         cells = list(dict.fromkeys(cell for own in values for cell in shown_cells(own, MOST_CELLS)))
         rows = [cell_label(labels, cell) for cell in cells]
-        grids = [_grid("", [", ".join(axes)], [rows, outputs or ["number"]], values[:, cells].T)]
+        grids = [
+            _grid(
+                "", [", ".join(axes)], [rows, outputs or ["number"]], values[:, cells].T, shades[:, cells].T
+            )
+        ]
     is_curve = table.term.op == Op.CURVE
     return {
         "name": name,
         "meaning": _meaning(table),
         "plots": _plots(model, table, name, axes[0]) if is_curve else [],
         "grids": grids,
-        "is_wide": len(grids[0]["headings"]) > WIDEST,
+        "is_wide": len(grids) > 1 or len(grids[0]["headings"]) > WIDEST,
     }
 
 
@@ -65,11 +73,12 @@ def _meaning(table: Table) -> str:
     return f"{text}."
 
 
-def _grid(caption: str, axes: list[str], labels: list[list[str]], values: np.ndarray) -> dict[str, Any]:
-    """A cross table's longer side goes down the page. A cell's shade is its share of the largest size."""
+def _grid(
+    caption: str, axes: list[str], labels: list[list[str]], values: np.ndarray, shades: np.ndarray
+) -> dict[str, Any]:
+    """A cross table's longer side goes down the page."""
     if len(axes) == 2 and values.shape[1] > values.shape[0]:
-        axes, labels, values = axes[::-1], labels[::-1], values.T
-    shades = values / (abs(values).max() or 1)
+        axes, labels, values, shades = axes[::-1], labels[::-1], values.T, shades.T
     return {
         "caption": caption,
         "corner": f"{axes[0]} ↓ {axes[1]} →" if len(axes) == 2 else axes[0],

@@ -1,9 +1,12 @@
 import pickle
+import re
 
+import numpy as np
 import pytest
 
 import feat
 from feat.errors import InputError
+from tests.fits import classify, noise, table
 
 
 def page_of(model, folder, *rows):
@@ -15,6 +18,16 @@ def test_after_a_fit_the_report_says_that_its_rows_are_training_rows(regressor, 
     page = page_of(regressor.select(-1), tmp_path)
     assert f"<b>{regressor.select(-1).score(*problem):.3f}</b> on 500 training rows" in page
     assert "flatters the formula" in page and "boosting" in page and "pop_size=32" in page
+    assert "this formula, which has seen them" in page and "ridge, cross-validated" in page
+
+
+def test_the_baselines_have_the_fit_s_class_weights_and_its_order(tmp_path):
+    X = table(600).assign(week=np.arange(600))
+    model = classify(X, X.x0 + 2 * noise(600) > 4, gens=0, class_weight="balanced", order="week")
+    page = page_of(model, tmp_path)
+    balanced = re.search(r"<td>logistic regression.*>([\d.]+)</td></tr>", page)[1]
+    assert float(balanced) > 0.62  # without the weights it hardly ever predicts the rare class
+    assert "each period from those before" in page and "450 training rows" in page
 
 
 def test_a_saved_model_holds_no_rows_until_it_is_given_some(regressor, problem, tmp_path):

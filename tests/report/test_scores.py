@@ -5,9 +5,10 @@ import pytest
 from scipy.stats import ttest_rel
 from sklearn import linear_model, metrics
 
+from feat.data.inputs import Input, View
 from feat.inference.families import Family, Job
 from feat.model.fitted import Link
-from feat.program.expression import column
+from feat.program.expression import column, effect
 from feat.report.baselines import baseline_predictions, held_out_predictions
 from feat.report.rows import Rows
 from feat.report.scores import score
@@ -91,13 +92,34 @@ def test_baselines_use_categories_and_any_scale():
 def test_cross_validated_baselines_claim_no_skill_on_noise_and_bear_a_class_of_one_row():
     model = model_of([column(0)], np.ones((3, 1)), link=Link.SOFTMAX, classes=("a", "b", "c"))
     rows = Rows(COLUMNS, np.append(RNG.integers(2, size=299), 2), np.ones(300))
-    assert (
-        max(
-            score(CLASSES, rows, each)["accuracy"]
-            for each in held_out_predictions(model, CLASSES, rows).values()
-        )
-        < 0.62
-    )
+    tested, predictions = held_out_predictions(model, CLASSES, rows)
+    assert len(tested) == 300
+    assert max(score(CLASSES, tested, each)["accuracy"] for each in predictions.values()) < 0.62
+
+
+@pytest.mark.parametrize("structure", ["groups", "order"])
+def test_cross_validated_baselines_cannot_copy_a_row_s_neighbours(structure):
+    columns, runs = COLUMNS.copy(), np.arange(300) // 10
+    columns[0] = runs
+    y = np.random.default_rng(0).normal(size=30)[runs, None]
+    shuffled = Rows(columns, y, np.ones(300))
+    found = [
+        held_out_predictions(model_of([column(0)]), MEAN, each)
+        for each in (shuffled, replace(shuffled, **{structure: runs}))
+    ]
+    copied, honest = (score(MEAN, tested, predictions["boosting"])["r2"] for tested, predictions in found)
+    assert copied > 0.3 and honest < 0.1
+
+
+def test_baselines_read_a_category_of_many_levels():
+    rng = np.random.default_rng(0)
+    shops = rng.integers(500, size=4000)
+    y = rng.normal(size=500)[shops] + 0.5 * rng.normal(size=4000)
+    rows = Rows(1.0 * shops[None], y[:, None], np.ones(4000))
+    model = model_of([effect(0, [0] * 500)], inputs=[Input("shop", View.CATEGORY, levels=tuple(range(500)))])
+    test = rows.take(np.r_[3000:4000])
+    predicted = baseline_predictions(model, MEAN, rows.take(np.r_[:3000]), test)
+    assert min(score(MEAN, test, each)["r2"] for each in predicted.values()) > 0.7
 
 
 def test_boosting_does_not_diverge_on_a_rare_class():
