@@ -4,7 +4,7 @@ An engine with readers of its own has a leaf for each way to read a column:
 
     number, truth (0 or not), code (a level's position, or -1), effect (a level's number in a table),
     blank (a gap in text), absent (a gap in a column of unknown type),
-    seconds (since 1970, in UTC if it has a zone), clock (the same by its own clock), zoned (whether it has one)
+    seconds (since 1970, in UTC), clock (the same by its own clock), zoned (whether it has a zone)
 
 One that sees raw cells has the one leaf `cell`, and these:
 

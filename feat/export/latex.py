@@ -17,6 +17,7 @@ from feat.model.tables import axis_labels, cell_label, shown_cells
 from feat.model.text import reading_order, short_coefficients
 from feat.program.expression import Expr
 from feat.program.nodes import NODES, Op
+from feat.program.numbers import as_meant
 from feat.program.tables import table_of
 from feat.program.text import COMPARISONS, OPPOSITE, PLAIN_VIEWS, added, weighted_children, without_backticks
 from feat.program.text import number as digits
@@ -204,7 +205,7 @@ class _Printer(LatexPrinter):
 
     def _print_Float(self, value: sp.Float) -> str:
         """Rounding stops at the first decimal, so that a large shift or threshold keeps its meaning."""
-        exact = as_double(value)
+        exact = as_meant(as_double(value))
         whole_digits = len(str(int(abs(exact)))) if abs(exact) < 1e12 else 0
         rounded = float(f"{exact:.{max(self.most_digits, whole_digits + 1)}g}")
         mantissa, _, exponent = digits(rounded).partition("e")

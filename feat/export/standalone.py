@@ -109,7 +109,7 @@ def _truth(column, words):
 
 
 def _to_time(cell):
-    """A date or ISO 8601 text: what its clock shows, and the seconds by which that is ahead of UTC, or NaN."""
+    """A date or ISO 8601 text: what its clock shows, and the seconds that it is ahead of UTC, or NaN."""
     text, ahead = str(getattr(cell, "start_time", cell)).strip(), np.nan
     text = text[:-1] + "+00" if text.endswith("Z") else text
     try:

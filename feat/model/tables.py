@@ -34,7 +34,7 @@ class Table(NamedTuple):
     def labels(self, inputs: Sequence[Input], level: LevelText = level_name) -> list[list[str]]:
         """Along each axis. A curve's are its knots."""
         if self.term.op == Op.CURVE:
-            return [list(map(number, self.term.knots))]
+            return [list(map(level_name, self.term.knots))]
         return [axis_labels(axis, inputs, level) for axis in self.axes]
 
 
@@ -61,7 +61,7 @@ def axis_labels(axis: Expr, inputs: Sequence[Input], level: LevelText = level_na
         return list(map(level, inputs[axis.column].levels))
     if axis.children[0].op == Op.B2F and axis.knots == (1,):
         return ["False", "True"]
-    edges = list(map(number, axis.knots))
+    edges = list(map(level_name, axis.knots))
     return [f"< {edges[0]}", *(f"[{low}, {high})" for low, high in pairwise(edges)), f">= {edges[-1]}"]
 
 

@@ -32,6 +32,16 @@ def nearest_simple(value: float, variance: float) -> tuple[float, float]:
     return math.copysign(_VALUES[costs.argmin()], value), float(costs.min())
 
 
+def as_meant(value: float) -> float:
+    """17.9 for float32's 17.899999618530273, and 0.1221 for a product's 0.12210000000000001."""
+    value = float(value)
+    if abs(value) in SIMPLE or value.is_integer() or not 1e-37 < abs(value) < 1e15:
+        return value
+    if abs((nearby := float(f"{value:.12g}")) - value) <= 2 * math.ulp(value):
+        return nearby
+    return float(str(single)) if float(single := np.float32(value)) == value else value
+
+
 def shortest_between(low: float, high: float) -> float:
     """The number with the fewest significant digits from `low` to `high`."""
     middle = float(low / 2 + high / 2)

@@ -179,6 +179,8 @@ class Parser:
         if token.kind not in ("number", "text") or (negative and token.kind == "text"):
             raise self.tokens.unexpected(token, f"a level of {item.column!r}, in quotes if it is text")
         level = _level(token, negative)
+        if level not in item.levels:  # that of a float32 column is printed short
+            level = next((each for each in item.levels if level_name(each) == level_name(level)), level)
         if level not in item.levels:
             names = [level_name(known) for known in item.levels]
             hint = did_you_mean(token.text, names) or f" Its levels include {', '.join(names[:5])}."

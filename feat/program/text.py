@@ -1,4 +1,4 @@
-"""A formula as text. It is exact, and `feat.program.parse` reads it back."""
+"""A formula as text. It is exact but for rounding errors, and `feat.program.parse` reads it back."""
 
 import json
 import re
@@ -9,7 +9,7 @@ from typing import NamedTuple
 from feat.data.inputs import Input, View
 from feat.program.expression import Expr, constant
 from feat.program.nodes import COLUMN_OPS, NODES, Op
-from feat.program.numbers import SIMPLE
+from feat.program.numbers import SIMPLE, as_meant
 from feat.program.ranges import needs_abs, spans_of
 
 IDENTIFIER = r"[^\W\d]\w*"
@@ -82,7 +82,11 @@ def input_name(item: Input) -> str:
 
 
 def level_name(level: str | float) -> str:
-    return _printable(json.dumps(level, ensure_ascii=False)) if isinstance(level, str) else number(level)
+    return (
+        _printable(json.dumps(level, ensure_ascii=False))
+        if isinstance(level, str)
+        else number(as_meant(level))
+    )
 
 
 def _printable(text: str) -> str:
@@ -170,7 +174,7 @@ def _number(value: float, inputs: Sequence[Input]) -> _Text:
     simple = SIMPLE.get(abs(value))
     if simple and simple.text != number(abs(value)) and all(item.column != "pi" for item in inputs):
         return _Text(f"-{simple.text}" if value < 0 else simple.text, Binding.PRODUCT)
-    return _Text(number(value), Binding.PRODUCT if value < 0 else Binding.ATOM)
+    return _Text(number(as_meant(value)), Binding.PRODUCT if value < 0 else Binding.ATOM)
 
 
 def _operands(node: Expr, inputs: Sequence[Input]) -> list[_Text]:
@@ -234,6 +238,9 @@ def _comparison(node: Expr, inputs: Sequence[Input]) -> tuple[str, str, str]:
     if node.op == Op.SPLIT:
         return left, sign, number(node.w1)
     if node.op != Op.SPLIT_C:
+        threshold = node.w1 * node.children[1].w1
+        if node.children[1].op == Op.CONSTANT and as_meant(threshold) != threshold:  # a tie must stay a tie
+            right = [number(threshold)]
         return left, COMPARISONS[node.op], right[0]
     levels = inputs[node.children[0].column].levels
     if node.w1 % 1 == 0 and 0 <= node.w1 < len(levels):

@@ -8,7 +8,7 @@ from feat.model.fitted import Model
 from feat.model.tables import Table, cell_label, model_tables, shown_cells
 from feat.model.text import reading_order
 from feat.program.nodes import Op
-from feat.program.text import formula, without_backticks
+from feat.program.text import formula, level_name, without_backticks
 from feat.report.canvas import Plot, finish, label, new_axes
 from feat.report.numbers import readable
 
@@ -23,7 +23,7 @@ def table_cards(model: Model) -> list[dict[str, Any]]:
 
 
 def level_label(level: str | float) -> str:
-    return level if isinstance(level, str) else f"{level + 0.0:.12g}"
+    return level if isinstance(level, str) else level_name(level)
 
 
 def _card(model: Model, table: Table) -> dict[str, Any]:

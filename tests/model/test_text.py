@@ -3,13 +3,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from feat.data.inputs import Input, Kind, View
 from feat.export.latex import to_latex
 from feat.model.fitted import Link
 from feat.model.text import describe, equation
 from feat.program.evaluate import evaluate
 from feat.program.expression import column, effect
 from feat.program.parse import parse
-from feat.program.tables import with_table
+from feat.program.tables import bands, cross_table, curve, with_table
 from feat.report import mathml
 from tests.programs import INPUTS, every_table, model_of, random_columns
 
@@ -114,3 +115,12 @@ def test_the_guards_say_whether_a_negative_number_is_held_or_mirrored():
     assert "negative number's size" in describe(stored, guards=True)
     assert "held at the data's edge" in describe(held)
     assert "x0 counts as 0.5 in log(x0)" in (text := describe(held, guards=True)) and "size" not in text
+
+
+def test_the_levels_and_edges_of_a_float32_column_are_printed_as_they_were_meant():
+    doses = np.float32([0.1, 17.9]).tolist()
+    inputs = [Input("dose", View.CATEGORY, levels=tuple(doses)), Input("vol")]
+    cross = with_table(cross_table(column(0, Kind.CATEGORY), bands(column(1), doses), inputs), range(6))
+    model = model_of([cross, curve(column(1), doses, [0, 1]), parse("dose == 17.9", inputs)], inputs=inputs)
+    assert "[0.1, 17.9)" in describe(model) and "(dose == 17.9)" in describe(model)
+    assert not re.search(r"\d{5}", describe(model) + to_latex(model))
