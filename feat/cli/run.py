@@ -16,6 +16,7 @@ from feat.cli.parts import Part, Retest
 from feat.cli.stopping import plain_warnings
 from feat.cli.terminal import note, print_table
 from feat.data.order import AUTO
+from feat.data.spelling import UTC
 from feat.data.table import as_table
 from feat.errors import InputError
 from feat.estimators.parameters import check_settings
@@ -34,10 +35,18 @@ RETEST_EFFORT = 0.25  # of the run's own search
 def run_config(config: Config, resume: bool = False) -> None:
     check_output(config)
     with claiming(config.output):
-        _run(config, resume)
+        try:
+            _run(config, resume)
+        except InputError as error:
+            if not (resume and "from a run with other data" in str(error)):
+                raise
+            note(
+                "No checkpoint matches these rows. Trying again with times in UTC, as an older feat read them."
+            )
+            _run(config, resume, zone=UTC)
 
 
-def _run(config: Config, resume: bool) -> None:
+def _run(config: Config, resume: bool, zone: str = "") -> None:
     implied = implied_task(config.model)
     task = implied if config.task == "auto" else config.task
     if task == "features":
@@ -47,6 +56,7 @@ def _run(config: Config, resume: bool) -> None:
         config = _as_it_began(config)
     with interrupts.abruptly(), plain_warnings():
         dataset = Dataset(config)
+        dataset.file.reader.hints = replace(dataset.file.reader.hints, zone=zone)
         task, train, test = dataset.load(task)
     config = replace(config, task=task, model=resolve_parameters(config.model, task))
     estimator = build_estimator(config.model, task).set_params(order=train.order_column)

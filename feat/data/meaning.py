@@ -39,7 +39,7 @@ class Hints:
     order: Order = "ymd"
     given: tuple[str, ...] = ()  # which of "decimal" and "order" the user set, so that cells have no say
     commas_separate: bool = False  # then "1,2" may as well be a list
-    zone: str = ""  # to read all times in, where only their order and their distances matter
+    zone: str = ""  # to read all times in, whatever their own
 
     def decimal_of(self, texts: Iterable[str]) -> Mark:
         proven = "decimal" not in self.given and proven_decimal(texts, self.commas_separate)

@@ -106,3 +106,15 @@ def test_a_run_on_a_file_of_local_midnights_finds_the_weekend(tmp_path):
 def test_a_refit_keeps_the_model_s_clock(models):
     again = models["zoned"].refit(rows(HOURS, "elsewhere"), truth(HOURS))
     np.testing.assert_allclose(again.predict(rows(NEW, "plain")), truth(NEW), atol=1e-6)
+
+
+def test_a_run_that_began_in_utc_as_earlier_releases_did_is_resumed(tmp_path, capsys):
+    arguments = ["run", f"{tmp_path}/t.csv", "--target=y", f"-o{tmp_path}/run", "--set=order=null"]
+    arguments += ["--set=model.n_jobs=1", "--set=model.pop_size=16"]
+    y = truth(HOURS) + 30 * np.random.default_rng(0).normal(size=len(HOURS))
+    for form, more in ("text in UTC", ["--set=model.gens=2"]), ("text", ["--set=model.gens=3", "--resume"]):
+        rows(HOURS, form).assign(y=y).to_csv(tmp_path / "t.csv", index=False)
+        assert main([*arguments, *more]) == 0
+    assert "generation 2" in capsys.readouterr().err
+    model = feat.load(tmp_path / "run/model.json")
+    assert np.array_equal(model.predict(rows(NEW, "text")), model.predict(rows(NEW, "text in UTC")))
