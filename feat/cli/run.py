@@ -40,9 +40,7 @@ def run_config(config: Config, resume: bool = False) -> None:
         except InputError as error:
             if not (resume and "from a run with other data" in str(error)):
                 raise
-            note(
-                "No checkpoint matches these rows. Trying again with times in UTC, as an older feat read them."
-            )
+            note("No checkpoint has these rows. Trying again with times in UTC, as an older feat read them.")
             _run(config, resume, zone=UTC)
 
 
