@@ -17,7 +17,7 @@ class Kind(IntEnum):
 class View(StrEnum):
     """How a column's cell becomes a float.
 
-    A gap is a null, NaN, an infinity or the empty text. A time with a zone is read in UTC.
+    A gap is a null, NaN, an infinity or the empty text. A time is read by the clock that `spelling` names.
     """
 
     NUMBER = "number"  # a duration is in days
@@ -61,7 +61,8 @@ class Input:
 
     def spelled(self, spelling: Spelling) -> "Input":
         """With its column's spelling, less the aliases of values that no formula can name."""
-        aliases = tuple(pair for pair in spelling.aliases if pair[1] in self.levels)
+        levels = set(self.levels)
+        aliases = tuple(pair for pair in spelling.aliases if pair[1] in levels)
         return replace(self, spelling=replace(spelling, aliases=aliases))
 
     @property

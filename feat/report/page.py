@@ -11,6 +11,7 @@ from feat.atomic import replacing
 from feat.data.inputs import Input, View
 from feat.model.fitted import Link, Model, Result
 from feat.model.text import describe
+from feat.program.tables import blank
 from feat.program.text import formula, without_backticks
 from feat.report import mathml
 from feat.report.baselines import BASELINE_NAMES
@@ -18,12 +19,12 @@ from feat.report.canvas import plot_style
 from feat.report.effects import column_cards
 from feat.report.evidence import Evidence
 from feat.report.fairness import fairness_section
-from feat.report.levels import level_tables
 from feat.report.numbers import readable
 from feat.report.plots import commonest_classes, fit_plots, search_plots
 from feat.report.rows import Rows
 from feat.report.scores import SCORE_MEANINGS, SCORE_NAMES, show_score
 from feat.report.sentences import is_ratio
+from feat.report.tables import table_cards
 from feat.report.terms import term_section
 
 MOST_CONFUSED = 12  # classes in the confusion matrix
@@ -67,7 +68,8 @@ def render(result: Result, evidence: Evidence | None, notes: Sequence[str], sett
             model=model,
             result=result,
             equations=[mathml.equation(model, i) for i in range(len(model.intercept))[:MOST_OUTPUTS]],
-            level_tables=level_tables(model),
+            term_count=len({blank(model.features[i].expression) for i in model.terms}),
+            tables=table_cards(model),
             offset=next((formula(f.expression, model.inputs) for f in model.features if f.is_offset), ""),
             constraints=_constraints(model),
             link_meaning=LINK_MEANINGS[model.link],
@@ -106,10 +108,13 @@ def _constraints(model: Model) -> list[str]:
 
 def _quality(model: Model, evidence: Evidence) -> dict[str, Any]:
     predicted = evidence.rows.predicted_by(model)
-    contenders = {"this formula": evidence.scores}
-    contenders |= {BASELINE_NAMES[name]: scores for name, scores in evidence.rivals.items()}
+    ours, theirs = (", which has seen them", ", cross-validated") if evidence.kind == "training" else ("", "")
+    contenders = {f"this formula{ours}": evidence.scores}
+    contenders |= {f"{BASELINE_NAMES[name]}{theirs}": scores for name, scores in evidence.rivals.items()}
     return {
         "rows": f"{len(evidence.rows):,} {evidence.kind} rows",
+        "headline": show_score(*next(iter(evidence.scores.items()))),
+        "has_boosting": "boosting" in evidence.rivals,
         "caveat": evidence.caveat,
         "verdict": evidence.verdict,
         "headings": [SCORE_NAMES[name] for name in evidence.scores],
@@ -136,7 +141,7 @@ def _confusion(model: Model, rows: Rows, probabilities: np.ndarray) -> dict[str,
 
 def treatment(item: Input) -> str:
     if item.view is View.CATEGORY:
-        return f"one of {len(item.levels)} categories; a new one or a gap matches none"
+        return f"one of {len(item.levels):,} categories; a new one or a gap matches none"
     if item.view is View.GROUP:
         what = f"the mean of {item.mean_of}" if item.mean_of else "the number of rows"
         return f"{what} in each of {len(item.levels):,} levels; any other gets {readable(item.fill, 6)}"
