@@ -106,7 +106,7 @@ class Boosting(BaseModel):
         kind = HistGradientBoostingRegressor if study.labels is None else HistGradientBoostingClassifier
         super().__init__(study, kind(**BOOSTING), seed)
         own = study.inputs[: len(study.unfilled)]
-        self._categories = np.array([item.kind is Kind.CATEGORY for item in own])
+        self._categories = np.array([item.kind is Kind.CATEGORY and len(item.levels) < 255 for item in own])
         self._centre, self._scale = study.y.mean(), study.y.std() or 1.0  # its gradients are float32
 
     def choose_rounds(self, folds: Sequence[Fold]) -> None:

@@ -46,10 +46,8 @@ class Prepared:
     # For each training row:
     rows: np.ndarray  # where it is in the user's table
     sample_weights: np.ndarray  # without the class weights
-    groups: np.ndarray | None
     held: np.ndarray | None = None  # whether it is held out from the search; those rows come last
     first_copy: np.ndarray | None = None  # the first row that equals it, where copies are no new evidence
-    order: np.ndarray | None = None  # when it happened
 
     def distinct(self, seen: int) -> tuple[Training, int]:
         """With a copied row once, at its copies' weight; and how many the first `seen` rows become."""
@@ -115,17 +113,17 @@ def prepare(
     )
 
     inputs = tuple(replace(source, span=span) for source, span in zip(inputs, spans, strict=True))
+    groups = None if groups is None else groups[order]
+    times = None if examples.order is None else examples.order.to_numpy()[rows]
     classes = () if labels is None else tuple(labels.tolist())
     return Prepared(
-        Training(inputs, columns, y, _mean_one(weights), examples.target.names, classes),
+        Training(inputs, columns, y, _mean_one(weights), examples.target.names, classes, None, groups, times),
         replace(schema, notes=(*notes, *schema.notes)),
         labels,
         rows,
         sample_weights,
-        None if groups is None else groups[order],
         held if holds_out else None,
         first_copies(hashes, [*columns, *targets]),
-        None if examples.order is None else examples.order.to_numpy()[rows],
     )
 
 

@@ -13,6 +13,7 @@ from feat.errors import InputError
 HELD_OUT_SHARE = 0.2
 FINAL_SHARE = 0.15  # a splitter's last folds are kept from the search, until they test this many rows
 MOST_FOLDS = 10  # each costs a fit for every feature that is tried
+LONG_PERIODS = 12
 PANEL_SPAN = 0.25  # groups that last for more of the period than this run side by side
 _MORE = "Give it more folds, groups or times."
 
@@ -59,6 +60,13 @@ def fold_numbers(rows: RowStructure, count: int, seed: int) -> np.ndarray:
     if rows.classes is not None:
         shuffled = shuffled[np.argsort(rows.classes[first][shuffled], kind="stable")]
     return (np.argsort(shuffled) % count)[group]
+
+
+def clusters(rows: RowStructure) -> list[np.ndarray]:
+    """The ways that rows may share their errors: by group, and by long and by short periods."""
+    counts = () if rows.order is None else {LONG_PERIODS, max(round(2 * rows.size**0.5), LONG_PERIODS)}
+    periods = [_periods(rows._replace(groups=None), np.arange(1, count) / count) for count in sorted(counts)]
+    return periods if rows.groups is None else [rows.groups, *periods]
 
 
 def _periods(rows: RowStructure, shares: np.ndarray) -> np.ndarray:

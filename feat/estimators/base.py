@@ -77,8 +77,8 @@ class FeatEstimator(Fitted):
         sample_weight : array-like of shape (n_samples,), default=None
             A row of weight 0 has no effect at all. For error bars, give 1/sigma**2.
         groups : array-like of shape (n_samples,), default=None
-            Rows that belong together, such as one patient's visits. With groups, the model is picked
-            from the archive on whole groups that the search has not seen.
+            Rows that belong together, such as one patient's visits. A term then has to hold across
+            groups, and the folds and the intervals are for new ones.
 
         Returns
         -------
@@ -95,7 +95,6 @@ class FeatEstimator(Fitted):
         protected = protected_columns(params.get("protected_groups"), examples.table)
         signs = constrained_columns(params["monotonic_cst"], examples.table)
         named = {name for text in (*starts, *required) for name in examples.table.names if name in text}
-        holds_out = scorer is not None or groups is not None or examples.order is not None
         settings = with_history(settings, params, self._memory, getattr(self, "_result", None))
 
         # Only a fit may import the engine: loading and predicting do without Numba.
@@ -121,7 +120,7 @@ class FeatEstimator(Fitted):
                 *signs,
                 *(name for name in examples.table.names if name in (params["offset"] or "")),
             },
-            holds_out=holds_out,
+            holds_out=scorer is not None or groups is not None,  # a checkpoint is named after these rows
             threads=Threads(settings.threads),
         )
         prepared, offset = set_aside(
@@ -142,12 +141,10 @@ class FeatEstimator(Fitted):
             showing_progress(settings, bool(params["verbosity"])) as settings,
         ):
             settings = fair.for_search(settings) if fair else settings
-            if not holds_out:
+            if scorer is None:
                 result, notes = fit_front(prepared, settings, time.perf_counter() - started)
             else:
-                judge = (
-                    None if scorer is None else partial(self._judge, scorer, examples.table, prepared, offset)
-                )
+                judge = partial(self._judge, scorer, examples.table, prepared, offset)
                 result, notes = fit_with_holdout(prepared, settings, judge, started, examples.order)
             prepared = _noted(prepared, *notes)
             if fair:

@@ -36,7 +36,7 @@ def check_scorer(scorer: Any) -> Callable[..., float] | None:
 
 
 def fit_with_holdout(
-    prepared: Prepared, settings: Settings, judge: Judge | None, started: float, order: pd.Series | None
+    prepared: Prepared, settings: Settings, judge: Judge, started: float, order: pd.Series | None
 ) -> tuple[Result, tuple[str, ...]]:
     """Search on most rows, pick on the rest, and refit on all. The notes say what was done."""
     from feat.runs.stages import fit_front
@@ -47,15 +47,14 @@ def fit_with_holdout(
         result, notes = fit_front(prepared, settings, time.perf_counter() - started)
         note = "There were too few rows or groups to hold any out, so the pick used no held-out rows."
         return result, (*notes, note)
-    if judge is not None:
-        _try_scorer(judge, training)
+    _try_scorer(judge, training)
     rows, measure = np.flatnonzero(held)[:MOST_HELD_ROWS], "the scorer"
 
     def scores(result: Result) -> np.ndarray:
         nonlocal measure
-        if judge is not None and not np.isnan(found := _scores(judge, result, rows)).all():
+        if not np.isnan(found := _scores(judge, result, rows)).all():
             return found
-        measure = "its loss" if judge is None else "its loss, as the scorer was undefined,"
+        measure = "its loss, as the scorer was undefined,"
         return -_losses(result, subset(training, rows), settings)
 
     result, notes = fit_front(prepared, settings, time.perf_counter() - started, scores)

@@ -43,6 +43,7 @@ class Fitted(StoredEstimator):
                 "name": self.get_feature_names_out(),
                 "formula": [formula(feature.expression, model.inputs) for feature in model.features],
                 "importance": [feature.importance for feature in model.features],
+                "stability": np.array([feature.stability for feature in model.features], float),
             }
         )
 

@@ -35,7 +35,7 @@ def assemble(candidate: Candidate, problem: Problem, settings: Settings) -> Mode
     """With its coefficients from the problem's rows. None if a feature is not finite on one of them."""
     if not (fit := fit_linear(problem, problem.design(candidate.features), candidate, candidate.intercept)):
         return None
-    model = candidate if candidate.is_steadied else replace(candidate, coef=fit.coef)
+    model = candidate if candidate.steadied_on == problem.length else replace(candidate, coef=fit.coef)
     posterior = fit.posterior
     with np.errstate(all="ignore"):
         shapes = own_shapes(problem, model)

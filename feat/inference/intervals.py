@@ -135,7 +135,8 @@ def _errors(
     share = min(searched / fitted_rows, MOST_LEVERAGE)
     predicted = model.respond(linear)
     unseen = (y - predicted) / (1 - np.minimum(leverage, MOST_LEVERAGE))[:, None]
-    unseen *= np.sqrt((1 + share) / (1 - share))
+    sizes = abs(y - predicted).mean(axis=0) / (abs(unseen).mean(axis=0) + 1e-300)
+    unseen *= np.maximum(model.optimism * sizes, 1) * np.sqrt((1 + share) / (1 - share))
     with np.errstate(all="ignore"):
         unit = abs(y).max(axis=0)
         noise_to_signal = np.nan_to_num((unseen / unit).std(axis=0) / (predicted / unit).std(axis=0)).clip(

@@ -41,6 +41,7 @@ class Feature:
     held: Held = ()  # inputs that it reads only within a range
     gain: float | None = None  # the share of another model's cross-validated loss that adding it removed
     edges: Edges = ()  # where a logarithm, a root or a power is held, rather than take a negative's size
+    stability: float | None = None  # the share of the folds' models that have a term on the same inputs
 
     @property
     def computed(self) -> Expr:
@@ -83,6 +84,7 @@ class Model:
     hazard: Hazard | None = None  # of a Cox model
     monotone: tuple[tuple[int, int], ...] = ()  # inputs, each with the sign that its slope is proved to keep
     gain: float | None = None  # the share of another model's loss that the features removed on unseen rows
+    optimism: float = 1.0  # the size of its errors on rows that a fold left out, over that in training
     first_number: int = 0  # in the features' names, which pass over those that the table has already
     averages: tuple[Average, ...] = ()  # added as the model is stored
 

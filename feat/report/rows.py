@@ -60,7 +60,7 @@ def training_sample(prepared: Prepared) -> Rows:
     training = prepared.training
     offset = sum(training.offsets, np.zeros(len(training)))
     rows = Rows(
-        training.columns, training.y, prepared.sample_weights, offset, prepared.groups, prepared.order
+        training.columns, training.y, prepared.sample_weights, offset, training.groups, training.times
     )
     rows = rows.take(np.arange(min(len(rows), SAMPLE_ROWS)))
     factors = None

@@ -11,10 +11,12 @@ from feat.runs import interrupts
 from feat.runs.clock import Clock
 from feat.runs.islands import Islands
 from feat.search.context import Context
+from feat.search.folds import is_regrown
 from feat.search.growth import close_round, unbiased
 from feat.search.offers import terms_per_round
 from feat.search.opening import make_brief
 from feat.search.racing import raced
+from feat.search.rules import NOISY
 from feat.search.schedule import next_round
 from feat.search.state import SearchState
 
@@ -22,6 +24,7 @@ EXACT_FIT = 1e-20  # the relative loss at which a fit is exact
 TO_SHORTEN = 40  # generations that an exact fit gets to become shorter
 FINISH_IN_ROUNDS = 2, 6  # closings of a round that the chosen model's finish takes, and the whole front's
 FINISH_SHARE = 0.25
+FOLD_ROUNDS, FOLD_SHARE = 14, 0.4  # the folds take about as long as so many steps of growth
 LAST_SAMPLE_ROUNDS = 2.5  # closings that there must be time for on a larger sample, the finish included
 FINISH_SECONDS = 0.08
 
@@ -33,6 +36,7 @@ class Search:
         self.state, self._context, self._islands, self._clock = state, context, islands, clock
         self._brief: Brief | None = make_brief(state, context)
         self._closing_seconds, self._timed_rows = 0.0, state.rows
+        self._growth_seconds = 0.0
         self._earlier_seconds = state.history[-1]["seconds"] if state.history else 0.0
 
     def run(self, watch: Callable[[SearchState, dict[str, Any]], str | None]) -> str:
@@ -73,6 +77,7 @@ class Search:
         if stop == state.round.end:
             began = self._clock.elapsed
             state = close_round(state, brief, context)
+            self._growth_seconds = max(self._growth_seconds, (self._clock.elapsed - began) * (brief is None))
             is_guess = state.rows != self._timed_rows
             self._closing_seconds = max(
                 self._clock.elapsed - began, 0.9 * self._closing_seconds * (not is_guess)
@@ -103,7 +108,8 @@ class Search:
             return "exact"
         if rules.gens is not None and state.generation >= rules.gens:
             return "gens"
-        if rules.max_stall is not None and stall >= rules.max_stall:
+        patience = rules.noisy_stall if state.model.loss > NOISY else rules.max_stall
+        if patience is not None and stall >= patience:
             return "max_stall"
         return "max_time" if self._clock.left < self._finish_seconds() else None
 
@@ -116,4 +122,8 @@ class Search:
         chosen, front = (rounds * closing for rounds in FINISH_IN_ROUNDS)
         chosen /= terms_per_round(self._context.of(self.state))  # a closing that takes more terms is longer
         share = FINISH_SHARE * self._clock.limit - closing
-        return FINISH_SECONDS + closing + max(chosen, min(front * more_rows, share))
+        folds = (
+            FOLD_ROUNDS * self._growth_seconds * is_regrown(self._context.of(self.state), self.state.model)
+        )
+        folds = min(folds, FOLD_SHARE * self._clock.limit)
+        return FINISH_SECONDS + closing + folds + max(chosen, min(front * more_rows, share))

@@ -14,8 +14,7 @@ from feat.extras import require
 from feat.finish.front import finalists
 from feat.finish.pick import near_tie, pick
 from feat.finish.shipping import from_every_row, front_problem, seconds_for, shipped
-from feat.finish.steadying import steadied
-from feat.search.folds import fold_fits
+from feat.finish.validation import cross_validated
 from feat.model.fitted import Model, Result
 from feat.precompiled import adopt_precompiled
 from feat.runs import interrupts
@@ -24,8 +23,7 @@ from feat.runs.checkpoint_file import LegacyState
 from feat.runs.clock import Clock
 from feat.runs.islands import Islands, LocalIslands
 from feat.runs.loop import EXACT_FIT, Search
-from feat.scoring.candidate import Candidate, best
-from feat.scoring.problem import Problem
+from feat.scoring.candidate import Candidate
 from feat.search.beginning import first_state
 from feat.search.context import Context, make_context
 from feat.search.rules import working_rows
@@ -58,15 +56,14 @@ def fit_front(
 
     With `held_out`, the rows that `prepared` holds out are not searched, and they pick the model.
     """
-    seen = len(prepared.training) - (
-        0 if held_out is None or prepared.held is None else int(np.count_nonzero(prepared.held))
-    )
-    clock, kept = _start_clock(settings, spent, len(prepared.training), held_out is not None)
+    rows = len(prepared.training)
+    unheld = rows if prepared.held is None else rows - int(np.count_nonzero(prepared.held))
+    seen = rows if held_out is None else unheld
+    clock, kept = _start_clock(settings, spent, rows, held_out is not None)
     with opened(settings, seen) as (device, threads):
         context = make_context(*prepared.distinct(seen), settings, device, threads, clock.in_time)
-        checkpointer = Checkpointer(
-            prepared.training.first(working_rows(seen, settings)), settings, context.rules, device.name
-        )
+        named_after = prepared.training.first(working_rows(unheld, settings))
+        checkpointer = Checkpointer(named_after, settings, context.rules, device.name)
         state, notes = _recalled_or_new(checkpointer, context, settings)
         with _open_islands(context, settings, clock) as islands:
             search = Search(state, context, islands, clock)
@@ -76,22 +73,27 @@ def fit_front(
         state, wholes = search.outcome()
         searched = context.of(state)
         problem = front_problem(searched, context.rows)
-        candidates = list(finalists(searched, state.archive, wholes))
-        leader = best(candidates)
-        if not leader.is_law and (folds := list(fold_fits(searched, leader.features, settings.seed))):
-            candidates[candidates.index(leader)] = steadied(searched, leader, folds)
-        found = {shipped(each, [problem, searched], settings): each for each in candidates}
+        candidates, folds = cross_validated(
+            searched, finalists(searched, state.archive, wholes), settings.seed
+        )
+        found = {folds.noted(shipped(each, [problem, searched], settings)): each for each in candidates}
         front, chosen = pick(list(found), [-each.score for each in found.values()])
         result = Result(front, chosen, state.history, reason, device.name)
 
         clock.extend(kept)
         if held_out is not None:
             problem = front_problem(searched, searched.table.rows.length)
-            result, found = _picked_on_held_out(result, found, held_out, [problem, searched], settings)
+            result, found = _picked_on_held_out(
+                result,
+                found,
+                held_out,
+                lambda each: folds.noted(shipped(each, [problem, searched], settings)),
+                settings,
+            )
         model, rows = from_every_row(found[result.model], problem, settings, clock.spare)
 
     if model is not None:  # it keeps the loss that compares with the rest of the front's
-        model = replace(model, loss=result.model.loss)
+        model = replace(folds.noted(model), loss=result.model.loss)
         result = replace(
             result, front=tuple(model if each is result.model else each for each in result.front)
         )
@@ -174,12 +176,12 @@ def _picked_on_held_out(
     result: Result,
     found: dict[Model, Candidate],
     held_out: HeldOutScores,
-    problems: list[Problem],
+    ship: Callable[[Candidate], Model],
     settings: Settings,
 ) -> tuple[Result, dict[Model, Candidate]]:
     """The front is scored as the search left it, and then fitted again with the held-out rows."""
     scores = held_out(result)
-    again = {shipped(found[model], problems, settings): found[model] for model in result.front}
+    again = {ship(found[model]): found[model] for model in result.front}
     front, chosen = pick(list(again), scores, near_tie(scores, settings.parsimony))
     return replace(result, front=front, chosen=chosen), again
 

@@ -36,7 +36,7 @@ class Candidate:
     score: float
     size: int
     intercept: bool = True
-    is_steadied: bool = False  # its coefficients are a projection of the folds' mean, and not a fit
+    steadied_on: int = 0  # the rows on which its coefficients are a projection of the folds' mean, if any
 
     @property
     def is_law(self) -> bool:

@@ -133,6 +133,11 @@ class Design:
     def lines(self) -> list[Values]:
         return [block.values for block in self.blocks[: self.dense_count]]
 
+    def columns(self, terms: Iterable[Term]) -> np.ndarray:
+        """Those of the intercept and of some of its terms."""
+        starts = dict(zip(self.terms, self.starts.tolist(), strict=True))
+        return np.array([0, *(starts[term] + k for term in terms for k in range(term.width))])
+
     def tables(self, coef: np.ndarray) -> Iterator[tuple[Term, np.ndarray]]:
         """Each table's term, with (combinations, levels): its number for each level."""
         for term, start in zip(self.terms, self.starts, strict=True):
@@ -147,8 +152,7 @@ class Design:
         total: Values = dense
         for term, table in self.tables(coef):
             if table.any():
-                found = term.values.lookup(table)
-                total = total + (found if term.factor is None else found * term.factor)
+                total = total + term.looked_up(table)
         return dense if total is dense else rows.store(total)
 
     def gram(self, rows: DeviceRows, roots: Values) -> np.ndarray:

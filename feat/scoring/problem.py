@@ -49,6 +49,7 @@ class Task:
     monotone: tuple[tuple[int, int], ...] = ()
     # Every long step asks this between its passes over the rows, and then makes do with what it has.
     in_time: Callable[[], bool] = field(default=lambda: True)
+    is_searched: bool = True  # false where the terms are given, and only their numbers are fitted
 
 
 class Problem:

@@ -11,20 +11,16 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from feat.program.expression import Expr, shape
+from feat.scoring import robust
 from feat.scoring.candidate import Candidate
 from feat.scoring.design import Design
 from feat.scoring.linear_fit import LinearFit, Posterior
 from feat.scoring.problem import PRECISE, Problem
 from feat.scoring.structure import structure_nats
-from feat.scoring.table import SAMPLE
 from feat.scoring.terms import Term
 
-CHANCE = 4.0  # the deviance that chance gives a term that was picked for its gain, its own nats aside
 BATCH = 100  # terms. Among more, most pairs are in no model
-MOST_LEVERAGE = 0.98
-UNEVEN = 1.2  # even noise looks this uneven by chance
 BEYOND_DOUBT = 4  # times what chance could give
-BORROWED_ROWS = 4  # what the other rows say of the noise on those that a term leans on
 
 
 def judge(
@@ -133,7 +129,11 @@ def as_terms(problem: Problem, features: Iterable[Expr]) -> tuple[Expr, ...]:
 
 def chance_gain(term: Term) -> float:
     """About the most deviance that a term of this kind saves by chance, where the noise is even."""
-    return CHANCE + (0 if term.is_plain else 2 * (term.cost.nats + len(term.cost.leaves)))
+    return (
+        robust.CHANCE
+        + term.width**0.5 * bool(term.levels)
+        + (0 if term.is_plain else 2 * (term.cost.nats + len(term.cost.leaves)))
+    )
 
 
 def _price(
@@ -171,27 +171,18 @@ def intercept_price(problem: Problem, losses: np.ndarray) -> float:
     return 4 - float(np.log(min(problem.relative(losses).mean() + PRECISE, 1)))
 
 
-def widened(ratio: np.ndarray, rows: np.ndarray) -> np.ndarray:
-    """Noise that only a few rows vouch for may be far larger: Student's t against the normal."""
-    spread = 3 * CHANCE / (rows + BORROWED_ROWS)
-    return np.maximum(ratio / UNEVEN, 1) * np.expm1(spread) / spread
-
-
 def _inflation(problem: Problem, design: Design, fit: LinearFit) -> np.ndarray:
-    """Each formula's robust (HC3) variance over its plain one. A feature that fits one wild row, or the
-    noisiest ones, gains that much more by chance."""
-    found, rows, dense = np.ones(len(design.terms)), problem.rows, design.dense_count
-    if problem.length >= SAMPLE or dense == 1:  # no few rows can sway so many
+    """A formula counts by what the other terms leave of it, and a table by its fitted values."""
+    rows, dense, found = problem.rows, design.dense_count, np.ones(len(design.terms))
+    narrow = design.narrow
+    if not (robust.is_needed(problem) and narrow.terms):
         return found
     gradient, curvature = problem.likelihood.derivatives(fit.linear)
-    squares = np.square(gradient * problem.weights) / fit.posterior.dispersion[:, None]
-    curvature = rows.store(rows.mean_line(curvature * problem.weights))
-    influence = design.narrow.combine(rows, fit.covariance[:dense])  # how far each row moves each coefficient
-    leverage = rows.mean_line(influence * rows.store(design.lines)) * curvature * dense
-    left_out = rows.mean_line(squares) / np.square(1 - leverage.clip(0.0, MOST_LEVERAGE))
-    squared = np.square(influence)
-    robust, plain, lumped = rows.sums(
-        [squared * rows.store(left_out), squared * curvature, np.square(squared * curvature)]
-    ).reshape(3, -1)[:, 1:]
-    found[: dense - 1] = widened(robust / (plain + 1e-300), plain**2 / (lumped + 1e-300))
+    errors = gradient * problem.weights / np.sqrt(fit.posterior.dispersion)[:, None]
+    weights = rows.store(rows.mean_line(curvature * problem.weights))
+    influence = narrow.combine(rows, fit.covariance[:dense])  # how far each row moves each coefficient
+    leverage = rows.mean_line(influence * rows.store(design.lines)) * weights * dense
+    tables = [term.looked_up(table[-1]) for term, table in narrow.tables(fit.coef)]
+    lines = rows.store([influence, *tables]) if tables else influence
+    found[: len(narrow.terms)] = robust.inflation(problem, lines[1:], errors, weights, leverage)
     return found

@@ -11,6 +11,7 @@ from feat.backends.rows import Device, DeviceRows
 from feat.backends.values import ONE, Stored, Values, formula
 from feat.data.binning import quantile_cuts
 from feat.data.inputs import Kind
+from feat.data.splits import clusters
 from feat.data.training import Training
 from feat.program.expression import Expr
 
@@ -34,6 +35,8 @@ class DeviceTable:
             quantile_cuts(values, BINS) if item.kind is Kind.FLOAT else _between_levels(len(item.levels) or 2)
             for item, values in zip(training.inputs, self.sample.columns, strict=True)
         ]
+        # Each way that rows may share their errors: a number for each row, and how many there are.
+        self.clusters = [(rows.upload(each), int(each.max()) + 1) for each in clusters(training.structure)]
         self._bins: Stored | None = None
 
     def values(self, feature: Expr) -> Values:

@@ -62,6 +62,11 @@ class Term:
             self.values, self.levels = axes[0].bin(self.smoother.cuts), len(self.smoother.centres)
             self.scale = float(self.levels > 1 and np.isfinite(operand).all())
 
+    def looked_up(self, numbers: np.ndarray) -> Values:
+        """A table's value on each row, from its number for each level."""
+        found = self.values.lookup(numbers)
+        return found if self.factor is None else found * self.factor
+
     @property
     def basis(self) -> np.ndarray | None:
         """From its columns' coefficients to a number for each level, unless they are the same."""

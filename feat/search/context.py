@@ -75,7 +75,9 @@ def make_task(
     )
     required = tuple(map(space.completed, settings.required_features))
     family = Family.named(settings.loss, settings.power, settings.quantile)
-    return Task(table, space, family, settings.parsimony, required, settings.monotone, in_time)
+    return Task(
+        table, space, family, settings.parsimony, required, settings.monotone, in_time, rules.gens != 0
+    )
 
 
 def make_context(

@@ -1,7 +1,6 @@
-"""Grows a model again on each fold's training rows. The folds keep a group together, and are periods where
-rows have an order."""
+"""Fits models again on each fold's training rows. A fold holds whole groups, or is one period of time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -9,59 +8,58 @@ import numpy as np
 
 from feat.data.prepare import subset
 from feat.data.splits import fold_numbers
-from feat.program.expression import Expr
+from feat.inference.families import Job
 from feat.scoring.candidate import Candidate, best
 from feat.scoring.problem import Problem
 from feat.scoring.score import judge
 from feat.scoring.table import DeviceTable
-from feat.scoring.tuning import retuned
 from feat.scoring.unscaled import Unscaled, unscaled
 from feat.search.beginning import linear_models
 from feat.search.growth import grown, with_curves
 from feat.search.offers import offers
 
 FOLDS = 5
-LENIENCE = 0.25  # of the prices. The folds' mean cancels what each takes in by chance
-ROUNDS = 1
+FEWEST_ROWS = 25
+LEAST_LOSS = 0.05  # with less left to explain, the choice of terms owes little to chance
+LENIENCE = 0.25  # of the prices. The folds' mean cancels most of what each takes in by chance
 MOST_ADDED = 20
-FROM_MODEL = False
-TUNE = 0
 
 
 class FoldFit(NamedTuple):
     test: np.ndarray  # whether each row of the sample was left out
+    kept: Unscaled  # the search's own terms
     linear: Unscaled
-    kept: Unscaled
-    blind: Unscaled  # grown with no knowledge of the rows that were left out
-    model: Unscaled  # that, once it has been offered the terms that the search found on all the rows
+    grown: Unscaled
 
 
-def fold_fits(problem: Problem, found: Sequence[Expr], seed: int) -> Iterator[FoldFit]:
+def is_regrown(problem: Problem, model: Candidate) -> bool:
+    """Whether the folds grow models of their own. On more rows than a sample, chance matters little."""
+    is_noisy = model.loss > LEAST_LOSS and not model.is_law
+    is_mean = problem.task.family.job is not Job.QUANTILE and not problem.noise.features
+    is_free = problem.task.is_searched and not problem.constraints
+    return is_noisy and is_mean and is_free and FEWEST_ROWS <= problem.length <= len(problem.table.sample)
+
+
+def fold_fits(problem: Problem, model: Candidate, seed: int) -> Iterator[FoldFit]:
+    """As many as there is time for. Unless the model `is_regrown`, all three of a fold's fits are `kept`."""
     sample, task = problem.table.sample, problem.task
     numbers = fold_numbers(sample.structure, FOLDS, seed)
     for number in np.unique(numbers).tolist():
-        test = numbers == number
+        if (test := numbers == number).all() or not problem.in_time():
+            return
         table = DeviceTable(subset(sample, np.flatnonzero(~test)), problem.rows.device)
         own = Problem(
-            replace(task, table=table, parsimony=LENIENCE * task.parsimony), len(table.sample), problem.noise
+            replace(task, table=table, parsimony=LENIENCE * task.parsimony), len(sample), problem.noise
         )
         if not (least := judge(own, ())):
-            return
-        lines = [least, *linear_models(own, least, ())]
-        model, linear = best(lines), max(lines, key=lambda each: len(each.features))
-        if FROM_MODEL:
-            model = judge(own, found) or model
-        for round in range(ROUNDS):
-            model = _regrown(own, model, offers(own, model, np.random.default_rng([number, round]), ()))
-        blind = model
-        if not FROM_MODEL:
-            model = _regrown(own, best([model, kept := judge(own, found, model) or model]), [*found, *model.features], 0)
-        if not problem.in_time():
-            return
-        yield FoldFit(test, *(unscaled(own, each) for each in (linear, kept, blind, model)))
-
-
-def _regrown(problem: Problem, base: Candidate, offered: Sequence[Expr], tune: int = 1) -> Candidate:
-    model = best([base, *grown(problem, base, offered, MOST_ADDED)])
-    model = best([model, *with_curves(problem, model, base)])
-    return retuned(problem, model, 1) if TUNE and tune else model
+            continue
+        valid = [term.feature for term in own.terms(model.features) if term.scale]
+        kept = linear = regrown = judge(own, valid, None, model.intercept) or least
+        if is_regrown(problem, model):
+            lines = [least, *linear_models(own, least, ())]
+            linear, start = max(lines, key=lambda each: len(each.features)), best(lines)
+            offered = [*valid, *offers(own, start, np.random.default_rng(number), ())]
+            regrown = best([start, *grown(own, start, offered, MOST_ADDED + len(valid))])
+            regrown = best([kept, regrown, *with_curves(own, regrown, start)])
+        if problem.in_time():
+            yield FoldFit(test, *(unscaled(own, each) for each in (kept, linear, regrown)))

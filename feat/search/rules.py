@@ -9,6 +9,7 @@ from feat.scoring.table import SAMPLE
 from feat.settings import Settings
 
 MOST_ROOM = 6
+NOISY, NOISY_STALL = 0.04, 50  # there, further generations seldom find what growth did not
 DEFAULT_LIMITS = Limits(
     features=150, depth=10, size=480
 )  # for SAMPLE rows. More raise them, up to MOST_ROOM times
@@ -30,6 +31,7 @@ class Rules:
     block_batch: int  # and of blocks, whose gains are smaller and need more rows to show
     gens: int | None
     max_stall: int | None
+    noisy_stall: int | None  # in its place, for a model that leaves more than NOISY of the loss
 
 
 def working_rows(rows: int, settings: Settings) -> int:
@@ -44,9 +46,9 @@ def make_rules(settings: Settings, on_gpu: bool, outputs: int = 1, rows: int = S
         settings.max_size or int(room * DEFAULT_LIMITS.size),
         outputs,
     )
-    gens, max_stall = settings.gens, settings.max_stall
+    gens, max_stall, noisy_stall = settings.gens, settings.max_stall, settings.max_stall
     if gens is None and max_stall is None and settings.max_time is None:
-        gens, max_stall = 1000, 300
+        gens, max_stall, noisy_stall = 1000, 300, NOISY_STALL
     return Rules(
         seed=settings.seed,
         functions=allowed_functions(settings.functions),
@@ -62,4 +64,5 @@ def make_rules(settings: Settings, on_gpu: bool, outputs: int = 1, rows: int = S
         block_batch=settings.batch_size or (32_768 if on_gpu else 8192),
         gens=gens,
         max_stall=max_stall,
+        noisy_stall=noisy_stall,
     )

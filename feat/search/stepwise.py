@@ -10,14 +10,14 @@ from feat.backends.values import Values
 from feat.inference.selection import sweep
 from feat.program.derive import free_weights
 from feat.program.expression import Expr, shape
+from feat.scoring import robust
 from feat.scoring.candidate import Candidate, WorkingResponse
 from feat.scoring.design import Design
 from feat.scoring.linear_fit import SETTLED
 from feat.scoring.problem import FEW_ROWS, Problem
-from feat.scoring.score import MOST_LEVERAGE, chance_gain, widened
+from feat.scoring.score import chance_gain
 from feat.scoring.shrinkage import Prior
 from feat.scoring.structure import Margins
-from feat.scoring.table import SAMPLE
 from feat.scoring.terms import Term
 
 NEW_SHARE = 2.5e-3  # the least share of a formula that the others may leave unexplained, or they would cancel
@@ -238,27 +238,30 @@ class Stepwise:
 
     def _check(self, index: int, replaced: int | None) -> None:
         """Prices a term's numbers, and the noise of the rows that it would lean on, from the rows."""
-        design, local, column = self._design, self._local, 1 + index
-        if column >= design.dense_count or self._problem.length >= SAMPLE:  # no few rows can sway so many
+        problem, design, local, own = self._problem, self._design, self._local, self._columns([index])
+        if not robust.is_needed(problem):
             return
-        inside = self._columns_inside()
-        coef = -self._matrix[np.r_[column, design.count : len(self._matrix)], : design.count] * inside
+        inside, count = self._columns_inside(), design.count
+        direction = np.ones(1)
+        if self._terms[index].levels:  # about the numbers that it would get
+            left, toward = (each[..., own] for each in self._apart())
+            direction = toward[-1] / (left + left.mean() / len(own) + self._floor)
+        coef = -np.vstack([direction @ self._matrix[own, :count], self._matrix[count:, :count]]) * inside
         if replaced is not None:
-            old = self._matrix[1 + replaced, : design.count] * inside
+            old = self._matrix[1 + replaced, :count] * inside
             coef -= np.outer(coef[:, 1 + replaced] / old[1 + replaced], old)
-        coef[0, column] = 1
-        rows, precision = self._problem.rows, self._precisions()
-        left = design.combine(rows, coef)  # what the other terms leave of this one, and minus their fit
-        new, residual = left[0] * local.roots, (left[1:] + self._target) * local.roots
-        square, *along = rows.sums([np.square(new), residual * new]).tolist()
+        coef[0, own] = direction
+        rows, precision = problem.rows, self._precisions()
+        combined = design.combine(rows, coef)  # what the other terms leave of this one, and minus their fit
+        new, residual, weights = combined[0], combined[1:] + self._target, local.weights
+        square, *along = rows.sums([np.square(new) * weights, residual * new * weights]).tolist()
         if not square > 0:
             return
-        slopes, shares = np.array(along)[:, None] / square, np.square(new) / square
-        left_out = (residual - new * slopes) / np.maximum(1 - shares, 1 - MOST_LEVERAGE)
-        lumped, *errors = rows.sums([np.square(shares), np.square(left_out) * shares])
-        typical = max(precision @ self._errors() / rows.length, 1e-300)
-        inflation = widened(precision @ errors / typical, 1 / lumped)
-        self._note_price(index, precision @ slopes[:, 0] ** 2 * rows.length, float(inflation))
+        slopes = np.array(along)[:, None] / square
+        typical = max(precision @ self._errors() / rows.length / len(precision), 1e-300)
+        errors = (residual - new * slopes) * weights * np.sqrt(precision / typical)[:, None]
+        inflation = robust.inflation(problem, new, errors, weights, np.square(new) * weights / square)
+        self._note_price(index, precision @ slopes[:, 0] ** 2 * rows.length, float(inflation[0]))
 
     def _note_price(self, index: int, strength: float, inflation: float) -> None:
         term, rows = self._terms[index], self._problem.length
@@ -302,16 +305,14 @@ def _valid_sums(problem: Problem, model: Candidate, pool: Design) -> tuple[list[
             gram = local.sums.of(pool)[: pool.count, : pool.count]
         else:
             gram = pool.gram(rows.first(GRAM_ROWS), local.roots) * (rows.length / GRAM_ROWS)
-        starts, narrow = dict(zip(pool.terms, pool.starts, strict=True)), own.narrow
-        held = np.concatenate([[0], *(starts[term] + np.arange(term.width) for term in narrow.terms)]).astype(
-            int
-        )
+        narrow = own.narrow
+        held = pool.columns(narrow.terms)
         coef, residual = model.coef[:, : narrow.count], rows.store(local.residual)
         left = pool.products(rows, local.roots, residual)
         toward, crossed = left + coef @ gram[held], coef @ left[:, held].T
         squares = rows.products(residual, local.roots) + crossed.T + coef @ toward[:, held].T
         sums = np.block([[gram, toward.T], [toward, squares]])
-        target = narrow.combine(rows, coef) + residual if rows.length < SAMPLE else residual
+        target = narrow.combine(rows, coef) + residual if robust.is_needed(problem) else residual
     is_valid = np.isfinite(sums.diagonal()) & np.isfinite(sums[-1])
     terms = [term for term, start in zip(pool.terms, pool.starts, strict=True) if is_valid[start]]
     is_valid[1 : pool.count] = np.repeat(is_valid[pool.starts], pool.widths)

@@ -1,0 +1,47 @@
+"""How much more than its plain standard error a term can gain by chance, where rows are not alike or not
+independent. The result, a ratio of variances, is its inflation."""
+
+import numpy as np
+
+from feat.backends.values import Values
+from feat.scoring.problem import Problem
+from feat.scoring.table import SAMPLE
+
+CHANCE = 4.0  # the deviance that chance gives a term that was picked for its gain, its own nats aside
+MOST_LEVERAGE = 0.98
+UNEVEN = 1.2  # even noise looks this uneven by chance
+BORROWED_ROWS = 4  # what the other rows say of the noise on those that a term leans on
+MOST_OUTPUTS = 4
+
+
+def is_needed(problem: Problem) -> bool:
+    """No few rows can sway a full sample, unless they come in clusters."""
+    return problem.length < SAMPLE or bool(problem.table.clusters)
+
+
+def inflation(
+    problem: Problem, lines: Values, errors: Values, weights: Values, leverage: Values
+) -> np.ndarray:
+    """For the regressors `lines`. `errors` are the weighted residuals, whose variance should be `weights`.
+
+    It is HC3's robust variance over the plain one, plus Moulton's excess for each way that rows cluster.
+    """
+    rows, squared = problem.rows, np.square(lines)
+    left_out = rows.mean_line(np.square(errors)) / np.square(1 - leverage.clip(0.0, MOST_LEVERAGE))
+    sums = rows.sums([squared * rows.store(left_out), squared * weights, np.square(squared * weights)])
+    robust, plain, lumped = sums.reshape(3, -1) + 1e-300
+    # Noise that only a few rows vouch for may be far larger: Student's t against the normal.
+    spread = 3 * CHANCE / (plain**2 / lumped + BORROWED_ROWS)
+    found = np.maximum(robust / plain / UNEVEN, 1) * np.expm1(spread) / spread
+    if problem.table.clusters:
+        first = rows.store(errors)[:MOST_OUTPUTS]
+        own_weights, *own_errors = rows.sums([np.square(weights), np.square(first)])
+        own_lines = rows.sums(squared * np.square(weights))
+        for cluster, count in problem.table.clusters:
+            sums = rows.histograms(cluster, [count], [weights, first, lines * weights])
+            weight, error, line = np.split(np.square(sums).sum(axis=0), [1, 1 + first.lines])
+            pairs = weight[0] - own_weights
+            if pairs > 1e-9 * own_weights:
+                between = max(float(np.mean(error - own_errors)) / pairs, 0)
+                found += between * np.maximum(line - own_lines, 0) / plain
+    return found
