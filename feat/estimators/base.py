@@ -36,6 +36,7 @@ from feat.model.fitted import Result
 from feat.report.rows import training_sample
 from feat.runs import interrupts
 from feat.settings import Memory, Settings
+from feat.shared_state import one_blas_thread
 from feat.threads import Threads
 
 INTERRUPTED = "The search was interrupted. This model is the best that it had found."
@@ -151,7 +152,8 @@ class FeatEstimator(Fitted):
                 result, note = fair.extend(result)
                 prepared = _noted(prepared, note)
             prepared, result = with_offset(offset, prepared, result)
-            result = self._completed(prepared, result)
+            with one_blas_thread():
+                result = self._completed(prepared, result)
         self._memory = settings.memory
         if result.stop_reason != "interrupted":
             return self._keep(prepared, result)

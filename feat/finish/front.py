@@ -13,6 +13,7 @@ from feat.scoring.candidate import Candidate, best
 from feat.scoring.problem import Problem
 from feat.scoring.score import judge, judge_in_time
 from feat.scoring.unscaled import own_coefficients
+from feat.search.folds import LEAST_LOSS
 from feat.search.stepwise import Stepwise
 
 FRONT_STEP = 1.25  # the front has a model for each step of this ratio in size
@@ -43,9 +44,9 @@ def finalists(
     at_step: dict[int, Candidate] = {}
     for model in sorted(found, key=lambda model: model.score):
         at_step.setdefault(_step(model.size), model)
-    ranked = list(at_step.values())
+    ranked, prices = list(at_step.values()), TIDIED if leader.loss < LEAST_LOSS else TIDIED[:1]
     for rank in dict.fromkeys(
-        int(np.argmin([each.score + price * each.size for each in ranked])) for price in TIDIED
+        int(np.argmin([each.score + price * each.size for each in ranked])) for price in prices
     ):
         if ranked[rank] is not found[0] and ranked[rank] is not leader:
             ranked[rank] = tidied(problem, ranked[rank])

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from feat.search.folds import FOLDS, FoldFit, fold_fits, is_regrown
 
 FEWEST_FOLDS = 3
 OWN_SHARE = 0.25  # of the mean, for the search's model
+REACH = 2.0  # standard deviations of the noise
 LINEAR_SHARES = np.linspace(0, 1, 11)
 
 
@@ -55,9 +56,10 @@ def cross_validated(
 def _steadied(problem: Problem, model: Candidate, folds: Sequence[FoldFit]) -> Candidate:
     """The folds' mean, in few terms. As far as the linear models predict the rows that they left out better
     than the grown ones do, the mean is theirs; and they shrink to a constant where nothing holds."""
-    rows, own = problem.rows, WorkingResponse.of(problem, model).linear
+    rows, local = problem.rows, WorkingResponse.of(problem, model)
+    own = local.linear
     (linear, left_linear), (grown, left_grown) = (
-        _mean_and_left_out(problem, own, folds, fits)
+        _mean_and_left_out(problem, own, folds, fits, REACH / np.sqrt(local.precision)[:, None])
         for fits in ([f.linear for f in folds], [f.grown for f in folds])
     )
     losses = [
@@ -76,15 +78,20 @@ def _steadied(problem: Problem, model: Candidate, folds: Sequence[FoldFit]) -> C
 
 
 def _mean_and_left_out(
-    problem: Problem, otherwise: Values, folds: Sequence[FoldFit], fits: Sequence[Unscaled]
+    problem: Problem,
+    otherwise: Values,
+    folds: Sequence[FoldFit],
+    fits: Sequence[Unscaled],
+    reach: Any = 1e100,
 ) -> tuple[Values, Values]:
     """The mean of the fits' linear predictors on the sample; and for each row, that of the fit that left it
-    out."""
+    out. None is further than `reach` from the model's own, so that no blow-up spoils them."""
     table, likelihood = problem.table, problem.likelihood
     rows = problem.rows.first(len(table.sample))
     mean, left_out = otherwise * 0.0, otherwise
     for fold, fit in zip(folds, fits, strict=True):
         own = (table.total(rows, *fit) - likelihood.centre) / likelihood.scale
+        own = otherwise + (own - otherwise).clip(-reach, reach)
         mean = rows.store(mean + own / len(folds))
         left_out = rows.store(left_out + (own - otherwise) * rows.upload(fold.test.astype(np.uint8)))
     return mean, left_out
@@ -109,7 +116,7 @@ def _stability_in_one_step(problem: Problem, model: Candidate, seed: int) -> dic
     """Each fold's coefficients are one Newton step from the model's, by the gradient on the rows that it
     leaves out. A fold holds a term that is still beyond chance there."""
     rows, training, design = problem.rows, problem.table.training, problem.design(model.features)
-    if not problem.in_time() or not (fit := fit_linear(problem, design, model, model.intercept)):
+    if not (fit := fit_linear(problem, design, model, model.intercept)):
         return {}
     numbers = (
         rows.upload(fold_numbers(training.structure, FOLDS, seed))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-SCREENED = 128  # of many terms, only those that do best alone are selected among
+SCREENED = 48  # of many terms, only those that do best alone are selected among
 
 
 class Selection(NamedTuple):

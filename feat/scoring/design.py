@@ -138,11 +138,11 @@ class Design:
         starts = dict(zip(self.terms, self.starts.tolist(), strict=True))
         return np.array([0, *(starts[term] + k for term in terms for k in range(term.width))])
 
-    def tables(self, coef: np.ndarray) -> Iterator[tuple[Term, np.ndarray]]:
+    def tables(self, coef: np.ndarray, skips_zeros: bool = False) -> Iterator[tuple[Term, np.ndarray]]:
         """Each table's term, with (combinations, levels): its number for each level."""
-        for term, start in zip(self.terms, self.starts, strict=True):
-            if term.levels:
-                own = coef[:, start : start + term.width]
+        first = self.dense_count - 1
+        for term, start in zip(self.terms[first:], self.starts[first:].tolist(), strict=True):
+            if (own := coef[:, start : start + term.width]).any() or not skips_zeros:
                 yield term, own if term.basis is None else own @ term.basis.T
 
     def combine(self, rows: DeviceRows, coef: np.ndarray) -> Stored:
@@ -150,9 +150,8 @@ class Design:
         used = [0, *(1 + np.flatnonzero(coef[:, 1 : self.dense_count].any(axis=0))).tolist()]
         dense = rows.combine(coef[:, used], [self.blocks[index].values for index in used])
         total: Values = dense
-        for term, table in self.tables(coef):
-            if table.any():
-                total = total + term.looked_up(table)
+        for term, table in self.tables(coef, skips_zeros=True):
+            total = total + term.looked_up(table)
         return dense if total is dense else rows.store(total)
 
     def gram(self, rows: DeviceRows, roots: Values) -> np.ndarray:

@@ -20,6 +20,7 @@ from feat.scoring.terms import Term, Terms
 ROUNDED = 1e-22  # a relative squared error that only rounding leaves
 # Without noise any clutter would pay for itself, so below this relative error only a few rows count.
 PRECISE, FEW_ROWS = 1e-4, 30
+LEAST_PART = 6e-4
 
 
 class Noise(NamedTuple):
@@ -79,7 +80,7 @@ class Problem:
             rows, self.weights, table, self.sample_weights, task.family, noise.spread
         )
         self.outputs = len(self.likelihood.centre)
-        self.terms = terms or Terms(table, task.space, self.weights)
+        self.known_terms = terms or Terms(table, task.space, self.weights)
         self.roots = ONE if self.weights is ONE else rows.store(np.sqrt(self.weights))
         self.forget()
         self.null_losses = self.losses(ZERO)
@@ -87,7 +88,7 @@ class Problem:
 
     def on(self, length: int) -> "Problem":
         """On more rows, with the terms standardised as they were, so that models carry over."""
-        return self if length == self.length else Problem(self.task, length, self.noise, self.terms)
+        return self if length == self.length else Problem(self.task, length, self.noise, self.known_terms)
 
     def _mean_one(self, weights: Values) -> Values:
         return weights if weights is ONE else weights * (self.length / float(self.rows.sums(weights)[0]))
@@ -95,8 +96,12 @@ class Problem:
     def forget(self) -> None:
         """Drops the kept sums. Their last digits depend on what was summed together, so each round starts
         without them, and a resumed search is exactly the one that was never stopped."""
+        self.known_terms.release()
         self.sums = KeptSums(self.rows, self.roots, self.likelihood.y)
         self.recent: dict[Any, Any] = {}  # the working responses of the last few models
+
+    def terms(self, features: Iterable[Expr]) -> list[Term]:
+        return self.known_terms(self.rows, features)
 
     def term(self, feature: Expr) -> Term:
         return self.terms([feature])[0]
@@ -141,6 +146,13 @@ class Problem:
     def counted_share(self, losses: np.ndarray) -> np.ndarray:
         """Of the rows, those that count at this loss."""
         return np.maximum(1 / self.coarseness(losses), min(FEW_ROWS / self.length, 1))
+
+    def per_formula(self, losses: np.ndarray) -> float:
+        """The deviance that a reader asks of any further formula: a small part of what the model explains, or
+        of what it leaves if that is less."""
+        loss = float(self.relative(losses).mean())
+        deviance = self.per_share(losses) * max(self.length / SAMPLE, 1)
+        return LEAST_PART * deviance * float(np.clip((1 - loss) / loss, 0, 1))
 
     def per_share(self, losses: np.ndarray) -> float:
         """The deviance that a reader asks for a small share of the loss. Who brings far more rows than a

@@ -4,14 +4,17 @@ independent. The result, a ratio of variances, is its inflation."""
 import numpy as np
 
 from feat.backends.values import Values
+from feat.program.evaluate import evaluate
 from feat.scoring.problem import Problem
 from feat.scoring.table import SAMPLE
+from feat.scoring.terms import Term
 
 CHANCE = 4.0  # the deviance that chance gives a term that was picked for its gain, its own nats aside
 MOST_LEVERAGE = 0.98
 UNEVEN = 1.2  # even noise looks this uneven by chance
 BORROWED_ROWS = 4  # what the other rows say of the noise on those that a term leans on
 MOST_OUTPUTS = 4
+FEWEST_ROWS = 6  # up to so many, every term rests on a row or two
 
 
 def is_needed(problem: Problem) -> bool:
@@ -45,3 +48,18 @@ def inflation(
                 between = max(float(np.mean(error - own_errors)) / pairs, 0)
                 found += between * np.maximum(line - own_lines, 0) / plain
     return found
+
+
+def without_two_rows(problem: Problem, term: Term) -> float:
+    """Half a formula's variance, over what is left of it without its two most extreme rows. The evidence for it
+    has to outlast that, so that no term rests on a row or two."""
+    if term.levels or term.is_plain or not FEWEST_ROWS < problem.length < SAMPLE:
+        return 1.0
+    if term.reliance is None:
+        weights = problem.sample_weights
+        values = (evaluate(term.feature, problem.table.sample.columns, len(weights)) - term.mean) / term.scale
+        rest = np.argpartition(weights * np.square(values), -2)[:-2]
+        values, weights = values[rest], weights[rest]
+        left = np.square(values - values @ weights / weights.sum()) @ weights / len(weights)
+        term.reliance = float(1 / (2 * left + 1e-40))
+    return term.reliance

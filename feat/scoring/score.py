@@ -87,7 +87,7 @@ def _judged(
         return None
     posterior, losses = fit.posterior, fit.losses
     with np.errstate(all="ignore"):
-        problem.terms.find_sharpness(design.terms)
+        problem.known_terms.find_sharpness(design.terms)
         inflation = _inflation(problem, design, fit)
         numbers = sum(len(term.reaches) for term in design.terms)
         fitted = 1 + posterior.fitted.sum(axis=1) + numbers / problem.outputs
@@ -152,6 +152,7 @@ def _price(
         + 2 * structure_nats(terms, len(problem.space.inputs))
         + rows * np.log1p(_chance(design, posterior, inflation) / rows)
         + problem.per_share(losses) * sum(term.cost.effort for term in terms)
+        + problem.per_formula(losses) * sum(not term.is_plain for term in terms)
     )
 
 
@@ -185,4 +186,4 @@ def _inflation(problem: Problem, design: Design, fit: LinearFit) -> np.ndarray:
     tables = [term.looked_up(table[-1]) for term, table in narrow.tables(fit.coef)]
     lines = rows.store([influence, *tables]) if tables else influence
     found[: len(narrow.terms)] = robust.inflation(problem, lines[1:], errors, weights, leverage)
-    return found
+    return np.maximum(found, [robust.without_two_rows(problem, term) for term in design.terms])

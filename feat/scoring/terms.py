@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from feat.backends.rows import DeviceRows
-from feat.backends.values import ZERO, Values, as_values, cells
+from feat.backends.values import ZERO, Stored, Values, as_values, cells
 from feat.program.cost import Cost, cost_of
 from feat.program.derive import derivatives, free_weights
 from feat.program.evaluate import evaluate
@@ -37,10 +37,12 @@ class Term:
         self.mean, self.scale, self.levels = 0.0, 0.0, 0
         self.factor: Values | None = None  # what a table is multiplied by, over `scale`
         self.smoother: Smoother | None = None
+        self.reliance: float | None = None  # on its two most extreme rows, once that has been asked
         # For each number inside: how much of the feature changes if the number moves over its natural range.
         self.sharpness: np.ndarray | None = None if free_weights(feature) else np.empty(0)
         if feature.is_table:
             self._take_table(table)
+            self._found_anew, self._kept_rows = self.values, 0
         else:
             self.values = table.values(feature)  # standardised, once the mean and the scale are known
 
@@ -62,6 +64,14 @@ class Term:
             self.values, self.levels = axes[0].bin(self.smoother.cuts), len(self.smoother.centres)
             self.scale = float(self.levels > 1 and np.isfinite(operand).all())
 
+    def keep_for(self, rows: DeviceRows | None) -> None:
+        """Stores a table's bins or cells, which are slow to find; or with None lets them go."""
+        if rows is None:
+            self.values, self._kept_rows = self._found_anew, 0
+        elif self._kept_rows < rows.length and not isinstance(self._found_anew, Stored):
+            self.values = rows.store(self._found_anew, np.uint8 if self.smoother else np.float32)
+            self._kept_rows = rows.length
+
     def looked_up(self, numbers: np.ndarray) -> Values:
         """A table's value on each row, from its number for each level."""
         found = self.values.lookup(numbers)
@@ -72,11 +82,11 @@ class Term:
         """From its columns' coefficients to a number for each level, unless they are the same."""
         return None if self.smoother is None else self.smoother.basis
 
-    @property
+    @cached_property
     def width(self) -> int:
         return (self.levels or 1) if self.smoother is None else self.smoother.basis.shape[1]
 
-    @property
+    @cached_property
     def is_wide(self) -> bool:
         return self.width > WIDE
 
@@ -139,7 +149,8 @@ class Terms:
         self._weights = weights / float(self._rows.sums(weights)[0])
         self._known: dict[Expr, Term] = {}
 
-    def __call__(self, features: Iterable[Expr]) -> list[Term]:
+    def __call__(self, rows: DeviceRows, features: Iterable[Expr]) -> list[Term]:
+        """For use on these rows, or on the first of them."""
         if len(self._known) > MOST_CACHED:
             self._known.clear()
         terms, new = [], []
@@ -149,10 +160,17 @@ class Terms:
                 self._known[feature] = term
                 if not feature.is_table:
                     new.append(term)
+            if term.levels:
+                term.keep_for(rows)
             terms.append(term)
         if new:
             self._standardise(new)
         return terms
+
+    def release(self) -> None:
+        for term in self._known.values():
+            if term.levels:
+                term.keep_for(None)
 
     def _standardise(self, terms: Sequence[Term]) -> None:
         _find_moments(terms, self._rows, self._weights)

@@ -9,14 +9,13 @@ import numpy as np
 from feat.data.prepare import subset
 from feat.data.splits import fold_numbers
 from feat.inference.families import Job
-from feat.scoring.candidate import Candidate, best
+from feat.scoring.candidate import Candidate, WorkingResponse, best
 from feat.scoring.problem import Problem
 from feat.scoring.score import judge
 from feat.scoring.table import DeviceTable
 from feat.scoring.unscaled import Unscaled, unscaled
-from feat.search.beginning import linear_models
 from feat.search.growth import grown, with_curves
-from feat.search.offers import offers
+from feat.search.offers import offers, strongest_plain
 
 FOLDS = 5
 FEWEST_ROWS = 25
@@ -56,9 +55,12 @@ def fold_fits(problem: Problem, model: Candidate, seed: int) -> Iterator[FoldFit
         valid = [term.feature for term in own.terms(model.features) if term.scale]
         kept = linear = regrown = judge(own, valid, None, model.intercept) or least
         if is_regrown(problem, model):
-            lines = [least, *linear_models(own, least, ())]
-            linear, start = max(lines, key=lambda each: len(each.features)), best(lines)
-            offered = [*valid, *offers(own, start, np.random.default_rng(number), ())]
+            plain = strongest_plain(
+                own, WorkingResponse.of(own, least), min(len(own.space.kinds), own.length - 1)
+            )
+            linear = judge(own, plain) or least
+            start = best([least, linear])
+            offered = [*valid, *plain, *offers(own, start, np.random.default_rng(number), ())]
             regrown = best([start, *grown(own, start, offered, MOST_ADDED + len(valid))])
             regrown = best([kept, regrown, *with_curves(own, regrown, start)])
         if problem.in_time():

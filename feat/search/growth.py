@@ -129,7 +129,8 @@ def with_curves(problem: Problem, model: Candidate, before: Candidate) -> list[C
     """Stepwise moves cannot get from a chain of steps and hinges to the one curve that they stand for. So
     where a column has gained a term and has several, a curve is tried in their place."""
     found = [model]
-    for number in sorted({min(each.columns) for each in model.features if each not in before.features}):
+    new = [each.columns for each in model.features if each not in before.features]
+    for number in sorted({min(read) for read in new if len(read) == 1}):
         line, own = column(number), curve(column(number))
         features = (leader := best(found)).features
         chain = [f for f in features if f != line and not f.is_table and merges(f, number, problem.required)]

@@ -47,6 +47,7 @@ class Stepwise:
         self._sizes = np.array([limits.size_of(feature) for feature in self.pool])
         per_share = problem.per_share(model.losses)
         self._effort = per_share * np.array([each.cost.effort for each in terms])
+        self._effort += problem.per_formula(model.losses) * np.array([not each.is_plain for each in terms])
         self._inner = np.array([NUMBER_GUESS * len(free_weights(feature)) for feature in self.pool])
         self._ridge, self._floor = np.zeros(design.count), RESOLUTION * problem.length
         self._precision = 1 / (1 / local.precision + self._floor / FEW_ROWS)
@@ -58,7 +59,7 @@ class Stepwise:
             Counter(map(shape, problem.required)),
         )
         strengths = self._precision @ whole.by_term(model.coef**2) * problem.length
-        problem.terms.find_sharpness(terms[index] for index in held)
+        problem.known_terms.find_sharpness(terms[index] for index in held)
         for index, strength, inflation in zip(held, strengths, model.inflation, strict=False):
             self._note_price(index, strength, inflation)
             self._required[index] = required[shape(self.pool[index])] > 0
@@ -261,12 +262,15 @@ class Stepwise:
         typical = max(precision @ self._errors() / rows.length / len(precision), 1e-300)
         errors = (residual - new * slopes) * weights * np.sqrt(precision / typical)[:, None]
         inflation = robust.inflation(problem, new, errors, weights, np.square(new) * weights / square)
-        self._note_price(index, precision @ slopes[:, 0] ** 2 * rows.length, float(inflation[0]))
+        reliance = robust.without_two_rows(problem, self._terms[index])
+        self._note_price(
+            index, precision @ slopes[:, 0] ** 2 * rows.length, max(float(inflation[0]), reliance)
+        )
 
     def _note_price(self, index: int, strength: float, inflation: float) -> None:
         term, rows = self._terms[index], self._problem.length
         chance = rows * np.log1p(max(inflation - 1, 0) * chance_gain(term) / rows)
-        self._problem.terms.find_sharpness([term])
+        self._problem.known_terms.find_sharpness([term])
         self._inner[index] = term.number_price(strength) + chance
 
     def _columns(self, terms: list[int]) -> np.ndarray:

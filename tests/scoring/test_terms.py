@@ -61,7 +61,7 @@ def test_terms_keep_no_rows(problem):
     problem.term(features.pop())
     tracemalloc.start()
     kept = problem.terms(features)
-    problem.terms.find_sharpness(kept)
+    problem.known_terms.find_sharpness(kept)
     held = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     assert len(kept) == 20 and held < 8 * ROWS
