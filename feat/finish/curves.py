@@ -85,7 +85,10 @@ def drawn(
         most = int(min(MOST_KNOTS, max(room / problem.outputs / 2, FEWEST_KNOTS)))
         sign = dict(problem.constraints.signs).get(operand.column, 0) if operand.op == Op.COLUMN else 0
         knots = _places(x, weights, features)
-        knots, values = _fewest_knots(knots, x, y * roots[:, None], weights, price, most, sign)
+        least = 1 + (shape(curve(operand)) in map(shape, problem.required))
+        knots, values = _fewest_knots(
+            knots, x, y * roots[:, None], weights, price, range(least, most + 1), sign
+        )
         room -= 2 * len(knots) * problem.outputs
         if len(knots) > 1:
             for table, root in zip(values, roots, strict=True):
@@ -124,7 +127,13 @@ def _places(x: np.ndarray, weights: np.ndarray, features: Sequence[Expr]) -> np.
 
 
 def _fewest_knots(
-    knots: np.ndarray, x: np.ndarray, y: np.ndarray, weights: np.ndarray, price: float, most: int, sign: int
+    knots: np.ndarray,
+    x: np.ndarray,
+    y: np.ndarray,
+    weights: np.ndarray,
+    price: float,
+    counts: range,
+    sign: int,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Backward elimination: a knot goes by constraining the least squares to have no bend at it."""
     count, gaps = len(knots), np.diff(knots)
@@ -144,14 +153,14 @@ def _fewest_knots(
             [isotonic_regression(v, weights=gram.sum(1) + 1e-9, increasing=sign > 0).x for v in values]
         )
     kept = list(range(count))
-    while len(kept) > 1:
+    while len(kept) > counts.start:
         slopes = np.diff(np.eye(len(kept)), axis=0) / np.diff(knots[kept])[:, None]
         bends = np.diff(slopes, axis=0, prepend=0, append=0)
         bends /= abs(bends).max(axis=1, keepdims=True)
         along = bends @ covariance
         variances, sizes = (along * bends).sum(axis=1), values @ bends.T
         lost = np.square(sizes).sum(axis=0) / variances
-        if lost[place := int(lost.argmin())] > price * len(values) ** 0.5 and len(kept) <= most:
+        if lost[place := int(lost.argmin())] > price * len(values) ** 0.5 and len(kept) in counts:
             break
         rest = np.arange(len(kept)) != place
         values = (values - np.outer(sizes[:, place], along[place]) / variances[place])[:, rest]

@@ -2,16 +2,18 @@
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from feat.finish.edits import tidied
 from feat.finish.rounding import round_inside
-from feat.program.expression import Expr, apply, model_size
+from feat.finish.whole import in_whole_numbers
+from feat.program.expression import Expr, apply, model_size, shape
 from feat.program.nodes import Op
 from feat.scoring.candidate import Candidate, best
 from feat.scoring.problem import Problem
-from feat.scoring.score import judge, judge_in_time
+from feat.scoring.score import judge, judge_as_written, judge_in_time
 from feat.scoring.unscaled import own_coefficients
 from feat.search.folds import LEAST_LOSS
 from feat.search.stepwise import Stepwise
@@ -32,7 +34,7 @@ def finalists(
     """The leader first. Once out of time, only the best and the smallest are finished."""
 
     def finished(model: Candidate) -> Candidate:
-        return round_inside(problem, _without_near_copies(problem, model))
+        return _with_whole_numbers(problem, round_inside(problem, _without_near_copies(problem, model)))
 
     leader, smallest = best(archive), archive[0]
     problem.forget()
@@ -55,6 +57,21 @@ def finalists(
             model.score < found[0].score or model.size <= smallest.size or problem.in_time()
         ):
             yield finished(model)
+
+
+def _with_whole_numbers(problem: Problem, model: Candidate) -> Candidate:
+    """It keeps its score. Given formulas stay as they are, and so do those that must be proved monotone."""
+    spared = {*map(shape, problem.required)}
+    features = tuple(
+        each
+        if shape(each) in spared or problem.constraints.touches(each)
+        else in_whole_numbers(each, problem.space)
+        for each in model.features
+    )
+    if features == model.features or len(set(features)) < len(features):
+        return model
+    found = judge_as_written(problem, features, model, model.intercept)
+    return replace(found, score=model.score) if found else model
 
 
 def _step(size: int) -> int:

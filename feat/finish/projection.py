@@ -15,7 +15,7 @@ from feat.program.expression import Expr, shape
 from feat.scoring.candidate import Candidate, WorkingResponse
 from feat.scoring.design import Design
 from feat.scoring.problem import Problem
-from feat.scoring.score import judge
+from feat.scoring.score import judge_as_written
 from feat.scoring.terms import Term
 
 # There is no noise to fit, so a term pays only for its reader. In deviance: for being there, for each nat of
@@ -44,7 +44,7 @@ def projected(problem: Problem, model: Candidate, shift: Values, offered: Sequen
     sweep(matrix, held)
     inside = _selected(problem, model, pool, matrix)
     features = tuple(term.feature for term in (*inside, *own.wide))
-    if not (found := judge(problem, features, model)) or found.features != features:
+    if not (found := judge_as_written(problem, features, model, True)):
         return model
     coef = np.hstack([matrix[count:, pool.columns(inside)], model.coef[:, len(held) :]])
     return replace(found, coef=coef, score=model.score, steadied_on=problem.length)
@@ -67,7 +67,10 @@ def _selected(problem: Problem, model: Candidate, pool: Design, matrix: np.ndarr
 
     def fits(term: Term) -> bool:
         features = [each.feature for each in (*inside, term, *own.wide)]
-        return len(features) <= MOST_TERMS and problem.space.limits.allow(features)
+        is_twin = any(
+            shape(term.feature) == shape(each.feature) for each in (*inside, *own.wide) if each.levels
+        )
+        return not is_twin and len(features) <= MOST_TERMS and problem.space.limits.allow(features)
 
     while free:
         worths = {term: worth(term) for term in free}

@@ -10,6 +10,7 @@ import numpy as np
 from feat.backends.values import Values
 from feat.data.splits import fold_numbers
 from feat.finish.projection import projected
+from feat.finish.whole import in_whole_numbers
 from feat.model.fitted import Link, Model
 from feat.program.expression import shape
 from feat.program.tables import blank
@@ -66,13 +67,17 @@ def _steadied(problem: Problem, model: Candidate, folds: Sequence[FoldFit]) -> C
         problem.deviance(problem.losses(left_grown + (left_linear - left_grown) * w)) for w in LINEAR_SHARES
     ]
     share = max(2 * float(LINEAR_SHARES[np.nan_to_num(losses, nan=np.inf).argmin()]) - 1, 0.0)
-    shift = rows.store((grown + (linear - grown) * share - own) * (1 - OWN_SHARE * (1 - share)))
+    shift: Values = rows.store((grown + (linear - grown) * share - own) * (1 - OWN_SHARE * (1 - share)))
+    total, weight = rows.sums(shift * local.weights), rows.sums(local.weights)
+    shift -= (total / weight)[:, None]  # so that the predictions still add up
     repeated = Counter(form for fold in folds for form in {shape(each) for each in fold.grown.features})
     offered = [
-        problem.space.written(blank(each) if each.is_table else to_digits(each, 3))
+        in_whole_numbers(
+            problem.space.written(blank(each) if each.is_table else to_digits(each, 3)), problem.space
+        )
         for fold in folds
         for each in (*fold.grown.features, *(fold.linear.features if share else ()))
-        if repeated[shape(each)] > 1 or (share and problem.space.is_plain(each))
+        if repeated[shape(each)] > 1 + each.is_table or (share and problem.space.is_plain(each))
     ]
     return projected(problem, model, shift, offered)
 

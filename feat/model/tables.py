@@ -1,5 +1,6 @@
 """The numbers of a model's effects and curves, laid out for people."""
 
+import math
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -59,8 +60,12 @@ def axis_labels(axis: Expr, inputs: Sequence[Input], level: LevelText = level_na
     """A band holds its lower edge, and not its upper one."""
     if axis.op != Op.BAND:
         return list(map(level, inputs[axis.column].levels))
-    if axis.children[0].op == Op.B2F and axis.knots == (1,):
+    if axis.children[0].op == Op.B2F and len(axis.knots) == 1 and 0 < axis.knots[0] <= 1:
         return ["False", "True"]
+    if all(edge % 1 == 0.5 for edge in axis.knots):  # between whole numbers
+        ends = [(math.ceil(low), math.floor(high)) for low, high in pairwise(axis.knots)]
+        inner = (str(low) if low == high else f"{low} to {high}" for low, high in ends)
+        return [f"<= {math.floor(axis.knots[0])}", *inner, f">= {math.ceil(axis.knots[-1])}"]
     edges = list(map(level_name, axis.knots))
     return [f"< {edges[0]}", *(f"[{low}, {high})" for low, high in pairwise(edges)), f">= {edges[-1]}"]
 

@@ -20,7 +20,7 @@ from feat.model.fitted import Link
 from feat.scoring.table import DeviceTable
 
 GAP = 10  # gross outliers lie this many times as far from the median as any other target, unlike a long tail
-MOST_OUTLIERS = 0.2
+MOST_OUTLIERS, COUNTED = 0.2, 4.0
 MOST_LOG_RISK = 300.0
 EVENT_TIMES = 2048  # up to twice as many are told apart. Beyond that, events that are close count as tied
 
@@ -74,7 +74,7 @@ class Likelihood:
 
 class Numbers(Likelihood):
     """Gross outliers, such as 999999 for "unknown", add a constant to a robust loss, beside which no gain
-    would show. So the search counts such a row's error only up to the edge of the other targets."""
+    would show. So the search counts such a row's error only up to a few times the errors' spread."""
 
     def __init__(
         self,
@@ -101,7 +101,8 @@ class Numbers(Likelihood):
         self.forgives = bool(((target < low) | (target > high)).any())
         if self.forgives:
             ends = [np.clip((end - self.centre) / self.scale, -1e200, 1e200) for end in (low, high)]
-            self._edge = self.y.clip(*ends)
+            self._is_far = rows.store((self.y < ends[0]) + (self.y > ends[1]), np.uint8)
+            self._counted = COUNTED * np.array(spread or (1.0,))[:, None]
         self.loss = family.loss(np.array(spread or (1.0,))[:, None], rows.length)
         self.units = self.scale[:, 0] ** self.degree * (2 if self.is_quadratic else 1)
 
@@ -109,9 +110,7 @@ class Numbers(Likelihood):
         if not self.forgives:
             return linear
         error = self.y - linear
-        return self.rows.store(
-            linear + np.sign(error) * (abs(error) - abs(self._edge)).clip(0.0, abs(self.y - self._edge))
-        )
+        return self.rows.store(linear + self._is_far * (error - error.clip(-self._counted, self._counted)))
 
 
 def _typical_range(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,8 @@
 """How much more than its plain standard error a term can gain by chance, where rows are not alike or not
 independent. The result, a ratio of variances, is its inflation."""
 
+from typing import Any
+
 import numpy as np
 
 from feat.backends.values import Values
@@ -26,33 +28,42 @@ def inflation(
     problem: Problem, lines: Values, errors: Values, weights: Values, leverage: Values
 ) -> np.ndarray:
     """For the regressors `lines`. `errors` are the weighted residuals, whose variance should be `weights`.
-
-    It is HC3's robust variance over the plain one, plus Moulton's excess for each way that rows cluster.
-    """
+    It is HC3's robust variance over the plain one."""
     rows, squared = problem.rows, np.square(lines)
     left_out = rows.mean_line(np.square(errors)) / np.square(1 - leverage.clip(0.0, MOST_LEVERAGE))
     sums = rows.sums([squared * rows.store(left_out), squared * weights, np.square(squared * weights)])
     robust, plain, lumped = sums.reshape(3, -1) + 1e-300
     # Noise that only a few rows vouch for may be far larger: Student's t against the normal.
     spread = 3 * CHANCE / (plain**2 / lumped + BORROWED_ROWS)
-    found = np.maximum(robust / plain / UNEVEN, 1) * np.expm1(spread) / spread
-    if problem.table.clusters:
-        first = rows.store(errors)[:MOST_OUTPUTS]
-        own_weights, *own_errors = rows.sums([np.square(weights), np.square(first)])
-        own_lines = rows.sums(squared * np.square(weights))
-        for cluster, count in problem.table.clusters:
-            sums = rows.histograms(cluster, [count], [weights, first, lines * weights])
-            weight, error, line = np.split(np.square(sums).sum(axis=0), [1, 1 + first.lines])
-            pairs = weight[0] - own_weights
-            if pairs > 1e-9 * own_weights:
-                between = max(float(np.mean(error - own_errors)) / pairs, 0)
-                found += between * np.maximum(line - own_lines, 0) / plain
+    return np.maximum(robust / plain / UNEVEN, 1) * np.expm1(spread) / spread
+
+
+def clustering(
+    problem: Problem, lines: Values, errors: Values, weights: Values, spent: Any = 0.0
+) -> np.ndarray:
+    """Moulton's excess over that, for each way that rows cluster. Each line has `spent` so many degrees of
+    freedom, which have made the clusters' errors look smaller as far as the line is alike within them."""
+    rows, found = problem.rows, np.zeros(lines.lines)
+    if not problem.table.clusters:
+        return found
+    first = rows.store(errors)[:MOST_OUTPUTS]
+    own_weights, *own_errors = rows.sums([np.square(weights), np.square(first)])
+    plain, own_lines = (
+        rows.sums([np.square(lines) * weights, np.square(lines * weights)]).reshape(2, -1) + 1e-300
+    )
+    for cluster, count in problem.table.clusters:
+        sums = rows.histograms(cluster, [count], [weights, first, lines * weights])
+        weight, error, line = np.split(np.square(sums).sum(axis=0), [1, 1 + first.lines])
+        if (pairs := weight[0] - own_weights) > 1e-9 * own_weights:
+            total, shared = sums[:, 0].sum(), np.maximum(line - own_lines, 0) / plain
+            left = 1 - (1 + np.sum(spent * np.minimum(shared * total / pairs, 1))) * weight[0] / total**2
+            found += max(float(np.mean(error / max(left, 0.05) - own_errors)), 0) / pairs * shared
     return found
 
 
 def without_two_rows(problem: Problem, term: Term) -> float:
-    """Half a formula's variance, over what is left of it without its two most extreme rows. The evidence for it
-    has to outlast that, so that no term rests on a row or two."""
+    """Half a formula's variance, over what is left of it without its two most extreme rows. The evidence
+    for it has to outlast that, so that no term rests on a row or two."""
     if term.levels or term.is_plain or not FEWEST_ROWS < problem.length < SAMPLE:
         return 1.0
     if term.reliance is None:

@@ -81,8 +81,11 @@ def _judged(
 ) -> Candidate | None:
     limits, likelihood = problem.space.limits, problem.likelihood
     intercept = intercept or any(each.is_table for each in features)
-    if not limits.allow(features) or not (
-        fit := fit_linear(problem, design := problem.design(features), near, intercept)
+    tables = [shape(each) for each in features if each.is_table]  # one table never comes in two sets of bands
+    if (
+        len(set(tables)) < len(tables)
+        or not limits.allow(features)
+        or not (fit := fit_linear(problem, design := problem.design(features), near, intercept))
     ):
         return None
     posterior, losses = fit.posterior, fit.losses
@@ -131,7 +134,7 @@ def chance_gain(term: Term) -> float:
     """About the most deviance that a term of this kind saves by chance, where the noise is even."""
     return (
         robust.CHANCE
-        + term.width**0.5 * bool(term.levels)
+        + term.width * bool(term.levels)
         + (0 if term.is_plain else 2 * (term.cost.nats + len(term.cost.leaves)))
     )
 
@@ -174,16 +177,22 @@ def intercept_price(problem: Problem, losses: np.ndarray) -> float:
 
 def _inflation(problem: Problem, design: Design, fit: LinearFit) -> np.ndarray:
     """A formula counts by what the other terms leave of it, and a table by its fitted values."""
-    rows, dense, found = problem.rows, design.dense_count, np.ones(len(design.terms))
-    narrow = design.narrow
-    if not (robust.is_needed(problem) and narrow.terms):
-        return found
+    rows, dense, terms = problem.rows, design.dense_count, design.terms
+    if not (robust.is_needed(problem) and terms):
+        return np.ones(len(terms))
     gradient, curvature = problem.likelihood.derivatives(fit.linear)
     errors = gradient * problem.weights / np.sqrt(fit.posterior.dispersion)[:, None]
     weights = rows.store(rows.mean_line(curvature * problem.weights))
-    influence = narrow.combine(rows, fit.covariance[:dense])  # how far each row moves each coefficient
+    influence = design.narrow.combine(rows, fit.covariance[:dense])  # how far each row moves each coefficient
     leverage = rows.mean_line(influence * rows.store(design.lines)) * weights * dense
-    tables = [term.looked_up(table[-1]) for term, table in narrow.tables(fit.coef)]
-    lines = rows.store([influence, *tables]) if tables else influence
-    found[: len(narrow.terms)] = robust.inflation(problem, lines[1:], errors, weights, leverage)
-    return np.maximum(found, [robust.without_two_rows(problem, term) for term in design.terms])
+    tables = [term.looked_up(table[-1]) for term, table in design.tables(fit.coef)]
+    lines = (rows.store([influence, *tables]) if tables else influence)[1:]
+    found = robust.inflation(problem, lines, errors, weights, leverage)
+    for index, term in enumerate(terms):
+        if term.levels and not (term.is_plain or term.smoother):  # its small cells can swallow wild rows
+            square = np.square(lines[index]) * weights
+            swallowed, plain = rows.sums([square * square, square])
+            found[index] += swallowed / (plain + 1e-300) / fit.posterior.dispersion[-1]
+    spent = fit.posterior.fitted.mean(axis=0) + [not term.is_plain for term in terms]
+    found += robust.clustering(problem, lines, errors, weights, spent)
+    return np.maximum(found, [robust.without_two_rows(problem, term) for term in terms])

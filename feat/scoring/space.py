@@ -16,7 +16,7 @@ from feat.program.simplify import simplify
 from feat.program.tables import bands, blank, cross_table, table_of
 
 MOST_CACHED = 4000
-USUAL_BANDS = 5
+USUAL_BANDS, FEW_VALUES = 5, 31
 
 
 class SearchSpace:
@@ -40,7 +40,7 @@ class SearchSpace:
         ends = sample.mean(axis=1) + np.outer([-0.1, 0.1], self.spreads)
         self.centres = [shortest_between(*pair) for pair in ends.T]  # short numbers near the means
         self._written: dict[Expr, Expr] = {}
-        self._bands: dict[tuple[Expr, int], Expr] = {}
+        self._bands: dict[tuple[Expr, int, int], Expr] = {}
 
     def written(self, feature: Expr) -> Expr:
         """The feature as it is priced and printed, where the user's limits allow that form."""
@@ -62,17 +62,19 @@ class SearchSpace:
         if not feature.is_table or len((table := table_of(feature := blank(feature))).children) == 1:
             return feature
         axes = (
-            self.bands(each.children[0], USUAL_BANDS) if each.children and not each.knots else each
+            self.bands(each.children[0], USUAL_BANDS, FEW_VALUES)
+            if each.children and not each.knots
+            else each
             for each in table.children
         )
         table = cross_table(next(axes), next(axes), self.inputs)
         return feature._replace(children=(table, feature.children[1])) if feature.op == Op.MUL else table
 
-    def bands(self, operand: Expr, count: int) -> Expr:
-        """With about equal counts, and short numbers as their edges."""
-        if (found := self._bands.get((operand, count))) is None:
+    def bands(self, operand: Expr, count: int, few: int = 0) -> Expr:
+        """With about equal counts, and short numbers as their edges. So `few` values get a band each."""
+        if (found := self._bands.get((operand, count, few))) is None:
             values = np.sort(np.nan_to_num(evaluate(operand, self.sample, self.sample.shape[1])))
-            cuts = quantile_cuts(values, count, spare=1)
+            cuts = quantile_cuts(values, count, spare=max(few / count, 1))
             if (values % 1).any():
                 places, slack = (
                     np.searchsorted(values, cuts),
@@ -82,7 +84,9 @@ class SearchSpace:
                 edges = list(map(shortest_between, np.nextafter(*ends), ends[1]))
             else:  # halves, which are printed as ranges of whole numbers
                 edges = (np.floor(cuts) + 0.5).tolist()
-            found = self._bands[operand, count] = bands(operand, sorted(set(edges)) or [float(values[0])])
+            found = self._bands[operand, count, few] = bands(
+                operand, sorted(set(edges)) or [float(values[0])]
+            )
         return found
 
     def reach(self, value: float, shifts: int | None) -> float:

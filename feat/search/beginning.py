@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from feat.inference.families import Job
 from feat.program.expression import Expr
 from feat.scoring.candidate import Candidate, WorkingResponse, best
 from feat.scoring.noise import estimated_noise
@@ -30,18 +31,28 @@ def first_state(context: Context, known: Sequence[Sequence[Expr]] = ()) -> Searc
     problem = context.problem(rows, Noise())
     laws = [] if problem.required else linear_laws(problem)
     plain, rivals = _first_models(problem, context, known, laws)
-    noise = estimated_noise(problem, best([*plain, *rivals]), context.rules.noise, laws)
+    noise = estimated_noise(problem, _closest(problem, [*plain, *rivals]), context.rules.noise, laws)
     for _ in range(NOISE_ROUNDS):
         if noise == problem.noise or not problem.in_time():
             break
         plain, rivals = _first_models(problem := context.problem(rows, noise), context, known, laws)
         if not problem.likelihood.is_quadratic:
-            noise = estimated_noise(problem, best(plain), context.rules.noise)
+            noise = estimated_noise(problem, _closest(problem, plain), context.rules.noise)
     # A product of all the columns is a poor start for growth, unless it is the answer.
     model = leader if (leader := best([*plain, *rivals])).is_law else best(plain)
     archive, lineage = archived((), *plain, *rivals), Lineage(np.inf, 0.0, 0)
     return SearchState(
         0, Round(0, 0, 0, Work.GROWTH), model, 0, archive, lineage, (), (), (), rows, problem.noise
+    )
+
+
+def _closest(problem: Problem, models: Sequence[Candidate]) -> Candidate:
+    """The model to take the noise from. While a robust loss is too wide, a true line may not yet pay."""
+    if problem.task.family.job not in (Job.ROBUST, Job.QUANTILE):
+        return best(models)
+    return min(
+        [best(models), *(each for each in models if 3 * each.fitted < problem.length)],
+        key=lambda each: each.loss,
     )
 
 

@@ -95,33 +95,32 @@ def close_round(state: SearchState, brief: Brief | None, context: Context) -> Se
 
 def grown(problem: Problem, base: Candidate, offered: Iterable[Expr], most: int) -> list[Candidate]:
     """Models along the path of stepwise moves from `base`: its end, and earlier ones until one is better."""
-    offered = list(offered)
-    found = _with_wide_tables(problem, base, offered)
+    offered = list(dict.fromkeys(offered))
+    wide = [term for term in problem.terms(each for each in offered if each.is_table) if term.is_wide]
+    found = _with_each(problem, base, [term.feature for term in wide if term.is_plain])
     base = best([base, *found])
     path = list(Stepwise(problem, base, offered).moves(most))
     while path and best([base, *found]) is base:
         found += filter(None, [judge(problem, path[-1], base)])
         path = path[: len(path) // 2] if problem.in_time() else []
-    return found
+    # Stepwise moves leave wide tables alone, so the score tries each new one, and each weak one's loss.
+    design = problem.design((model := best([base, *found])).features)
+    fitted = (design.by_term(model.coef**2) / model.variances).sum(axis=0)  # about so many of its numbers
+    weak = [t.feature for t, own in zip(design.terms, fitted, strict=True) if t.is_wide and own < t.width / 3]
+    new = [term.feature for term in wide if not term.is_plain and term.feature not in model.features]
+    return found + _with_each(problem, model, new, without=weak if model is not base else ())
 
 
-def _with_wide_tables(problem: Problem, base: Candidate, offered: Sequence[Expr]) -> list[Candidate]:
-    """Stepwise moves leave wide tables alone, so the score tries each new one, and each weak one's loss."""
-    design, found = problem.design(base.features), [base]
-    new = [
-        term
-        for term in problem.terms(each for each in dict.fromkeys(offered) if each.is_table)
-        if term.is_wide
-    ]
-    pulls = (design.by_term(base.coef**2) / base.variances).sum(axis=0)  # about its numbers that are fitted
-    weak = [
-        term for term, pull in zip(design.terms, pulls, strict=True) if term.is_wide and pull < term.width / 8
-    ]
-    for term in (*(each for each in new if each.feature not in base.features), *weak):
+def _with_each(
+    problem: Problem, base: Candidate, new: Sequence[Expr], without: Sequence[Expr] = ()
+) -> list[Candidate]:
+    """The best model so far with each new feature in turn, and then without each of the others."""
+    found = [base]
+    for feature in (*(each for each in new if each not in base.features), *without):
         if problem.in_time():
-            features = dict.fromkeys((leader := best(found)).features)
-            trial = [f for f in features if f != term.feature] if term in weak else [*features, term.feature]
-            found += filter(None, [judge(problem, trial, leader)])
+            leader = best(found)
+            rest = [each for each in leader.features if each != feature]
+            found += filter(None, [judge(problem, rest if feature in without else [*rest, feature], leader)])
     return found[1:]
 
 

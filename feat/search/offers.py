@@ -7,7 +7,7 @@ import numpy as np
 
 from feat.backends.values import ONE
 from feat.data.inputs import Kind
-from feat.program.expression import Expr, apply, column, constant, effect, plain_feature
+from feat.program.expression import Expr, apply, column, constant, effect, plain_feature, shape
 from feat.program.nodes import NODES, Op
 from feat.program.tables import curve
 from feat.program.variants import shortened, to_digits
@@ -111,8 +111,10 @@ def _tables(
     operands = filter(
         None, (_operand(problem, each) for each in (*ranked, *evolved, _index(problem, model), *joined))
     )
+    held = set(map(shape, model.features))
+    crossed = (each for each in scan.cross_tables(read[:CROSSED]) if shape(each[1]) not in held)
     return [
-        *strongest(scan.cross_tables(read[:CROSSED]), TABLES * min(more, 2)),
+        *strongest(crossed, TABLES * min(more, 2)),
         *strongest(scan.slopes(list(dict.fromkeys(effects))[:CROSSED], factors), TABLES),
         *strongest(scan.curves(operands), TABLES),
     ]

@@ -5,7 +5,7 @@ import numpy as np
 from feat.data.inputs import Input
 from feat.errors import InputError
 from feat.program.evaluate import evaluate
-from feat.program.expression import Expr, constant, model_size
+from feat.program.expression import Expr, constant
 from feat.program.nodes import COLUMN_OPS, LOOKUP_OPS, TABLE_OPS, Op
 from feat.program.tables import blank, table_of
 from feat.program.text import formula
@@ -34,8 +34,9 @@ def checked_starts(settings: Settings, space: SearchSpace, table: DeviceTable) -
                 "so it cannot have a coefficient. Leave it out."
             )
     if not limits.allow(required):
+        size = 1 + sum(map(limits.size_of, required))
         raise InputError(
-            f"The {len(required)} required features make a model of {model_size(required)} nodes, past "
+            f"The {len(required)} required features make a model of {size} nodes, past "
             f"max_dim={limits.features} or max_size={limits.size}. Raise the limit, or require fewer."
         )
     return tuple(map(space.completed, starts))
@@ -62,8 +63,8 @@ def _check(feature: Expr, role: str, space: SearchSpace) -> None:
         )
     if not limits.allow([feature]):
         raise InputError(
-            f"{name} has depth {feature.depth} and makes a model of {model_size([feature])} nodes, past "
-            f"max_depth={limits.depth} or max_size={limits.size}. Raise the limit, or shorten the formula."
+            f"{name} has depth {feature.depth} and makes a model of {1 + limits.size_of(feature)} nodes, "
+            f"past max_depth={limits.depth} or max_size={limits.size}. Raise the limit, or shorten it."
         )
     parts = [each for each in feature.walk() if not any(part.op in LOOKUP_OPS for part in each.walk())]
     values = [evaluate(each, space.sample, space.sample.shape[1]) for each in parts]

@@ -260,8 +260,10 @@ class Stepwise:
             return
         slopes = np.array(along)[:, None] / square
         typical = max(precision @ self._errors() / rows.length / len(precision), 1e-300)
-        errors = (residual - new * slopes) * weights * np.sqrt(precision / typical)[:, None]
-        inflation = robust.inflation(problem, new, errors, weights, np.square(new) * weights / square)
+        scales = weights * np.sqrt(precision / typical)[:, None]
+        leverage = np.square(new) * weights / square
+        inflation = robust.inflation(problem, new, (residual - new * slopes) * scales, weights, leverage)
+        inflation += robust.clustering(problem, new, residual * scales, weights)
         reliance = robust.without_two_rows(problem, self._terms[index])
         self._note_price(
             index, precision @ slopes[:, 0] ** 2 * rows.length, max(float(inflation[0]), reliance)

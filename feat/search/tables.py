@@ -10,7 +10,7 @@ import numpy as np
 
 from feat.backends.values import Values
 from feat.data.binning import quantile_cuts
-from feat.data.inputs import Kind
+from feat.data.inputs import DATE_VIEWS, Kind
 from feat.program.cost import cost_of
 from feat.program.evaluate import evaluate
 from feat.program.expression import Expr, apply, column, effect, plain_feature
@@ -21,7 +21,7 @@ from feat.scoring.candidate import WorkingResponse
 from feat.scoring.problem import Problem
 
 BANDS = 3, 6, 32  # of a number in a cross table. The last is only for one that has so few values
-FEWEST_CELLS, MOST_CELLS = 6, 4096
+FEWEST_CELLS, MOST_CELLS, CELL_ROWS = 6, 4096, 8
 CURVE_BINS, CUT_ROWS = 12, 1024
 LEAST_EVIDENCE = 5.0
 VARIANCES = np.geomspace(0.03, 100, 8)[:, None]  # of a cell's effect, over that of a typical cell's mean
@@ -41,13 +41,13 @@ class TableScan:
         space, table = self._space, self._problem.table
         axes = {number: [self._axis(number, count) for count in BANDS] for number in read}
         keys = {axis: place for place, axis in enumerate({axis: 0 for own in axes.values() for axis in own})}
+        most = min(MOST_CELLS, self._problem.length / CELL_ROWS)
         options = [
             each
             for a, b in combinations(sorted(read), 2)
+            if space.inputs[a].column != space.inputs[b].column or space.inputs[a].view in DATE_VIEWS
             for pair in dict.fromkeys(zip(axes[a], axes[b], strict=True))
-            if FEWEST_CELLS
-            <= np.prod(sides(each := cross_table(*pair, space.inputs), space.inputs))
-            <= MOST_CELLS
+            if FEWEST_CELLS <= np.prod(sides(each := cross_table(*pair, space.inputs), space.inputs)) <= most
         ]
         if not options:
             return

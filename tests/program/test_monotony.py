@@ -5,7 +5,8 @@ import pytest
 
 from feat.data.inputs import Input
 from feat.model.fitted import Feature
-from feat.program.monotony import HeldTerm, held_in_training, holding, never_falls
+from feat.program.guards import held_in_training, holding
+from feat.program.monotony import HeldTerm, never_falls
 from feat.program.parse import parse
 from tests.programs import INPUTS, every_node, random_columns, random_expression
 
