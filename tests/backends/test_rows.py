@@ -169,6 +169,16 @@ def test_histograms_and_sums_by_fold(rows):
     np.testing.assert_allclose(found, np.array(members) @ values.T)
 
 
+def test_two_way_histograms(rows):
+    values, sizes = normal(2), [3, 5, 2]
+    keys = [np.random.default_rng(size).integers(-1, size, LENGTH) for size in sizes]
+    pairs = [(0, 1), (2, 0)]
+    found = rows.cross_tables([rows.upload(key) for key in keys], sizes, pairs, rows.upload(values))
+    for table, (a, b) in zip(found, pairs, strict=True):
+        down, across = keys[a] == np.c_[: sizes[a]], keys[b] == np.c_[: sizes[b]]
+        np.testing.assert_allclose(table, np.einsum("an,bn,ln->abl", down, across, values))
+
+
 def test_exp_and_one_hot(rows):
     values, codes = normal(2), np.arange(LENGTH) % 5 - 1
     np.testing.assert_allclose(rows.download(rows.exp(rows.upload(values))), np.exp(values), rtol=1e-14)
