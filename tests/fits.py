@@ -6,6 +6,7 @@ import sympy
 
 from feat import FeatClassifier, FeatRegressor
 from feat.program.evaluate import evaluate
+from feat.program.nodes import Op
 from feat.program.parse import parse
 
 QUICK = {"gens": 8, "pop_size": 64, "n_jobs": 1, "random_state": 0, "device": "cpu"}
@@ -57,7 +58,12 @@ def by_text(model, X):
     """The printed features of a model over numeric columns, parsed back, times the coefficients."""
     inputs = model._result.model.inputs
     columns = X[[source.column for source in inputs]].to_numpy(float).T
-    values = [evaluate(parse(text, inputs), columns, len(X)) for text in model.features_.formula]
+    values = []
+    for text, feature in zip(model.features_.formula, model._result.model.features, strict=True):
+        parsed = parse(text, inputs)
+        if parsed.op == Op.CURVE:  # its knots are printed apart from its formula
+            parsed = feature.expression._replace(children=parsed.children)
+        values.append(evaluate(parsed, columns, len(X)))
     return model.intercept_ + model.coef_ @ np.array(values)
 
 

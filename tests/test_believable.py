@@ -1,5 +1,6 @@
 """Tables on which a formula is easily too bold, too timid or too odd, each with the right result."""
 
+import re
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
@@ -109,7 +110,8 @@ def test_each_class_has_its_own_table_of_levels():
         (truth.cumsum(axis=1) < random.random((3000, 1))).sum(axis=1),
     )
     model = classify(X, y)
-    assert formulas(model) == ["effect(town)"] * 3 and model.get_model().count("effect(town):") == 3
+    assert formulas(model) == ["effect(town)"] * 3
+    assert re.search(r"effect\(town\):\n +0 +1 +2\n", model.get_model())
     assert abs(model.predict_proba(X) - truth).mean() < 0.03
     np.testing.assert_allclose(model.ml_.predict_proba(model.transform(X)), model.predict_proba(X))
 

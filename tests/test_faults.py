@@ -192,11 +192,13 @@ def test_fits_in_a_loop_keep_no_rows():
     try:
         for seed in range(3):
             regress(data, y, gens=1, pop_size=8, random_state=seed)
-        kept = tracemalloc.get_traced_memory()[0]
+        arrays = tracemalloc.take_snapshot().filter_traces(
+            [tracemalloc.DomainFilter(True, np.lib.tracemalloc_domain)]
+        )
     finally:
         tracemalloc.stop()
         gc.enable()
-    assert kept < 3 * data.to_numpy().nbytes
+    assert sum(each.size for each in arrays.traces) < y.to_numpy().nbytes
 
 
 @pytest.mark.parametrize("params", [{}, {"sel": "lexicase", "islands": 2}])

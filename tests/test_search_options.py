@@ -26,7 +26,7 @@ X = table()
 Y = law(X)
 NOISY = Y + X.x3 + 0.3 * noise()
 MIXED = X.assign(flag=X.x3 > 0, town=np.array(list("abcde"))[np.arange(500) % 5])
-UNINVITED = {Op.B2F, Op.SPLIT_C, Op.EFFECT}
+UNINVITED = {Op.B2F, Op.SPLIT_C, Op.EFFECT, Op.BAND}
 a, b, p, q = X.x0, X.x1, X.x2 > 0, X.x3 > 0
 
 # For each function, a target that it explains and the plain columns do not.

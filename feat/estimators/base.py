@@ -20,7 +20,7 @@ from feat.data.table import Table, as_table
 from feat.data.targets import group_column, sample_weights
 from feat.errors import InputError
 from feat.estimators.constraints import constrained_columns, constrained_inputs
-from feat.estimators.holdout import check_scorer, fit_with_holdout, score_rows
+from feat.estimators.holdout import check_scorer, fit_with_holdout, fold_notes, score_rows
 from feat.estimators.methods import Fitted
 from feat.estimators.offset import Offset, set_aside, with_offset
 from feat.estimators.parameters import (
@@ -144,6 +144,7 @@ class FeatEstimator(Fitted):
             settings = fair.for_search(settings) if fair else settings
             if scorer is None:
                 result, notes = fit_front(prepared, settings, time.perf_counter() - started)
+                notes += fold_notes(examples)
             else:
                 judge = partial(self._judge, scorer, examples.table, prepared, offset)
                 result, notes = fit_with_holdout(prepared, settings, judge, started, examples.order)

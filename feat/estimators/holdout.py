@@ -12,7 +12,7 @@ import pandas as pd
 from sklearn.metrics import get_scorer, get_scorer_names
 
 from feat.data.encode import NewLevelsWarning
-from feat.data.prepare import Prepared, first_positions, subset
+from feat.data.prepare import Examples, Prepared, first_positions, subset
 from feat.data.table import Table
 from feat.data.training import Training
 from feat.errors import InputError, did_you_mean
@@ -61,6 +61,15 @@ def fit_with_holdout(
     which = f"{len(rows):,} held-out rows" + ("" if order is None else f", the latest by {order.name!r}")
     note = f"The model was picked by {measure} on {which}, then refitted on all rows."
     return result, (*notes, note)
+
+
+def fold_notes(examples: Examples) -> tuple[str, ...]:
+    """What the user should know of a fit that holds no rows out."""
+    if examples.groups is not None and examples.groups.nunique() < 2:
+        return ("There were too few rows or groups to leave any out, so the fit made no use of groups.",)
+    if examples.order is not None:
+        return (f"The rows go in time by {examples.order.name!r}, so the fit was checked on whole periods.",)
+    return ()
 
 
 def _losses(result: Result, rows: Training, settings: Settings) -> np.ndarray:

@@ -74,7 +74,9 @@ class FairFit:
         with opened(settings, len(training)) as (device, _):
             rules = make_rules(settings, False, training.outputs, len(training))
             problem = Problem(make_task(training, settings, rules, device), rules.first_rows, Noise())
-            fit = judge(problem, [feature.expression._replace(table=()) for feature in result.model.features])
+            fit = judge(
+                problem, [problem.space.completed(feature.expression) for feature in result.model.features]
+            )
             if fit:
                 problem = Problem(problem.task, problem.length, estimated_noise(problem, fit, "even"))
             every = problem.on(len(training))

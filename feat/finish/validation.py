@@ -19,11 +19,12 @@ from feat.scoring.candidate import Candidate, WorkingResponse, best
 from feat.scoring.problem import Problem
 from feat.scoring.score import chance_gain, fit_linear
 from feat.scoring.unscaled import Unscaled
-from feat.search.folds import FOLDS, FoldFit, fold_fits, is_regrown
+from feat.search.folds import FOLDS, FoldFit, fold_fits, fold_refits, is_regrown
 
 FEWEST_FOLDS = 3
 OWN_SHARE = 0.25  # of the mean, for the search's model
 REACH = 2.0  # standard deviations of the noise
+LEAST_EVIDENCE = 2.0  # standard errors
 LINEAR_SHARES = np.linspace(0, 1, 11)
 
 
@@ -43,8 +44,10 @@ def cross_validated(
 ) -> tuple[list[Candidate], Validation]:
     """The finalists, with the best one steadied."""
     candidates = list(finalists)
-    model, regrows = best(candidates), is_regrown(problem, best(candidates))
     with np.errstate(all="ignore"):
+        if problem.table.sample.groups is not None and problem.length <= len(problem.table.sample):
+            candidates = _picked_on_new_groups(problem, candidates, seed)
+        model, regrows = best(candidates), is_regrown(problem, best(candidates))
         folds = list(fold_fits(problem, model, seed)) if regrows or problem.table.clusters else []
         optimism = _optimism(problem, model, folds) if problem.table.clusters and folds else 1.0
         if not (regrows and len(folds) >= FEWEST_FOLDS):
@@ -54,13 +57,30 @@ def cross_validated(
     return candidates, Validation({read: count / len(folds) for read, count in held.items()}, optimism)
 
 
+def _picked_on_new_groups(problem: Problem, candidates: list[Candidate], seed: int) -> list[Candidate]:
+    """Terms that tell the groups apart fit well and predict nothing. So of the best model and the smaller
+    ones, that which does best on the groups that each fold leaves out is given the best score."""
+    leader = best(candidates)
+    rivals = [leader, *(each for each in candidates if each.size < leader.size)]
+    if leader.is_law or len(folds := list(fold_refits(problem, rivals, seed))) < FEWEST_FOLDS:
+        return candidates
+    tests, deviances = [test for test, _ in folds], []
+    for place, rival in enumerate(rivals):
+        own = WorkingResponse.of(problem, rival).linear
+        left_out = _mean_and_left_out(problem, own, tests, [fits[place] for _, fits in folds])[1]
+        deviances.append(problem.deviance(problem.losses(left_out)))
+    winner = rivals[np.nan_to_num(deviances, nan=np.inf).argmin()]
+    return [replace(each, score=leader.score - 1) if each is winner else each for each in candidates]
+
+
 def _steadied(problem: Problem, model: Candidate, folds: Sequence[FoldFit]) -> Candidate:
     """The folds' mean, in few terms. As far as the linear models predict the rows that they left out better
     than the grown ones do, the mean is theirs; and they shrink to a constant where nothing holds."""
     rows, local = problem.rows, WorkingResponse.of(problem, model)
-    own = local.linear
+    own, reach = local.linear, REACH / np.sqrt(local.precision)[:, None]
+    tests = [fold.test for fold in folds]
     (linear, left_linear), (grown, left_grown) = (
-        _mean_and_left_out(problem, own, folds, fits, REACH / np.sqrt(local.precision)[:, None])
+        _mean_and_left_out(problem, own, tests, fits, reach)
         for fits in ([f.linear for f in folds], [f.grown for f in folds])
     )
     losses = [
@@ -70,6 +90,12 @@ def _steadied(problem: Problem, model: Candidate, folds: Sequence[FoldFit]) -> C
     shift: Values = rows.store((grown + (linear - grown) * share - own) * (1 - OWN_SHARE * (1 - share)))
     total, weight = rows.sums(shift * local.weights), rows.sums(local.weights)
     shift -= (total / weight)[:, None]  # so that the predictions still add up
+    left_kept = _mean_and_left_out(problem, own, tests, [f.kept for f in folds], reach)[1]
+    if (
+        _evidence(problem, local, left_grown + (left_linear - left_grown) * share - left_kept)
+        < LEAST_EVIDENCE
+    ):
+        return projected(problem, model, shift, ())
     repeated = Counter(form for fold in folds for form in {shape(each) for each in fold.grown.features})
     offered = [
         in_whole_numbers(
@@ -82,10 +108,21 @@ def _steadied(problem: Problem, model: Candidate, folds: Sequence[FoldFit]) -> C
     return projected(problem, model, shift, offered)
 
 
+def _evidence(problem: Problem, local: WorkingResponse, further: Values) -> float:
+    """The score test, in standard errors, that what the folds found beyond the model's own terms predicts
+    its residuals on the rows that they left out."""
+    weighted = problem.rows.store(further * local.residual * local.weights * local.precision[:, None])
+    by_row = problem.rows.mean_line(weighted)
+    total, squares = problem.rows.sums([by_row, np.square(by_row)])
+    for cluster, count in problem.table.clusters:
+        squares = max(squares, np.square(problem.rows.histograms(cluster, [count], by_row)).sum())
+    return float(total / np.sqrt(squares + 1e-300))
+
+
 def _mean_and_left_out(
     problem: Problem,
     otherwise: Values,
-    folds: Sequence[FoldFit],
+    tests: Sequence[np.ndarray],
     fits: Sequence[Unscaled],
     reach: Any = 1e100,
 ) -> tuple[Values, Values]:
@@ -94,11 +131,11 @@ def _mean_and_left_out(
     table, likelihood = problem.table, problem.likelihood
     rows = problem.rows.first(len(table.sample))
     mean, left_out = otherwise * 0.0, otherwise
-    for fold, fit in zip(folds, fits, strict=True):
+    for test, fit in zip(tests, fits, strict=True):
         own = (table.total(rows, *fit) - likelihood.centre) / likelihood.scale
         own = otherwise + (own - otherwise).clip(-reach, reach)
-        mean = rows.store(mean + own / len(folds))
-        left_out = rows.store(left_out + (own - otherwise) * rows.upload(fold.test.astype(np.uint8)))
+        mean = rows.store(mean + own / len(tests))
+        left_out = rows.store(left_out + (own - otherwise) * rows.upload(test.astype(np.uint8)))
     return mean, left_out
 
 
@@ -107,7 +144,7 @@ def _optimism(problem: Problem, model: Candidate, folds: Sequence[FoldFit]) -> f
     likelihood, own = problem.likelihood, WorkingResponse.of(problem, model).linear
     if likelihood.link not in (Link.IDENTITY, Link.LOG):
         return 1.0
-    left_out = _mean_and_left_out(problem, own, folds, [fold.kept for fold in folds])[1]
+    left_out = _mean_and_left_out(problem, own, [f.test for f in folds], [f.kept for f in folds])[1]
     predicted = [
         np.exp(likelihood.predictor(each)) if likelihood.link is Link.LOG else each
         for each in (left_out, own)

@@ -103,6 +103,8 @@ class Numbers(Likelihood):
             ends = [np.clip((end - self.centre) / self.scale, -1e200, 1e200) for end in (low, high)]
             self._is_far = rows.store((self.y < ends[0]) + (self.y > ends[1]), np.uint8)
             self._counted = COUNTED * np.array(spread or (1.0,))[:, None]
+            # A row or two always count in full, so that no term gains by fitting just them.
+            self._least = self._counted * (rows.sums(self._is_far) <= 2)[:, None]
         self.loss = family.loss(np.array(spread or (1.0,))[:, None], rows.length)
         self.units = self.scale[:, 0] ** self.degree * (2 if self.is_quadratic else 1)
 
@@ -110,7 +112,8 @@ class Numbers(Likelihood):
         if not self.forgives:
             return linear
         error = self.y - linear
-        return self.rows.store(linear + self._is_far * (error - error.clip(-self._counted, self._counted)))
+        counted = (1.0 - 2.0 * (error < 0.0)) * abs(error).clip(self._least, self._counted)
+        return self.rows.store(linear + self._is_far * (error - counted))
 
 
 def _typical_range(y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

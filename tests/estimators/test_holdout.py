@@ -37,7 +37,7 @@ def test_the_archive_is_refitted_on_all_rows(problem, quick):
 def test_a_patient_stays_on_one_side(problem, quick, searches):
     patients = np.arange(500) // 5
     X = problem[0].assign(a=patients)
-    FeatClassifier(**quick).fit(X, patients % 2, groups=[f"p{each}" for each in patients])
+    FeatClassifier(**quick, scorer="accuracy").fit(X, patients % 2, groups=[f"p{each}" for each in patients])
     visits = np.unique(searches[0][0].columns[0], return_counts=True)[1]
     assert visits.tolist() == [5] * 80
 
@@ -50,7 +50,9 @@ def test_groups_pick_by_each_loss(problem, quick, loss):
 
 
 def test_one_group_cannot_be_split_and_the_model_says_so(problem, quick):
-    assert "too few rows or groups" in FeatRegressor(**quick).fit(*problem, groups=np.ones(500)).get_model()
+    for scorer in (None, "r2"):
+        model = FeatRegressor(**quick, scorer=scorer).fit(*problem, groups=np.ones(500))
+        assert "too few rows or groups" in model.get_model()
 
 
 @pytest.mark.parametrize(

@@ -43,7 +43,7 @@ TEMPLATES = [
 
 def grammar_for(functions=None, limits=ROOMY, templates=(), cross_rate=0.25, columns=COLUMNS, kinds=KINDS):
     grammar = make_grammar(columns, kinds, allowed_functions(functions) - {Op.EFFECT}, templates)
-    grammar["max_features"], grammar["max_depth"], grammar["max_size"], _ = limits
+    grammar["max_features"], grammar["max_depth"], grammar["max_size"] = limits[:3]
     for name, price in tariff(len(kinds), 0)._asdict().items():
         grammar[name] = price
     grammar["max_length"] = 10_000
