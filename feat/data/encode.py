@@ -72,6 +72,8 @@ def date_part(times: np.ndarray, view: View) -> np.ndarray:
         return (times - np.datetime64(0, "us")) / cells.DAY
     if view is View.MONTH:
         part = times.astype("datetime64[M]").view(np.int64) % 12 + 1
+    elif view is View.DAYOFYEAR:
+        part = (times.astype("datetime64[D]") - times.astype("datetime64[Y]")).view(np.int64) + 1
     elif view is View.WEEKDAY:
         part = (times.astype("datetime64[D]").view(np.int64) + _THURSDAY) % 7
     else:

@@ -28,6 +28,7 @@ class View(StrEnum):
     MONTH = "month"  # 1 to 12
     WEEKDAY = "weekday"  # Monday is 0
     HOUR = "hour"  # 0 to 23
+    DAYOFYEAR = "dayofyear"  # 1 to 366
     GROUP = "group"  # the level's number in `table`, with any other value as a gap
     # Summaries of a cell that holds a series. An empty series has count 0, and its others are gaps.
     MEAN = "mean"
@@ -42,7 +43,9 @@ class View(StrEnum):
     RECENT = "recent"
 
 
-DATE_VIEWS = frozenset({View.DAYS, View.MONTH, View.WEEKDAY, View.HOUR})
+YEAR = 365.25  # days
+CYCLES = {View.MONTH: 12.0, View.WEEKDAY: 7.0, View.HOUR: 24.0, View.DAYOFYEAR: YEAR}  # each one's period
+DATE_VIEWS = frozenset({View.DAYS, *CYCLES})
 SERIES_VIEWS = (
     frozenset(View) - DATE_VIEWS - {View.NUMBER, View.BOOL, View.CATEGORY, View.MISSING, View.GROUP}
 )

@@ -114,7 +114,8 @@ def _encoded(sample: Table) -> Iterator[tuple[Input, np.ndarray]]:
     for name in sample.names:
         with suppress(InputError):  # the fit reads all the rows, and says what is wrong
             for item in choose_inputs(sample.column(name), name).inputs:
-                yield item, encode(sample, item, [name])
+                if item.view is not View.DAYOFYEAR:  # the month stands for the year's season
+                    yield item, encode(sample, item, [name])
 
 
 def _outputs(target: Target, rows: np.ndarray) -> np.ndarray:

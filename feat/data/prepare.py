@@ -18,7 +18,7 @@ from feat.data.screen import MAX_INPUTS, Screen, best, input_limit
 from feat.data.splits import RowStructure, hold_out
 from feat.data.table import SomeRows, Table
 from feat.data.targets import Target
-from feat.data.training import Training
+from feat.data.training import Training, identifying
 from feat.errors import InputError
 from feat.threads import ALONE, Threads
 
@@ -101,7 +101,7 @@ def prepare(
     for values, name in zip(np.atleast_2d(y.T), examples.target.names, strict=True):
         check_size(values, f"The target {name!r}")
     targets = list(np.atleast_2d(y.T))
-    hashes = row_hashes([*columns, *targets], threads)
+    hashes = row_hashes([*columns[: identifying(inputs)], *targets], threads)
     order = content_order(row_hashes(marks[len(targets) :], threads, hashes), seed)
     if holds_out:  # last, so that the search's rows need no copy
         held[:] = held if held.any() else split(order)
@@ -116,8 +116,11 @@ def prepare(
     groups = None if groups is None else groups[order]
     times = None if examples.order is None else examples.order.to_numpy()[rows]
     classes = () if labels is None else tuple(labels.tolist())
+    training = Training(
+        inputs, columns, y, _mean_one(weights), examples.target.names, classes, None, groups, times
+    )
     return Prepared(
-        Training(inputs, columns, y, _mean_one(weights), examples.target.names, classes, None, groups, times),
+        training if examples.order is None else replace(training, order=examples.order.name),
         replace(schema, notes=(*notes, *schema.notes)),
         labels,
         rows,
@@ -233,6 +236,8 @@ def choose_all_inputs(
     offers = dict(zip(names, (threads if is_long else ALONE).map(offer, names), strict=True))
     lenient = tuple(name for name, offer in offers.items() if offer.lenient)
     inputs = [source for offer in offers.values() for source in offer.inputs] or [_placeholder(table)]
+    days = [each for each in inputs if each.view is View.DAYOFYEAR]
+    inputs = [each for each in inputs if each.view is not View.DAYOFYEAR]
     notes = _column_notes(offers)
     if len(names) < len(whole.names) or len(inputs) > limit:
         notes.append(
@@ -246,6 +251,7 @@ def choose_all_inputs(
             for each in inputs
         ]
         inputs = [inputs[position] for position in best(np.array(scores), limit)]
+    inputs += [each for each in days if each.column in {item.column for item in inputs}]
     identifiers = tuple(name for name, offer in offers.items() if offer.left_out == IDENTIFIER.left_out)
     return tuple(inputs), Schema(whole.names, whole.named, tuple(notes), lenient, identifiers), table
 

@@ -1,11 +1,17 @@
 """The rows that a fit learns from, encoded."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from feat.data.inputs import Input
+from feat.data.inputs import Input, View
 from feat.data.splits import RowStructure
+
+
+def identifying(inputs: Sequence[Input]) -> int:
+    """How many of the first inputs tell rows apart. Days of the year come last, and add nothing."""
+    return sum(item.view is not View.DAYOFYEAR for item in inputs)
 
 
 @dataclass(frozen=True)
@@ -21,6 +27,7 @@ class Training:
     offset: np.ndarray | None = None  # (rows,), added to every linear predictor
     groups: np.ndarray | None = None  # (rows,), numbered from 0
     times: np.ndarray | None = None  # (rows,), where rows have an order
+    order: str | None = None  # the column of those times
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -33,6 +40,12 @@ class Training:
         by_row = {name: getattr(self, name) for name in ("y", "weights", "offset", "groups", "times")}
         taken = {name: values[rows] for name, values in by_row.items() if values is not None}
         return replace(self, columns=self.columns[:, rows], **taken)
+
+    @property
+    def time_input(self) -> int | None:
+        """The input that orders the rows, if one does."""
+        own = (i for i, item in enumerate(self.inputs) if item.view in (View.DAYS, View.NUMBER))
+        return next((i for i in own if self.inputs[i].column == self.order), None)
 
     @property
     def structure(self) -> RowStructure:

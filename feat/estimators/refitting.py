@@ -16,6 +16,7 @@ from feat.data.table import Table
 from feat.data.zones import zone_of
 from feat.errors import InputError, did_you_mean
 from feat.estimators.parameters import Banded, categorical_columns
+from feat.model.fitted import Model
 from feat.model.params import is_unsaved
 from feat.program.evaluate import evaluate
 from feat.program.expression import Expr, apply, constant
@@ -29,7 +30,7 @@ NOTE = "The formulas were given, and refitted with no search."
 # Whatever would add to the formulas, choose among them, or tie the fit to an earlier search.
 _UNSET = (
     *("starting_features", "max_dim", "max_depth", "max_size", "max_time", "scorer", "protected_groups"),
-    *("checkpoint", "callback", "cluster", "islands", "order"),
+    *("checkpoint", "callback", "cluster", "islands"),
 )
 
 
@@ -40,6 +41,7 @@ def refit(estimator: Any, X: Any, y: Any, sample_weight: Any, drop: Any, add: An
     formulas = [*fitting, *_texts("add", add)]
     own = estimator.get_params(deep=False)
     changes = dict.fromkeys(own.keys() & {*_UNSET}) | {"warm_start": False, "verbosity": 0, "gens": 0}
+    changes["order"] = _time_column(estimator._fit.model, examples.table)
     if is_unsaved(own["functions"]):  # the formulas are written out in built-in nodes
         changes["functions"] = None
     twin = clone(estimator).set_params(**changes, required_features=list(dict.fromkeys(formulas)))
@@ -48,6 +50,12 @@ def refit(estimator: Any, X: Any, y: Any, sample_weight: Any, drop: Any, add: An
     model = result.model if formulas else result.front[0]
     schema = replace(twin._schema, notes=(*twin._schema.notes, NOTE, *notes))
     return twin._adopt(schema, replace(result, front=(model,), chosen=0))
+
+
+def _time_column(model: Model, table: Table) -> str | None:
+    """The column along which the model forecasts, if these rows have more than one time."""
+    name = None if model.drift is None else model.inputs[model.drift.input].column
+    return name if name in table.positions and pd.Series(table.column(name)).nunique() > 1 else None
 
 
 def _on_its_clock(X: Any, inputs: Sequence[Input]) -> Any:
@@ -139,7 +147,7 @@ class _Offered:
         if not axes:
             return factor
         table = Expr(Op.EFFECT, axes)
-        if len(axes) == 1 and axes[0].op == Op.BAND:
+        if len(axes) < len(old.children) and axes[0].op == Op.BAND:
             table = axes[0].children[0]
             if factor is None and table.op != Op.B2F:
                 return curve(table)

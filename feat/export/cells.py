@@ -127,6 +127,11 @@ class Cells:
             return rest(whole(seconds, 3600), 24)
         if view is View.WEEKDAY:
             return rest(g("add", whole(seconds, DAY), 3), 7)  # 1970 began on a Thursday
+        if view is View.DAYOFYEAR:  # as below, from 1 January 2001, when such a period of 400 years began
+            day = g("sub", whole(seconds, DAY), 11_323)
+            for period in (146_097, 1_461):
+                day = whole(rest(g("add", g("mul", 4, day), 3), period), 4)
+            return g("add", day, 1)
         if view is not View.MONTH:
             raise NotImplementedError(f"{view.value}() has no lowering.")
         # Count from 1 March of year 0, so that a leap day ends its year. 400 years have 146,097 days,

@@ -21,6 +21,7 @@ from feat.program.numbers import as_meant
 from feat.program.tables import table_of
 from feat.program.text import COMPARISONS, OPPOSITE, PLAIN_VIEWS, added, weighted_children, without_backticks
 from feat.program.text import number as digits
+from feat.program.waves import shown_period
 
 _ESCAPES = {letter: "\\" + letter for letter in "#$%&_{}"} | {
     "\\": r"\textbackslash{}",
@@ -142,6 +143,11 @@ class Typesetter(Converter):
             return self._typeset(
                 rf"\left[{left} {_SIGNS[sign if test is node else OPPOSITE[sign]]} {right}\right]"
             )
+        if period := shown_period(node, self.inputs):
+            time = self.feature(leaf := node.children[0])
+            time = rf"\left({time}\right)" if leaf.w1 else time
+            angle = rf"\frac{{2 \pi \cdot {time}}}{{{self._level(period)}}}"
+            return self._typeset(_WRITTEN[node.op].format(angle))
         if node.columns and node.op in _WRITTEN:
             operands = (self.feature(child, number(weight)) for weight, child in weighted_children(node))
             return self._typeset(_WRITTEN[node.op].format(*operands))

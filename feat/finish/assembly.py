@@ -11,6 +11,7 @@ from feat.finish.curves import drawn, own_shapes
 from feat.finish.ml import fit_ml, link_of
 from feat.finish.monotone import monotone
 from feat.finish.rounding import balanced, rounded_coefficients
+from feat.finish.trend import Outlook, carried_forward, held_from
 from feat.inference.selection import sweep
 from feat.model.fitted import Feature, Link, Model
 from feat.program.evaluate import evaluate
@@ -46,8 +47,9 @@ def assemble(candidate: Candidate, problem: Problem, settings: Settings) -> Mode
         terms = unscaled(problem, model, rounded_coefficients(problem, model, posterior)).with_tables(curves)
         if problem.likelihood.link is Link.LOG and candidate.intercept and candidate.loss > PRECISE:
             terms = terms._replace(intercept=balanced(problem, terms, posterior))
+        outlook = carried_forward(problem, replace(candidate, coef=fit.coef), terms)
     clip = not candidate.is_law if settings.clip == "auto" else bool(settings.clip)
-    return _model(terms, problem, settings, clip)
+    return _model(outlook, problem, settings, clip)
 
 
 def _beside(
@@ -87,8 +89,9 @@ def _idle(problem: Problem, model: Candidate, posterior: Posterior) -> list[Expr
     return [each for each, strength in pairs if strength < least and shape(each) not in required]
 
 
-def _model(terms: Unscaled, problem: Problem, settings: Settings, clip: bool) -> Model:
+def _model(outlook: Outlook, problem: Problem, settings: Settings, clip: bool) -> Model:
     """The ranges and the loss are those of the problem's rows. The other guards come from the sample."""
+    terms = outlook.terms
     table, likelihood, training = problem.table, problem.likelihood, problem.table.training
     sample = table.sample if settings.ml is None else first_rows(training, min(ML_ROWS, problem.length))
     shown = terms.features or (plain_feature(0, training.inputs[0].kind),)
@@ -107,6 +110,8 @@ def _model(terms: Unscaled, problem: Problem, settings: Settings, clip: bool) ->
         features = [
             replace(each, held=held_where_steep(each.expression, training.inputs)) for each in features
         ]
+    if settings.clip:
+        features = [held_from(each, outlook, problem) for each in features]
     if settings.monotone:
         features, eased = monotone(problem.constraints, features, coef)
         coef, intercept = eased, intercept + (coef - eased) @ means
@@ -133,6 +138,7 @@ def _model(terms: Unscaled, problem: Problem, settings: Settings, clip: bool) ->
         loss=problem.shown_loss(standard),
         spread=float(likelihood.scale.min()) if link is Link.IDENTITY else 1.0,
         monotone=settings.monotone,
+        drift=outlook.drift if link is likelihood.link else None,
     )
 
 

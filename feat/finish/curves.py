@@ -16,6 +16,7 @@ from feat.program.expression import FEWEST_KNOTS, NUMBER_SIZE, Expr, column, sha
 from feat.program.nodes import Op
 from feat.program.numbers import shortest_between
 from feat.program.tables import curve
+from feat.program.waves import cycle_of
 from feat.scoring.candidate import Candidate
 from feat.scoring.constraints import merges
 from feat.scoring.linear_fit import Posterior
@@ -24,7 +25,8 @@ from feat.scoring.smoothing import smoother
 from feat.scoring.unscaled import unscaled
 
 KNOT_PRICE = 1.0, 1e-4  # in deviance, and as a share of the loss
-MOST_KNOTS = 16
+MOST_KNOTS, CYCLE_KNOTS = 16, 24
+SURE_JUMP = 9.0  # in deviance
 ROWS = 8192
 PIECEWISE = frozenset({Op.SPLIT, Op.RELU, Op.STEP, Op.SIGN, Op.EQ, Op.CURVE})
 
@@ -82,15 +84,17 @@ def drawn(
         x = evaluate(operand, columns, len(weights))
         y = terms.coef[:, own] @ [evaluate(terms.features[i], columns, len(x)) for i in own]
         room += sum(map(limits.size_of, features)) - problem.outputs * (NUMBER_SIZE + 1 + operand.size)
-        most = int(min(MOST_KNOTS, max(room / problem.outputs / 2, FEWEST_KNOTS)))
         sign = dict(problem.constraints.signs).get(operand.column, 0) if operand.op == Op.COLUMN else 0
-        knots = _places(x, weights, features)
+        period = cycle_of(operand, problem.space.inputs)
+        knots = _places(x, weights, features, period)
+        most = int(min(CYCLE_KNOTS if period else MOST_KNOTS, max(room / problem.outputs / 2, FEWEST_KNOTS)))
+        is_cycle = period is not None and np.ptp(x) > max(period - 2, CYCLE_KNOTS)
         least = 1 + (shape(curve(operand)) in map(shape, problem.required))
         knots, values = _fewest_knots(
-            knots, x, y * roots[:, None], weights, price, range(least, most + 1), sign
+            knots, x, y * roots[:, None], weights, price, range(least, most + 1), sign, is_cycle
         )
         room -= 2 * len(knots) * problem.outputs
-        if len(knots) > 1:
+        if len(knots) > 1 and (least > 1 or np.ptp(values, axis=1).max() > 1e-9 * abs(values).max()):
             for table, root in zip(values, roots, strict=True):
                 table = (table - np.average(np.interp(x, knots, table), weights=weights)) / root
                 yield curve(
@@ -102,9 +106,9 @@ def _is_curve_of(feature: Expr, operand: Expr) -> bool:
     return feature.op == Op.CURVE and feature.children[0] == operand
 
 
-def _places(x: np.ndarray, weights: np.ndarray, features: Sequence[Expr]) -> np.ndarray:
+def _places(x: np.ndarray, weights: np.ndarray, features: Sequence[Expr], period: float | None) -> np.ndarray:
     """Where a knot may go: a short number in each bin, the ends, each hinge, and both sides of each step."""
-    distinct, centres = np.unique(x), smoother(x, weights).centres
+    distinct, centres = np.unique(x), smoother(x, weights, period).centres
     ends = np.unique(np.r_[distinct[0], centres, distinct[-1]])
     reach = np.minimum(np.diff(ends, prepend=-np.inf), np.diff(ends, append=np.inf)) / 3
     is_whole = not (distinct % 1).any()
@@ -134,8 +138,12 @@ def _fewest_knots(
     price: float,
     counts: range,
     sign: int,
+    is_cycle: bool,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Backward elimination: a knot goes by constraining the least squares to have no bend at it."""
+    """Backward elimination: a knot goes by constraining the least squares to have no bend at it.
+
+    A whole cycle ends at the value that it began with, unless the data shows a jump there.
+    """
     count, gaps = len(knots), np.diff(knots)
     piece = np.clip(np.searchsorted(knots, x) - 1, 0, count - 2)
     share = np.clip((x - knots[piece]) / gaps[piece], 0, 1)
@@ -148,12 +156,16 @@ def _fewest_knots(
     gram = np.diag(by_knot(np.square(1 - share), np.square(share))) + beside + beside.T
     covariance = np.linalg.inv(gram + 1e-4 * weights.mean() * steps.T @ steps)  # a knot may have no rows
     values = np.array([by_knot(each * (1 - share), each * share) for each in y]) @ covariance
+    along, jumps = covariance[0] - covariance[-1], values[:, 0] - values[:, -1]
+    if is_closed := is_cycle and np.mean(np.square(jumps)) < SURE_JUMP * (along[0] - along[-1]):
+        values -= np.outer(jumps, along) / (along[0] - along[-1])
+        covariance -= np.outer(along, along) / (along[0] - along[-1])
     if sign:
         values = np.array(
             [isotonic_regression(v, weights=gram.sum(1) + 1e-9, increasing=sign > 0).x for v in values]
         )
     kept = list(range(count))
-    while len(kept) > counts.start:
+    while len(kept) > max(counts.start, 2 * is_closed):
         slopes = np.diff(np.eye(len(kept)), axis=0) / np.diff(knots[kept])[:, None]
         bends = np.diff(slopes, axis=0, prepend=0, append=0)
         bends /= abs(bends).max(axis=1, keepdims=True)

@@ -3,6 +3,7 @@
 Numbers are rounded one after another, and those that are left make up for each as far as they can.
 """
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -14,6 +15,7 @@ from feat.program.expression import Expr
 from feat.program.nodes import Op
 from feat.program.numbers import nearest_simple, shortest_between
 from feat.program.variants import to_digits
+from feat.program.waves import is_wave
 from feat.scoring.candidate import Candidate
 from feat.scoring.linear_fit import Posterior
 from feat.scoring.problem import ROUNDED, Problem
@@ -37,9 +39,15 @@ def round_inside(problem: Problem, model: Candidate) -> Candidate:
         for w in weights
     ]
 
+    timeline = problem.space.timeline
+    parts = (part for feature in model.features for part in feature.walk() if is_wave(part))
+    rates = {part.w0 for part in parts if part.children[0].column in (timeline.time, *timeline.dates)}
+
     def by_errors(care: float) -> list[Expr]:
         def shorten(index: int, value: float, error: float) -> float:
             slack = care * min(TOLERANCE * error or np.inf, COARSEST * reach[index])
+            if weights[index].value in rates and value > slack:  # a reader wants the period short
+                return math.tau / shortest_between(math.tau / (value + slack), math.tau / (value - slack))
             return value if not error and _is_short(value) else shortest_between(value - slack, value + slack)
 
         features = list(

@@ -21,6 +21,10 @@ def in_whole_numbers(feature: Expr, space: SearchSpace) -> Expr:
         for test, other in ((first, second), (second, first)):
             if test.op == Op.B2F and test not in feature.children and Op.IF in space.functions:
                 return apply(Op.IF, test.children[0], other)
+    if feature.op == Op.IF and feature.children[1].op == Op.RELU and Op.AND in space.functions:
+        both = _thresholds(feature.children[0], space), _condition(feature.children[1], space)
+        if both[1] and both[1].op == Op.EQ:
+            return apply(Op.B2F, apply(Op.AND, both[0], both[1]))
     return _thresholds(feature, space)
 
 

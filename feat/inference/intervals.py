@@ -31,6 +31,7 @@ MOST_CURVES = 4
 MOST_LEVERAGE = 0.9
 SEARCHED = 1.0  # the degrees of freedom that choosing one node of a formula uses up
 HIDDEN = 0.1  # a bend of this share of the noise can hide in the data
+DRIFT_FREEDOM = 3  # about so many of the forward folds are independent
 LEAST_NEW = 0.01  # of a curve, beside those that are chosen
 
 
@@ -45,10 +46,13 @@ def with_errors(models: Sequence[Model], training: Training) -> list[Model]:
             for curve in _shapes(number, columns[number], item.kind)
         ]
     )
-    return [
-        replace(model, errors=tuple(_errors(model, columns, y, weights, len(training), shapes)))
-        for model in models
-    ]
+
+    def errors(model: Model) -> tuple[Errors, ...]:
+        # What a new period adds to the errors is in the drift, by its distance.
+        optimism = 1.0 if model.drift and training.groups is None else model.optimism
+        return tuple(_errors(model, columns, y, weights, len(training), shapes, optimism))
+
+    return [replace(model, errors=errors(model)) for model in models]
 
 
 def intervals(model: Model, columns: Columns, rows: int, coverage: float) -> np.ndarray:
@@ -59,6 +63,8 @@ def intervals(model: Model, columns: Columns, rows: int, coverage: float) -> np.
     ]
     predicted, noise = model.respond(linear)[:, :, None], np.stack(reaches, axis=1)
     doubt = _doubt_beyond_the_data(model, columns, linear, coverage)
+    if model.drift:
+        doubt = np.hypot(doubt, stdtrit(DRIFT_FREEDOM, (1 + coverage) / 2) * model.drift.spread(columns))
     if doubt.any():
         form = np.stack([model.respond(linear - doubt), model.respond(linear + doubt)], axis=2) - predicted
         noise = noise + np.sign(form) * (np.hypot(noise, form) - abs(noise))
@@ -126,7 +132,13 @@ def _shapes(number: int | None, values: np.ndarray, kind: Kind) -> Iterator[Curv
 
 
 def _errors(
-    model: Model, columns: np.ndarray, y: np.ndarray, weights: np.ndarray, fitted_rows: int, shapes: _Shapes
+    model: Model,
+    columns: np.ndarray,
+    y: np.ndarray,
+    weights: np.ndarray,
+    fitted_rows: int,
+    shapes: _Shapes,
+    optimism: float,
 ) -> Iterator[Errors]:
     rows = len(y)
     linear = model.linear(columns, rows)
@@ -136,7 +148,7 @@ def _errors(
     predicted = model.respond(linear)
     unseen = (y - predicted) / (1 - np.minimum(leverage, MOST_LEVERAGE))[:, None]
     sizes = abs(y - predicted).mean(axis=0) / (abs(unseen).mean(axis=0) + 1e-300)
-    unseen *= np.maximum(model.optimism * sizes, 1) * np.sqrt((1 + share) / (1 - share))
+    unseen *= np.maximum(optimism * sizes, 1) * np.sqrt((1 + share) / (1 - share))
     with np.errstate(all="ignore"):
         unit = abs(y).max(axis=0)
         noise_to_signal = np.nan_to_num((unseen / unit).std(axis=0) / (predicted / unit).std(axis=0)).clip(

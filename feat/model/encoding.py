@@ -224,6 +224,10 @@ def _check_model(model: Model) -> None:
         points = len(average.values) or len(model.inputs[average.input].levels)
         check(points and lengths <= {points + 2}, "an average needs a mean at each value")
     check(len(model.errors) in (0, count), "'errors' must have an entry for each target")
+    if drift := model.drift:
+        check(drift.input in range(len(model.inputs)), "'drift' reads no known input")
+        check(len(drift.variances) == count, "'drift' needs variances for each output")
+        check(np.min(drift.variances) >= 0, "a variance must not be negative")
     for errors in model.errors:
         check(len(errors.quantiles) == len(NORMAL_SCORES), f"there must be {len(NORMAL_SCORES)} 'quantiles'")
         for curve in errors.curves:

@@ -21,6 +21,24 @@ class Curve:
 
 
 @dataclass(frozen=True)
+class Drift:
+    """How far the level may move away from its forecast, after the last time in training."""
+
+    input: int
+    end: float
+    # For each output, the linear predictor's variance: its factors of 1, the time since `end` and its square.
+    variances: tuple[tuple[float, float, float], ...]
+
+    def spread(self, columns: Columns) -> np.ndarray:
+        """(rows, outputs): the standard deviation, which is 0 up to `end`."""
+        ahead = np.clip(columns[self.input] - self.end, 0, 1e100)
+        return (
+            np.sqrt(np.vander(ahead, 3, increasing=True) @ np.transpose(self.variances))
+            * (ahead > 0)[:, None]
+        )
+
+
+@dataclass(frozen=True)
 class Errors:
     quantiles: tuple[float, ...]  # of an error over its size
     curves: tuple[Curve, ...] = ()  # none where the noise is even

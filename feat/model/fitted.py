@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from feat.data.inputs import Input
-from feat.model.errors import Errors
+from feat.model.errors import Drift, Errors
 from feat.model.fairness import Fairness
 from feat.model.hazard import Hazard
 from feat.program.evaluate import Columns, evaluate
@@ -86,6 +86,7 @@ class Model:
     gain: float | None = None  # the share of another model's loss that the features removed on unseen rows
     optimism: float = 1.0  # the size of its errors on rows that a fold left out, over that in training
     first_number: int = 0  # in the features' names, which pass over those that the table has already
+    drift: Drift | None = None  # where the rows had an order
     averages: tuple[Average, ...] = ()  # added as the model is stored
 
     @property
@@ -105,6 +106,7 @@ class Model:
     @property
     def used_by_intervals(self) -> list[int]:
         drivers = {curve.input for errors in self.errors for curve in errors.curves}
+        drivers.add(self.drift.input if self.drift else None)
         return sorted({*self.used, *(number for number in drivers if number is not None)})
 
     @property

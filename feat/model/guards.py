@@ -1,11 +1,15 @@
 """Says where a model departs from its printed formula."""
 
+import numpy as np
+
 from feat.data.inputs import Input, Kind, View
 from feat.model.fitted import Feature, Model
+from feat.model.tables import as_dates
+from feat.program.expression import column
 from feat.program.guards import unguarded
 from feat.program.nodes import Op
-from feat.program.tables import blank
-from feat.program.text import formula, input_name, term
+from feat.program.tables import blank, curve
+from feat.program.text import formula, input_name, number, term
 
 _PARTIAL = frozenset({Op.DIV, Op.LOG, Op.POW, Op.EXP})  # these have a pole, or overflow on ordinary numbers
 
@@ -19,6 +23,7 @@ def guards_in_a_line(model: Model) -> str:
         "a logarithm, root or power of a negative number is held at the data's edge": any(
             feature.edges for feature in features
         ),
+        _forecast(model): bool(_forecast(model)),
         "gaps are filled": any(map(_has_fill, inputs)),
         "a new level counts as 0": any(item.kind is Kind.CATEGORY for item in inputs),
         "a new group has the overall mean": any(item.mean_of for item in groups),
@@ -39,9 +44,9 @@ def listed_guards(model: Model) -> list[str]:
         if any(part.op in _PARTIAL for part in f.expression.walk())
     ]
     held = [
-        f"{input_name(model.inputs[number])} to [{low:.6g}, {high:.6g}] in {name}"
+        f"{input_name(model.inputs[place])} to [{low:.6g}, {high:.6g}] in {name}"
         for name, f in named
-        for number, low, high in f.held
+        for place, low, high in f.held
     ]
     edges = [
         f"{term(part.w0, part.children[0], model.inputs)} counts as {edge:.6g} in {name}"
@@ -59,9 +64,23 @@ def listed_guards(model: Model) -> list[str]:
         lines.append("A logarithm, a root or a power takes a negative number's size.")
     if any(feature.expression.op == Op.CURVE for feature in features):
         lines.append("A curve is straight between its knots, and level beyond them.")
+    if forecast := _forecast(model):
+        lines.append(f"T{forecast[1:]}.")
     if any(item.kind is Kind.CATEGORY for item in inputs):
         lines.append("A new or missing category matches no level.")
     return [line for line in lines if line]
+
+
+def _forecast(model: Model) -> str:
+    """Empty unless the time's curve goes on past the data."""
+    if (drift := model.drift) is None:
+        return ""
+    curves = [f.expression for f in model.features if blank(f.expression) == curve(column(drift.input))]
+    if not any(each.knots[-1] > drift.end for each in curves):
+        return ""
+    item = model.inputs[drift.input]
+    end = as_dates(np.array([drift.end]))[0] if item.view is View.DAYS else number(drift.end)
+    return f"the curve of {input_name(item)} is a forecast after {end}"
 
 
 def _in_use(model: Model) -> tuple[list[Feature], list[Input]]:

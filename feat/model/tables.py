@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from feat.data.inputs import Input
+from feat.data.inputs import Input, View
 from feat.model.fitted import Model
 from feat.program.expression import Expr
 from feat.program.nodes import Op
@@ -17,6 +17,8 @@ from feat.program.text import formula, level_name, number
 WIDTH, SHORT_LIST = 100, 8
 LONG, ENDS = 100, 8  # of a table with more numbers, only so many of the lowest and of the highest are shown
 REST = "get_model(guards=True) and feat show --guards list them all."
+
+_ENDS = {View.MONTH: (1, 12), View.WEEKDAY: (0, 6), View.HOUR: (0, 23)}
 
 LevelText = Callable[[str | float], str]
 
@@ -35,8 +37,18 @@ class Table(NamedTuple):
     def labels(self, inputs: Sequence[Input], level: LevelText = level_name) -> list[list[str]]:
         """Along each axis. A curve's are its knots."""
         if self.term.op == Op.CURVE:
+            operand = self.axes[0]
+            if operand.op == Op.COLUMN and inputs[operand.column].view is View.DAYS:
+                return [as_dates(np.subtract(self.term.knots, operand.w1))]
             return [list(map(level_name, self.term.knots))]
         return [axis_labels(axis, inputs, level) for axis in self.axes]
+
+
+def as_dates(days: np.ndarray) -> list[str]:
+    """With the time of day, if any has one."""
+    seconds = np.clip(days * 86_400, -1e15, 1e15).round().astype(np.int64)
+    unit: Any = "s" if (seconds % 60).any() else "m" if (seconds % 86_400).any() else "D"
+    return [text.replace("T", " ") for text in np.datetime_as_string(seconds.astype("datetime64[s]"), unit)]
 
 
 def model_tables(model: Model, order: Sequence[int], label: Callable[[Any], str] = str) -> list[Table]:
@@ -65,7 +77,13 @@ def axis_labels(axis: Expr, inputs: Sequence[Input], level: LevelText = level_na
     if all(edge % 1 == 0.5 for edge in axis.knots):  # between whole numbers
         ends = [(math.ceil(low), math.floor(high)) for low, high in pairwise(axis.knots)]
         inner = (str(low) if low == high else f"{low} to {high}" for low, high in ends)
-        return [f"<= {math.floor(axis.knots[0])}", *inner, f">= {math.ceil(axis.knots[-1])}"]
+        first, last = math.floor(axis.knots[0]), math.ceil(axis.knots[-1])
+        if (leaf := axis.children[0]).op == Op.COLUMN and _ENDS.get(inputs[leaf.column].view) == (
+            first,
+            last,
+        ):
+            return [str(first), *inner, str(last)]
+        return [f"<= {first}", *inner, f">= {last}"]
     edges = list(map(level_name, axis.knots))
     return [f"< {edges[0]}", *(f"[{low}, {high})" for low, high in pairwise(edges)), f">= {edges[-1]}"]
 

@@ -14,6 +14,7 @@ from feat.program.expression import Expr
 from feat.program.nodes import COLUMN_OPS, Op
 from feat.program.ranges import Span, admissible, operand_ranges, ranges
 from feat.program.tables import table_of
+from feat.program.waves import is_season
 
 # Minus the logarithm of how often each function is met in formulas that people write. Others cost RARE.
 RARE = 5.5
@@ -35,6 +36,7 @@ _EFFORT = {Op.SIN: 20, Op.COS: 20, Op.TANH: 5, Op.LOGIT: 5, Op.GAUSS: 5, Op.GAUS
 EFFORTS = np.array([_EFFORT.get(op, 0) for op in Op])
 CURVE, CELLS = 0.3, 0.5  # the effort of a curve, and that of a cross table over the root of its cells
 WAVE = 1  # the effort of a sine of one column that repeats, which is what a sine is for
+SEASON = 1.5  # the nats of a wave with the calendar's period
 INADMISSIBLE = math.log(2)  # a pole or a disguise has to halve the loss
 
 
@@ -54,7 +56,8 @@ def cost_of(feature: Expr, spans: Sequence[Span]) -> Cost:
     effort = EFFORTS[ops].sum() - sum(EFFORTS[part.op] - WAVE for part in bends if _repeats(part, spans))
     effort += nested + max(len(leaves) - PLAIN_COLUMNS, 0) ** 2 + ODD_POWER * odd
     effort += _table_effort(feature, spans) if feature.is_table else 0
-    nats = NATS[ops].sum() + RARE * odd + NESTED * nested + levels
+    nats = NATS[ops].sum() - sum(NATS[part.op] - SEASON for part in bends if is_season(part))
+    nats += RARE * odd + NESTED * nested + levels
     return Cost(
         float(nats),
         float(EFFORT * effort + INADMISSIBLE * (not admissible(feature, spans))),
@@ -79,4 +82,4 @@ def _repeats(node: Expr, spans: Sequence[Span]) -> bool:
     if node.op not in (Op.SIN, Op.COS) or node.children[0].op != Op.COLUMN:
         return False
     angle = operand_ranges(node, spans)[0]
-    return angle.high - angle.low > 2 * math.tau
+    return is_season(node) or angle.high - angle.low > 2 * math.tau

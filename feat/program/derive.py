@@ -14,6 +14,7 @@ from feat.program.evaluate import Columns, arguments, operands
 from feat.program.expression import Expr
 from feat.program.genome import TUNES_W0, TUNES_W1, tuned_weights
 from feat.program.nodes import CONSTANT_OPS, NODES, Op
+from feat.program.waves import is_season
 
 
 class Weight(NamedTuple):
@@ -24,7 +25,7 @@ class Weight(NamedTuple):
 
 def _free(node: Expr) -> tuple[bool, bool]:
     tuned = tuned_weights(node)
-    return bool(tuned & TUNES_W0) and abs(node.w0) != 1, bool(tuned & TUNES_W1) and (
+    return bool(tuned & TUNES_W0) and abs(node.w0) != 1 and not is_season(node), bool(tuned & TUNES_W1) and (
         abs(node.w1) != 1 or not _scales_second(node)
     )
 

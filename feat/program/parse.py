@@ -15,6 +15,7 @@ from feat.program.tables import bands
 from feat.program.terms import Term
 from feat.program.text import PLAIN_VIEWS, Binding, column_name, input_name, level_name, weighted_children
 from feat.program.tokens import Token, Tokens
+from feat.program.waves import cycle_of
 
 MAX_DEPTH = 64
 MAX_NODES = 1_000
@@ -152,7 +153,10 @@ class Parser:
         while self.tokens.accept(","):
             arguments.append(self._expression())
         self.tokens.expect(")")
-        if name.text == "effect" and len(arguments) == 2:  # the fit chooses the bands of a number
+        is_banded = len(arguments) == 2 or (
+            len(arguments) == 1 and cycle_of(arguments[0].expression, self.inputs)
+        )
+        if name.text == "effect" and is_banded:  # the fit chooses the bands of a number
             axes = (
                 each.expression if each.kind is Kind.CATEGORY else bands(terms.settle(each))
                 for each in arguments

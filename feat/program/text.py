@@ -11,6 +11,7 @@ from feat.program.expression import Expr, constant
 from feat.program.nodes import COLUMN_OPS, NODES, Op
 from feat.program.numbers import SIMPLE, as_meant
 from feat.program.ranges import needs_abs, spans_of
+from feat.program.waves import shown_period
 
 IDENTIFIER = r"[^\W\d]\w*"
 KEYWORDS = frozenset({"and", "or", "not", "True", "False"})
@@ -109,6 +110,9 @@ def _write(node: Expr, inputs: Sequence[Input]) -> _Text:
     if op == Op.GAUSS:
         distance = _sum(Expr(Op.SUB, (node.children[0], constant(node.w1)), node.w0), inputs)
         return _Text(f"exp(-{distance.within(Binding.ATOM)}**2)")
+    if (period := shown_period(node, inputs)) and all(item.column != "pi" for item in inputs):
+        angle = f"2*pi*{_write(node.children[0], inputs).within(Binding.ATOM)}/{number(period)}"
+        return _function(op, [_Text(angle)])
     operands = _operands(node, inputs)
     if op in (Op.RELU, Op.LOG, Op.SQRT, Op.POW) and node.w0 == -1:
         operands[0] = _shortfall(node.children[0], inputs) or operands[0]

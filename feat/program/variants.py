@@ -9,6 +9,7 @@ from feat.program.evaluate import evaluate
 from feat.program.expression import Expr, apply, constant
 from feat.program.nodes import CONSTANT_OPS, NODES, Op
 from feat.program.numbers import SIMPLE
+from feat.program.waves import is_season
 
 
 def shortened(feature: Expr, columns: np.ndarray) -> list[Expr]:
@@ -62,6 +63,8 @@ def rearranged(node: Expr) -> Iterator[Expr]:
 def to_digits(node: Expr, digits: int) -> Expr:
     """With its numbers rounded. A shift keeps its whole part."""
     w0, w1 = (w if w % 1 == 0 or abs(w) in SIMPLE else float(f"{w:.{digits}g}") for w in (node.w0, node.w1))
+    if is_season(node):
+        w0 = node.w0
     if node.op == Op.COLUMN and abs(node.w1) >= 10**digits:
         w1 = float(round(node.w1))
     return node._replace(children=tuple(to_digits(each, digits) for each in node.children), w0=w0, w1=w1)

@@ -152,6 +152,7 @@ def treatment(item: Input) -> str:
         View.BOOL: "true as 1, false as 0",
         View.DAYS: "days since 1970-01-01",
         View.WEEKDAY: "its weekday, with Monday as 0",
+        View.DAYOFYEAR: "its day of the year, from 1",
         View.RECENT: "its most recent value",
     }.get(item.view, f"its {item.view.value}")
     return f"{reading}; a gap counts as {readable(item.fill, 6)}"

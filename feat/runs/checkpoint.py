@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from feat.atomic import replacing
-from feat.data.training import Training
+from feat.data.training import Training, identifying
 from feat.errors import InputError
 from feat.runs.checkpoint_file import LegacyState, Snapshot, dump, load
 from feat.runs.islands import PopulationLost
@@ -197,9 +197,9 @@ def _remove_abandoned(folder: Path) -> None:
 
 
 def _digest_rows(training: Training) -> str:
-    kinds = [int(each.kind) for each in training.inputs]
+    kinds = [int(each.kind) for each in training.inputs[: identifying(training.inputs)]]
     digest = hashlib.sha256(repr((kinds, training.y.shape)).encode())
-    for array in (*training.columns, training.y, training.weights, *training.offsets):
+    for array in (*training.columns[: len(kinds)], training.y, training.weights, *training.offsets):
         digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()
 

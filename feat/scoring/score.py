@@ -189,7 +189,7 @@ def _inflation(problem: Problem, design: Design, fit: LinearFit) -> np.ndarray:
     lines = (rows.store([influence, *tables]) if tables else influence)[1:]
     found = robust.inflation(problem, lines, errors, weights, leverage)
     for index, term in enumerate(terms):
-        if term.levels and not (term.is_plain or term.smoother):  # its small cells can swallow wild rows
+        if term.has_small_cells:  # they can swallow wild rows
             square = np.square(lines[index]) * weights
             swallowed, plain = rows.sums([square * square, square])
             found[index] += swallowed / (plain + 1e-300) / fit.posterior.dispersion[-1]

@@ -14,6 +14,7 @@ from feat.program.numbers import shortest_between
 from feat.program.ranges import Span
 from feat.program.simplify import simplify
 from feat.program.tables import bands, blank, cross_table, table_of
+from feat.scoring.timeline import Timeline, repeated_seasons
 
 MOST_CACHED = 4000
 USUAL_BANDS, FEW_VALUES = 5, 31
@@ -31,11 +32,12 @@ class SearchSpace:
         self.functions = functions
         self.limits = limits
         self.given: frozenset[object] = frozenset()  # the shapes of the user's own formulas
+        self.timeline = Timeline()
         self.spans = [Span.of(values) for values in sample]
         for index, item in enumerate(inputs):
             if item.span:  # there may be more rows than the sample
                 self.spans[index] = Span(*item.span, self.spans[index].values)
-        self.repeats = _repeats(sample, self.kinds)
+        self.repeats = _repeats(sample, self.kinds) | repeated_seasons(sample, inputs)
         self.spreads = sample.std(axis=1)
         ends = sample.mean(axis=1) + np.outer([-0.1, 0.1], self.spreads)
         self.centres = [shortest_between(*pair) for pair in ends.T]  # short numbers near the means
@@ -59,15 +61,15 @@ class SearchSpace:
 
     def completed(self, feature: Expr) -> Expr:
         """A table without its numbers, and with bands for each number in a cross table that has none yet."""
-        if not feature.is_table or len((table := table_of(feature := blank(feature))).children) == 1:
+        if not feature.is_table or (table := table_of(feature := blank(feature))).op == Op.CURVE:
             return feature
-        axes = (
+        axes = tuple(
             self.bands(each.children[0], USUAL_BANDS, FEW_VALUES)
             if each.children and not each.knots
             else each
             for each in table.children
         )
-        table = cross_table(next(axes), next(axes), self.inputs)
+        table = cross_table(axes[0], axes[1], self.inputs) if axes[1:] else table._replace(children=axes)
         return feature._replace(children=(table, feature.children[1])) if feature.op == Op.MUL else table
 
     def bands(self, operand: Expr, count: int, few: int = 0) -> Expr:

@@ -9,13 +9,14 @@ import numpy as np
 
 from feat.backends.rows import DeviceRows
 from feat.backends.values import ZERO, Stored, Values, as_values, cells
-from feat.program.cost import Cost, cost_of
+from feat.program.cost import INADMISSIBLE, Cost, cost_of
 from feat.program.derive import derivatives, free_weights
 from feat.program.evaluate import evaluate
 from feat.program.expression import Expr, shape
 from feat.program.nodes import Op
 from feat.program.numbers import SIMPLE
 from feat.program.tables import sides, table_of
+from feat.program.waves import cycle_of
 from feat.scoring.smoothing import Smoother, smoother
 from feat.scoring.space import MOST_CACHED, SearchSpace
 from feat.scoring.table import DeviceTable
@@ -37,6 +38,7 @@ class Term:
         self.mean, self.scale, self.levels = 0.0, 0.0, 0
         self.factor: Values | None = None  # what a table is multiplied by, over `scale`
         self.smoother: Smoother | None = None
+        self.values: Values
         self.reliance: float | None = None  # on its two most extreme rows, once that has been asked
         # For each number inside: how much of the feature changes if the number moves over its natural range.
         self.sharpness: np.ndarray | None = None if free_weights(feature) else np.empty(0)
@@ -60,7 +62,8 @@ class Term:
                 self.factor = table.values(factor) / (self.scale or 1.0)
         else:
             operand = evaluate(node.children[0], sample.columns, len(sample))
-            self.smoother = smoother(np.where(np.isfinite(operand), operand, 0), sample.weights)
+            period = cycle_of(node.children[0], sample.inputs)
+            self.smoother = smoother(np.where(np.isfinite(operand), operand, 0), sample.weights, period)
             self.values, self.levels = axes[0].bin(self.smoother.cuts), len(self.smoother.centres)
             self.scale = float(self.levels > 1 and np.isfinite(operand).all())
 
@@ -99,13 +102,22 @@ class Term:
     def is_plain(self) -> bool:
         return self._space.is_plain(self.feature)
 
+    @property
+    def has_small_cells(self) -> bool:
+        """Whether it is a cross table or a slope for each level. A season has as many rows in every band."""
+        if not self.levels or self.is_plain or self.smoother:
+            return False
+        first, *rest = table_of(self.feature).children
+        is_season = not rest and first.op == Op.BAND and first.columns <= self._space.timeline.seasons
+        return not is_season
+
     @cached_property
     def cost(self) -> Cost:
         space = self._space
         cost = cost_of(self.feature, space.spans)
         if space.given and shape(self.feature) in space.given:  # nobody has to guess it, or to be won over
             return cost._replace(nats=0.0, effort=0.0)
-        return cost
+        return cost._replace(effort=cost.effort + INADMISSIBLE * space.timeline.flaws(self.feature))
 
     @cached_property
     def slopes(self) -> list[Values]:

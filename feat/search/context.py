@@ -17,6 +17,7 @@ from feat.program.scaling import Scaling
 from feat.scoring.problem import Noise, Problem, Task
 from feat.scoring.space import SearchSpace
 from feat.scoring.table import DeviceTable
+from feat.scoring.timeline import Timeline
 from feat.search.rules import Rules, make_rules
 from feat.search.starts import checked_starts
 from feat.search.state import SearchState
@@ -73,6 +74,7 @@ def make_task(
     space = SearchSpace(
         table.sample.columns, training.inputs, rules.functions, rules.limits._replace(levels=levels)
     )
+    space.timeline = Timeline.of(table.sample)
     required = tuple(map(space.completed, settings.required_features))
     family = Family.named(settings.loss, settings.power, settings.quantile)
     return Task(

@@ -21,6 +21,7 @@ from feat.search.context import Context, Purpose
 from feat.search.offers import branches, offers, terms_per_round
 from feat.search.opening import reopened, round_warp
 from feat.search.powers import sums_of_products
+from feat.search.seasons import seasonal_models
 from feat.search.state import SearchState, Work, archived
 from feat.search.stepwise import Stepwise
 from feat.search.warps import unwarped, usable_warps
@@ -69,6 +70,8 @@ def close_round(state: SearchState, brief: Brief | None, context: Context) -> Se
         found += grown(problem, base, offered, MOST_ADDED * terms_per_round(problem))
         if best(found) is not model:
             found += with_curves(problem, best(found), model)
+        if is_thorough:
+            found += judge_in_time(problem, seasonal_models(problem, best(found)), best(found))
         if is_thorough or best(found) is not model:
             found.append(retuned(problem, best(found), 1 if best(found) is model else 2))
     elif work is Work.FRESH and (base := best(found)).loss > ROUNDING and problem.in_time():

@@ -6,7 +6,7 @@ from itertools import combinations, islice, permutations
 import numpy as np
 
 from feat.backends.values import ONE
-from feat.data.inputs import Kind
+from feat.data.inputs import CYCLES, Kind, View
 from feat.program.expression import Expr, apply, column, constant, effect, plain_feature, shape
 from feat.program.nodes import NODES, Op
 from feat.program.tables import curve
@@ -16,6 +16,7 @@ from feat.scoring.design import Design
 from feat.scoring.problem import Problem
 from feat.scoring.table import SAMPLE
 from feat.search.scan import Scan
+from feat.search.seasons import seasonal_terms
 from feat.search.tables import TableScan, category_effects, strongest
 from feat.search.waves import strongest_waves
 
@@ -38,7 +39,7 @@ def plain_terms(problem: Problem) -> list[Expr]:
         if item.kind == Kind.CATEGORY and span.values > 2
         else space.written(plain_feature(index, item.kind))
         for index, (item, span) in enumerate(zip(space.inputs, space.spans, strict=True))
-        if index not in space.repeats
+        if index not in space.repeats and item.view is not View.DAYOFYEAR
     ]
 
 
@@ -71,6 +72,7 @@ def offers(
         *branches(problem, model, random),
     ]
     found += _tables(problem, model, TableScan(problem, local, output), list(alone), evolved, random)
+    found += seasonal_terms(problem, model, output, [*alone, *read])
     awkward = [
         feature for feature in model.features if problem.term(feature).cost.effort and not feature.is_table
     ]
@@ -99,12 +101,14 @@ def _tables(
     space, more = problem.space, terms_per_round(problem)
     ranked = _strongest_first(problem, model, random.gumbel(size=len(model.features)) / 2)
     read = list(dict.fromkeys([*(index for each in ranked for index in sorted(each.columns)), *lacking]))
+    read = [index for index in read if index not in space.timeline.young and index not in space.repeats]
     floats = [index for index in read if space.kinds[index] is Kind.FLOAT and space.spans[index].values > 2]
     effects = [*(each for each in ranked if each.op == Op.EFFECT), *category_effects(problem, read)]
     factors = [column(index, shift=-space.centres[index]) for index in floats[:FACTORS]]
+    numbers = [index for index in floats if space.inputs[index].view not in CYCLES]
     joined = [
         apply(op, column(a), column(b), w1=weight)
-        for a, b in combinations(sorted(floats[:JOINED]), 2)
+        for a, b in combinations(sorted(numbers[:JOINED]), 2)
         for op, weight in ((Op.DIV, 1.0), (Op.MUL, 1.0), (Op.ADD, 1.0), (Op.ADD, -1.0))
         if op != Op.ADD or 1 / 3 < space.spreads[a] / space.spreads[b] < 3
     ]
@@ -230,7 +234,7 @@ def _parents(problem: Problem, model: Candidate, random: np.random.Generator) ->
     ]
     for each in model.features:
         if (
-            each.op == Op.EFFECT and len(each.children) == 1
+            each.op == Op.EFFECT and len(each.children) == 1 and each.children[0].op != Op.BAND
         ):  # the level of a random row, so mostly a common one
             level = max(sample[each.children[0].column, random.integers(sample.shape[1])], 0.0)
             chosen.append(apply(Op.B2F, apply(Op.SPLIT_C, *each.children, w1=float(level))))

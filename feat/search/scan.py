@@ -52,6 +52,9 @@ class Scan:
         ):
             score_columns(histogram, own_least, starts, centres, cuts, ordered, scratch, own)
         self._gain, self._where = best.swapaxes(0, 1)
+        if (time := space.timeline.time) is not None:  # products with a hinge or a step of it seldom carry on
+            self._gain[1:, time, [KINK, RISING, FALLING, STEP]] = 0
+        self._gain[:, sorted(space.timeline.young)] = 0
         if Op.RELU not in self._allowed:
             self._gain[..., [KINK, RISING, FALLING]] = 0
         if Op.SPLIT not in self._allowed:

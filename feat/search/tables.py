@@ -11,7 +11,7 @@ import numpy as np
 from feat.backends.values import Values
 from feat.data.binning import quantile_cuts
 from feat.data.inputs import DATE_VIEWS, Kind
-from feat.program.cost import cost_of
+from feat.program.cost import INADMISSIBLE, cost_of
 from feat.program.evaluate import evaluate
 from feat.program.expression import Expr, apply, column, effect, plain_feature
 from feat.program.nodes import Op
@@ -89,7 +89,8 @@ class TableScan:
 
     def _scored(self, feature: Expr, sums: np.ndarray) -> tuple[float, Expr]:
         if (evidence := _evidence(*sums)) > LEAST_EVIDENCE:
-            evidence -= self._per_share * cost_of(feature, self._space.spans).effort
+            flaws = self._space.timeline.flaws(feature)
+            evidence -= self._per_share * (cost_of(feature, self._space.spans).effort + INADMISSIBLE * flaws)
         return evidence, feature
 
     def _axis(self, number: int, count: int) -> Expr:

@@ -52,6 +52,17 @@ def test_whole_fits_of_costs_and_of_survival_with_an_offset_and_a_constraint(car
     assert np.corrcoef([risk, np.log(costs.predict(X)), study.predict(X)]).min() > 0.95
 
 
+def test_a_forecast_is_the_same_on_both_devices(card):
+    days = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=160)})
+    y = np.cumsum(X[:, 0]) + 9 * (days.day[:128].dt.weekday > 4)
+    given = {"required_features": ["curve(days(day))", "curve(weekday(day))"], "gens": 0, "order": "day"}
+    on_card, on_cpu = (
+        FeatRegressor(**TINY | given | {"device": d}).fit(days[:128], y) for d in ("cuda", "cpu")
+    )
+    assert on_card.device_ == card and "a forecast after" in on_card.get_model()
+    np.testing.assert_allclose(on_card.predict_interval(days), on_cpu.predict_interval(days), atol=1e-6)
+
+
 def test_free_memory_does_not_change_the_model_and_all_of_it_is_given_back():
     predictions = []
     for memory in (2**30, 6_000_000):
