@@ -49,14 +49,23 @@ def test_a_forecast_is_saved_and_refitted(growing, tmp_path):
     model.report(tmp_path / "report.html")
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_a_random_walk_is_one_curve_that_goes_on_from_its_last_value(seed):
-    model, X, y = forecast(DAYS, level := walk(len(DAYS), seed))
+@pytest.fixture(scope="module")
+def walks():
+    return [forecast(DAYS, walk(len(DAYS), seed), gens=1) for seed in range(6)]
+
+
+def test_intervals_cover_the_future_of_random_walks(walks):
+    ends = [(*model.predict_interval(X).T, y) for model, X, y in walks]
+    assert np.mean([(low < y) & (y < high) for low, high, y in ends]) > 0.85
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_random_walk_is_one_curve_that_goes_on_from_its_last_value(walks, seed):
+    (model, X, _), level = walks[seed], walk(len(DAYS), seed)
     assert list(model.features_.formula) == ["curve(days(day))"]
-    assert model.predict(X[:1]) == pytest.approx(level[-len(X) - 1], abs=6)
+    assert model.predict(X[:1]) == pytest.approx(level[-len(X) - 1], abs=4)
     low, high = model.predict_interval(X).T
     assert (np.diff((high - low)[::70]) > 0).all() and (high - low)[-1] > 2 * (high - low)[0]
-    assert np.mean((low < y) & (y < high)) > 0.75
     assert "a forecast after 2021-04-14" in model.get_model() and " 2021-04-1" in model.get_model()
 
 

@@ -71,8 +71,8 @@ def forecast(series: Series) -> Forecast:
 def _anchored(
     blend: np.ndarray, series: Series, origins: np.ndarray, shapes: np.ndarray, tested: np.ndarray
 ) -> np.ndarray:
-    """Far errors decide the blend, which may then start away from the last value. It is drawn to that value, by
-    the share and for the while that helped most in the folds."""
+    """Far errors decide the blend, which may then start away from the last value. It is drawn to that value,
+    by the share and for the while that helped most in the folds."""
     gaps = series.values[origins] - blend @ _shapes(np.zeros(1))[0]
     missed = series.values - (shapes @ blend[:-1, :, None])[..., 0]
     pulls = shapes[..., : 1 + len(FADING)] * gaps[:-1, None, None]

@@ -119,11 +119,16 @@ def test_times_in_any_form_give_the_same_parts(values):
         View.MONTH: [1, 2, 3],
         View.WEEKDAY: [0, 1, 6],
         View.HOUR: [0, 12, 18],
+        View.DAYOFYEAR: [1, 37, 91],
     }
 
 
 def test_only_the_parts_of_a_date_that_vary_are_offered():
-    assert views([dt.date(1500, 5, 1), dt.date(1500, 5, 8), None]) == [View.DAYS, View.MISSING]
+    assert views([dt.date(1500, 5, 1), dt.date(1500, 5, 8), None]) == [
+        View.DAYS,
+        View.DAYOFYEAR,
+        View.MISSING,
+    ]
 
 
 @pytest.mark.parametrize("values", [[*map(str, range(30)), "n/a"], [*map(str, range(30)), *["n/a"] * 90]])
