@@ -38,6 +38,11 @@ def test_a_season_grows_with_the_level(growing):
     assert abs(model.predict(X) / y - 1).max() < 0.05
 
 
+def test_a_season_has_its_effect_at_whole_months(growing):
+    effects = growing[0].effects().set_index("column")
+    assert effects.value["month(day)"].tolist() == list(range(1, 13))
+
+
 def test_a_forecast_is_saved_and_refitted(growing, tmp_path):
     model, X, y = growing
     model.save(tmp_path / "model.json")

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from feat.data.inputs import Input, Kind, View
+from feat.data.inputs import CYCLES, Input, Kind, View
 from feat.errors import InputError
 from feat.model.fitted import Average, Feature, Link, Model
 from feat.model.text import output_names
@@ -126,7 +126,8 @@ def _grid(model: Model, number: int, seen: np.ndarray | None = None) -> np.ndarr
     grid = _spanned(item) if seen is None else _observed(item, seen)
     parts = (part for i in model.terms for part in model.features[i].expression.walk())
     knots = [knot for part in parts if part.children == (column(number),) for knot in part.knots]
-    return np.union1d(grid, [knot for knot in knots if grid[0] < knot < grid[-1]])
+    grid = np.union1d(grid, [knot for knot in knots if grid[0] < knot < grid[-1]])
+    return np.unique(np.ceil(grid)) if item.view in CYCLES else grid
 
 
 def _spanned(item: Input) -> np.ndarray:
