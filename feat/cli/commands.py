@@ -137,12 +137,16 @@ def export(
     table: Annotated[str, Option(help="For SQL: the table to select from.")] = "data",
     dialect: Annotated[str, Option(help="For SQL: sqlite, duckdb, postgres or tsql.")] = "sqlite",
     keep: Keep = None,
+    times: Annotated[
+        list[float] | None,
+        Option(metavar="TIME", help="For survival: add the probability of no event by then. Repeatable."),
+    ] = None,
 ) -> None:
     """Write a model as Python, SQL, LaTeX, ONNX or an Excel workbook."""
     from feat.cli.saved import export_model, load_model, model_file, refuse_overwrite
 
     refuse_overwrite(output, model_file(model))
-    export_model(load_model(model, row), to, output, table, dialect, keep or [])
+    export_model(load_model(model, row), to, output, table, dialect, keep or [], times or [])
 
 
 @app.command()

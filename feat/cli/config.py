@@ -28,6 +28,8 @@ class Config:
     target: list[str]
     task: str
     time: str | None
+    entry: str | None
+    strata: str | None
     drop: list[str]
     weight: str | None
     group: str | None
@@ -63,11 +65,23 @@ def load_config(
         raise InputError(f"There is no target for {source}. {advice}, for the column to predict.")
     name = source.name.partition(".")[0] or "run"
     model = section(given, "model")
+    strata = {
+        _name("strata", each) for each in (given.get("strata"), model.pop("strata", None)) if each is not None
+    }
+    if len(strata) > 1:
+        raise InputError("strata and model.strata differ. Remove one of them.")
+    if (strata or "entry" in given) and "time" not in given:
+        raise InputError(
+            f"{'strata' if strata else 'entry'} is for survival, which needs time: the column of "
+            "when each row's observation ended."
+        )
     return Config(
         data=_path("data", given["data"]).absolute(),
         target=target,
         task=_task(given.get("task", "auto"), "time" in given),
         time=_name("time", given["time"]) if "time" in given else None,
+        entry=_name("entry", given["entry"]) if "entry" in given else None,
+        strata=strata.pop() if strata else None,
         drop=_names("drop", given.get("drop", [])),
         weight=_name("weight", given["weight"]) if "weight" in given else None,
         group=_name("group", given["group"]) if "group" in given else None,

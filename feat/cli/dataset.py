@@ -43,22 +43,29 @@ class Dataset:
             None if name is None else file.find(name)
             for name in (config.weight, config.group, config.events.id if config.events else None)
         )
-        roles = [*self.targets, self.weight, *{self.group, self.key}]
+        self.entry, self.strata = (
+            None if name is None else file.find(name) for name in (config.entry, config.strata)
+        )
+        roles = [*self.targets, self.entry, self.weight, *{self.group, self.key}]
         if twice := [name for name in roles if name is not None and roles.count(name) > 1]:
             raise InputError(
-                f"Column {twice[0]!r} can be only one of a target, the time, the weight and the group."
+                f"Column {twice[0]!r} can be only one of a target, the time, the entry, the weight and "
+                "the group."
             )
         self.events_file = open_events(config.events, self.options) if config.events else None
         measured = self.events_file.columns if self.events_file else []
         self.dropped = [
             file.find(name) for name in config.drop if name in file.columns or name not in measured
         ]
-        self.inputs = [name for name in file.columns if name not in {*roles, *self.dropped}]
+        if self.strata is not None and self.strata in (*self.targets, self.entry, self.weight, *self.dropped):
+            raise InputError(f"strata names {self.strata!r}, which the config drops or uses otherwise.")
+        others = {*roles, *self.dropped} - {self.strata}
+        self.inputs = [name for name in file.columns if name not in others]
         if not self.inputs and not config.events:
             raise InputError(
                 f"{file.name} has no column left to predict from. Check drop and read.separator."
             )
-        self.names = [*self.inputs, *dict.fromkeys(name for name in roles if name is not None)]
+        self.names = list(dict.fromkeys([*self.inputs, *(name for name in roles if name is not None)]))
         self.order = config.order if config.order in (None, AUTO) else file.find(str(config.order))
         if self.order in self.targets:
             raise InputError(
@@ -71,7 +78,7 @@ class Dataset:
     def load(self, task: str | None) -> tuple[str, Part, Part | None]:
         """The task, which the target decides if it is None, the training rows and any test rows."""
         config, file = self.config, self.file
-        keys = [name for name in (self.group, self.key) if name is not None]
+        keys = [name for name in dict.fromkeys([self.group, self.key, self.strata]) if name is not None]
         categorical = config.model.get("categorical_features")
         labels = categorical if isinstance(categorical, list) else [categorical]
         # A column that is dropped from the formula still says when a row happened, or whose it is.
@@ -132,10 +139,11 @@ class Dataset:
                 place = file.place(valid.idxmin())
                 raise InputError(f"The weight {self.weight!r} on {place} must be a finite number, 0 or more.")
             table = table.assign(**{self.weight: weights})
-        if self.group in table and (gaps := table[self.group].isna()).any():
-            raise InputError(
-                f"The group {self.group!r} is missing on {file.place(gaps.idxmax())}. Fill it in."
-            )
+        for role, name in (("group", self.group), ("entry", self.entry), ("stratum", self.strata)):
+            if name in table and (gaps := table[name].isna()).any():
+                raise InputError(
+                    f"The {role} {name!r} is missing on {file.place(gaps.idxmax())}. Fill it in."
+                )
         return table if self.config.time is None else self._outcomes(table, file)
 
     def _guess_task(self, target: pd.Series) -> str:
@@ -169,8 +177,11 @@ class Dataset:
     def _outcomes(self, table: pd.DataFrame, file: TableFile) -> pd.DataFrame:
         """A survival study's events as truth values, and its times as numbers."""
         event, time = self.targets
-        if is_datetime64_any_dtype(table[time]):
-            raise InputError(f"The time {time!r} holds dates. Give it as a number, such as days elapsed.")
+        for role, name in (("time", time), ("entry", self.entry)):
+            if name is not None and is_datetime64_any_dtype(table[name]):
+                raise InputError(
+                    f"The {role} {name!r} holds dates. Give it as a number, such as days elapsed."
+                )
         written, times = table[event].astype(str).str.removesuffix(".0"), file.reader.numbers(table[time])
         events = written.str.lower().map(EVENTS)
         if (odd := events.isna()).any():
@@ -180,6 +191,18 @@ class Dataset:
             )
         if (times < 0).any():
             raise InputError(f"The time {time!r} is negative on {file.place((times < 0).idxmax())}.")
+        if self.entry is not None:
+            entries = file.reader.numbers(table[self.entry])
+            for what, wrong in (
+                ("negative", entries < 0),
+                (f"at or after the time {time!r}", entries >= times),
+            ):
+                if wrong.any():
+                    raise InputError(
+                        f"The entry {self.entry!r} is {what} on {file.place(wrong.idxmax())}. "
+                        "A row is at risk from its entry until its time. Correct the row, or remove it."
+                    )
+            table = table.assign(**{self.entry: entries})
         return table.assign(**{event: events == 1, time: times})
 
     def _check_offset(self, table: pd.DataFrame, file: TableFile) -> None:
@@ -198,6 +221,8 @@ class Dataset:
         if self.config.events and self.events is not None:
             X = with_series(X, table[self.key], self.events, self.config.events)
         y = table[self.targets].squeeze(axis=1)
+        if self.entry is not None:
+            y = pd.concat([y, table[self.entry].rename("entry")], axis=1)
         return Part(X, y, table.get(self.weight), table.get(self.group))
 
     def _times(self, table: pd.DataFrame, whole: Part, task: str) -> pd.Series | None:
@@ -230,10 +255,14 @@ class Dataset:
         return max(shared, key=pd.Series.nunique, default=None)
 
     def _test_table(self, train: pd.DataFrame) -> pd.DataFrame:
-        """The test file, typed as the training file was. It needs no groups."""
+        """The test file, typed as the training file was. It needs no groups, but may have them."""
         assert self.config.test_data is not None
         file = TableFile(self.config.test_data, self.options)
-        names = [name for name in self.names if name != self.group or name == self.key]
+        names = [
+            name
+            for name in self.names
+            if name != self.group or name in (self.key, self.strata, *file.columns)
+        ]
         table = self._usable(
             file.read_as([_reading(train[name], self.file.reader.spellings[name]) for name in names]), file
         )

@@ -98,6 +98,7 @@ def _defaults(task: str) -> dict[str, Any]:
     defaults = ESTIMATORS[task]().get_params(deep=False) | RUN_DEFAULTS
     del defaults["callback"]  # a config holds no code
     del defaults["order"]  # the run settles it, as it also decides the test rows
+    defaults.pop("strata", None)  # a key of the config itself
     return defaults
 
 

@@ -17,7 +17,15 @@ from feat.data.files import write_table
 from feat.errors import InputError
 from feat.report.evidence import Evidence
 
-FILES = ("model.json", "metrics.json", "archive.csv", "history.csv", "report.html", "config.yaml")
+FILES = (
+    "model.json",
+    "metrics.json",
+    "archive.csv",
+    "history.csv",
+    "estimates.csv",
+    "report.html",
+    "config.yaml",
+)
 
 
 def check_output(config: Config) -> None:
@@ -60,6 +68,7 @@ def write_outputs(
     config: Config, estimator: Estimator, metrics: dict[str, Any], evidence: Evidence, notes: Sequence[str]
 ) -> None:
     from feat.report.page import write_report  # matplotlib can wait until the search has begun
+    from feat.report.terms import estimated_terms
 
     settings = config.to_yaml()
     notes = list(dict.fromkeys([*notes, *estimator._schema.notes]))
@@ -72,5 +81,7 @@ def write_outputs(
         draft("metrics.json").write_text(json.dumps(metrics, indent=2, allow_nan=False) + "\n")
         write_table(estimator.archive_, draft("archive.csv"))
         write_table(estimator.history_, draft("history.csv"))
+        terms = estimated_terms(estimator._result.model, evidence)
+        write_table(terms.drop(columns="fitted").reset_index(names="name"), draft("estimates.csv"))
         draft("config.yaml").write_text(settings, encoding="utf-8")
         write_report(draft("report.html"), estimator._result, evidence, notes, config.to_yaml(folders=False))

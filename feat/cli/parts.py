@@ -41,9 +41,11 @@ class Part:
     @property
     def clusters(self) -> pd.Series | None:
         """Rows that may err together."""
+        if self.groups is not None:
+            return self.groups
         if self.order is not None:
             return self.order.rank(method="first") * PERIODS // (len(self) + 1)
-        return self.subjects if self.groups is None else self.groups
+        return self.subjects
 
     def rows(self, has_classes: bool = False) -> RowStructure:
         groups = self.groups

@@ -58,6 +58,8 @@ def _run(config: Config, resume: bool, zone: str = "") -> None:
         task, train, test = dataset.load(task)
     config = replace(config, task=task, model=resolve_parameters(config.model, task))
     estimator = build_estimator(config.model, task).set_params(order=train.order_column)
+    if dataset.strata is not None:
+        estimator.set_params(strata=dataset.strata)
     estimator.set_params(checkpoint=checkpoint_folder(config.output, config.model["checkpoint"], resume))
     for sentence in dataset.notes:
         note(sentence)

@@ -78,7 +78,13 @@ def offer_keep(identifiers: Sequence[str]) -> None:
 
 
 def export_model(
-    estimator: Any, to: str, output: Path | None, table: str, dialect: str, keep: Sequence[str]
+    estimator: Any,
+    to: str,
+    output: Path | None,
+    table: str,
+    dialect: str,
+    keep: Sequence[str],
+    times: Sequence[float] = (),
 ) -> None:
     if not hasattr(estimator, f"to_{to}"):
         raise InputError(f"Features for another model cannot go to {to}. Choose python, sql or onnx.")
@@ -86,15 +92,17 @@ def export_model(
         raise InputError(
             "--keep is for --to sql. The other exports give their rows in the order of the table."
         )
+    if times and to not in ("python", "sql", "excel"):
+        raise InputError("--times is for --to python, sql or excel.")
     if to in FILE_SUFFIXES and output is None:
         raise InputError(f"That export is not text. Name a file for it, as in -o model{FILE_SUFFIXES[to]}.")
     with plain_warnings():
         if to == "excel" and output:
-            return estimator.to_excel(output)
+            return estimator.to_excel(output, times)
         if to == "onnx":
             content = estimator.to_onnx().SerializeToString()
         else:
-            content = _source(estimator, to, table, dialect, keep).encode()
+            content = _source(estimator, to, table, dialect, keep, times).encode()
     if to == "sql" and not keep:
         offer_keep(estimator._schema.identifiers)
     if output is None:
@@ -103,9 +111,13 @@ def export_model(
         draft.write_bytes(content)
 
 
-def _source(estimator: Estimator, to: str, table: str, dialect: str, keep: Sequence[str]) -> str:
+def _source(
+    estimator: Estimator, to: str, table: str, dialect: str, keep: Sequence[str], times: Sequence[float]
+) -> str:
     if to == "latex":
         source = estimator.to_latex()
     else:
-        source = estimator.to_python() if to == "python" else estimator.to_sql(table, dialect, keep)
+        source = (
+            estimator.to_python(times) if to == "python" else estimator.to_sql(table, dialect, keep, times)
+        )
     return (source if isinstance(source, str) else "\n\n".join(source)).rstrip("\n") + "\n"

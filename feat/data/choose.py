@@ -72,6 +72,15 @@ def choose_inputs(column: Column, name: str, categorical: bool = False) -> Offer
     return offer
 
 
+def with_every_level(column: Column, name: str) -> Input:
+    """The column as a category that keeps even its rarest levels."""
+    spelling = (as_levels(column, name) if _is_text(column) else decide(column, name)).spelling
+    values = cells.distinct(
+        pd.Series(cells.texts(column, spelling)) if spelling.aliases else column, spelling
+    )[1]
+    return Input(name, View.CATEGORY, levels=tuple(sorted(set(_plain(values))))).spelled(spelling)
+
+
 def is_id_name(name: str) -> bool:
     """Whole numbers may as well be years or counts, so only the name can tell an id."""
     return bool(_ID_NAME.search(name))

@@ -16,6 +16,7 @@ from feat.data.inputs import Input, Kind, View
 from feat.data.meaning import Hints, decide
 from feat.data.spelling import UTC, Holds
 from feat.data.splits import RowStructure
+from feat.data.survival import FollowUp
 from feat.data.table import Table
 from feat.data.targets import Target
 from feat.errors import InputError, did_you_mean
@@ -123,10 +124,12 @@ def _outputs(target: Target, rows: np.ndarray) -> np.ndarray:
     y = target.values[rows]
     if target.labels is not None:
         y = y[:, None] == np.argsort(-np.bincount(y))
-    elif target.is_survival:  # martingale residuals, in which a late entry's short follow-up is no pattern
-        time, event = y.T
-        _, at, leaving = np.unique(time, return_inverse=True, return_counts=True)
-        y = (event - np.cumsum(np.bincount(at, event) / np.cumsum(leaving[::-1])[::-1])[at])[:, None]
+    elif target.is_survival:  # martingale residuals, in which a late recruit's short follow-up is no pattern
+        time, event, entry, _ = FollowUp.of(y)
+        times, at = np.unique(time, return_inverse=True)
+        at_risk = np.searchsorted(np.sort(entry), times) - np.searchsorted(np.sort(time), times)
+        hazard = np.r_[0, np.cumsum(np.bincount(at, event) / at_risk)]
+        y = (event - hazard[at + 1] + hazard[np.searchsorted(times, entry, side="right")])[:, None]
     return _standard(np.clip(_standard(y[:, :MOST_OUTPUTS]), -4, 4))
 
 

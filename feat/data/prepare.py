@@ -36,6 +36,7 @@ class Examples:
     class_weights: np.ndarray | None = None  # a factor for each of the target's labels
     groups: pd.Series | None = None
     order: pd.Series | None = None  # when each row happened, under its column's name; -inf at a gap
+    strata: Input | None = None  # of a survival study: the only input of its column
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +94,8 @@ def prepare(
         held[:] = holds_out and split(content_order(row_hashes(marks, threads), seed))
         return Screen(y, weights * ~held)
 
-    inputs, schema, table = choose_all_inputs(table, screen, categorical, wanted, threads)
+    given = () if examples.strata is None else (examples.strata,)
+    inputs, schema, table = choose_all_inputs(table, screen, categorical, wanted, threads, given)
 
     columns, spans = encode_all(table, inputs, schema.lenient, threads)
     for span, source in zip(spans, inputs, strict=True):
@@ -212,8 +214,11 @@ def choose_all_inputs(
     categorical: Collection[str],
     wanted: Collection[str],
     threads: Threads = ALONE,
+    given: Collection[Input] = (),
 ) -> tuple[tuple[Input, ...], Schema, Table]:
-    """The inputs, the schema, and a table from which the inputs are quick to read."""
+    """The inputs, the schema, and a table from which the inputs are quick to read. `given` ones are kept."""
+    settled = {item.column: Offer((item,)) for item in given}
+    wanted = {*wanted, *settled}
     limit, names = (
         input_limit(len(whole) if whole.is_sparse else min(len(whole), MAX_ROWS)),
         list(whole.names),
@@ -227,6 +232,8 @@ def choose_all_inputs(
 
     def offer(name: str) -> Offer:
         """Some of the rows are enough for plain numbers, whose median will fill no gap in training."""
+        if name in settled:
+            return settled[name]
         if name in plain:
             found = choose_inputs(some.column(name), name)
             if [each.view for each in found.inputs] == [View.NUMBER]:

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,10 +16,35 @@ _NO_EVENT = re.compile(r"censor|cnsr|alive|living|survived|survivor|event.?free|
 _SCIKIT_SURVIVAL = ("censor", "censor_d")  # in its own data sets, these are true at an event
 
 
+FROM_THE_START = -1.0  # the entry of a row that is at risk even at time 0
+
+
+class FollowUp(NamedTuple):
+    """The columns of a survival target. A row is at risk after its entry, up to and including its time.
+
+    A target without late entry or strata has only the first two.
+    """
+
+    time: np.ndarray
+    event: np.ndarray
+    entry: np.ndarray
+    stratum: np.ndarray  # numbered from 0
+
+    @classmethod
+    def of(cls, y: np.ndarray) -> "FollowUp":
+        time, event, *rest = y.T
+        return cls(time, event, *(rest or (np.full(len(y), FROM_THE_START), np.zeros(len(y)))))
+
+
+def stratified(target: Target, strata: np.ndarray) -> Target:
+    values = np.column_stack(FollowUp.of(target.values)._replace(stratum=strata))
+    return replace(target, values=values, names=(*target.names[:2], *FollowUp._fields[2:]))
+
+
 def survival_target(y: Any, weights: np.ndarray | None, rows: int, needs_events: bool = True) -> Target:
-    """Its values are times and events, (rows, 2). Rows of weight 0 are not checked."""
-    target = number_target(_time_and_event(y), weights, rows)
-    (time, event), (time_name, event_name) = target.values.T, target.names
+    """Its values are the columns of `FollowUp`. Rows of weight 0 are not checked."""
+    target = number_target(_outcome_columns(y), weights, rows)
+    (time, event, *entry), (time_name, event_name, *_) = target.values.T, target.names
     counts = np.ones(rows, bool) if weights is None else weights > 0
     if (negative := counts & (time < 0)).any():
         raise InputError(
@@ -35,18 +60,35 @@ def survival_target(y: Any, weights: np.ndarray | None, rows: int, needs_events:
         raise InputError(
             f"There are no events: {event_name!r} is false in every row. Check that it marks the events."
         )
+    if entry:
+        _check_entries(entry[0], time, counts)
+        target = Target(np.column_stack([target.values, np.zeros(rows)]), (*target.names, "stratum"))
     return replace(target, is_survival=True)
 
 
-def _time_and_event(y: Any) -> pd.DataFrame:
-    """By those names, or else the one column of truth values is the event, as in scikit-survival."""
+def _check_entries(entry: np.ndarray, time: np.ndarray, counts: np.ndarray) -> None:
+    for what, is_wrong in (("negative", entry < 0), ("at or after the time", entry >= time)):
+        if (wrong := counts & is_wrong).any():
+            row = wrong.argmax()
+            raise InputError(
+                f"The entry is {what} in {wrong.sum():,} of {len(wrong):,} rows, first at row {row} "
+                f"(counting from 0), with entry {entry[row]:g} and time {time[row]:g}. Both count from the "
+                "same origin, and a row is at risk between them. Correct those rows, or drop them."
+            )
+
+
+def _outcome_columns(y: Any) -> pd.DataFrame:
+    """The time, the event and any `entry`. By those names, or else the one column of truth values is the
+    event, as in scikit-survival."""
     y = y.to_pandas() if hasattr(y, "to_pandas") else unmasked(y)
     if isinstance(y, pd.DataFrame) or getattr(getattr(y, "dtype", None), "names", None):
         frame = pd.DataFrame(y)
+        if frame.shape[1] == 3 and list(frame.columns).count("entry") == 1:
+            return _outcome_columns(frame.drop(columns="entry")).assign(entry=frame["entry"].array)
         if frame.shape[1] > 2:
             raise InputError(
-                f"y has the columns {', '.join(map(repr, frame.columns[:8]))}, but takes only 'time' and "
-                "'event'. Every row must be observed from time 0, so late entry cannot be given."
+                f"y has the columns {', '.join(map(repr, frame.columns[:8]))}, but takes only 'time', "
+                "'event' and, for late entry, 'entry'. Rename or drop the others."
             )
         if {"time", "event"} == set(frame.columns):
             return frame[["time", "event"]]

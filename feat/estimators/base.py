@@ -74,7 +74,7 @@ class FeatEstimator(Fitted):
         X : DataFrame, array-like or sparse matrix of shape (n_samples, n_columns)
             As it comes: gaps, text, categories, dates and series need no preparation.
         y : array-like of shape (n_samples,), or (n_samples, n_targets) for a regressor
-            For survival, a DataFrame with `time` and `event`, or scikit-survival's structured array.
+            For survival, a DataFrame with `time`, `event` and any `entry`, or scikit-survival's array.
         sample_weight : array-like of shape (n_samples,), default=None
             A row of weight 0 has no effect at all. For error bars, give 1/sigma**2.
         groups : array-like of shape (n_samples,), default=None

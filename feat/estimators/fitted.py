@@ -122,17 +122,25 @@ class StoredEstimator(TransformerMixin, BaseEstimator):
     def device_(self) -> str:
         return self._fit.device
 
-    def to_python(self) -> str:
-        """Source that defines `transform(table)` and any `predict(table)`, and imports only NumPy."""
+    def to_python(self, times: Any = ()) -> str:
+        """Source that defines `transform(table)` and any `predict(table)`, and imports only NumPy.
+
+        With `times`, a survival model's also defines `predict_survival(table)`.
+        """
         from feat.export.python import to_python
 
-        return to_python(self._fit.model, self._schema.columns, self._schema.lenient)
+        return to_python(self._fit.model, self._schema.columns, self._schema.lenient, times)
 
-    def to_sql(self, table: str = "data", dialect: str = "sqlite", keep: Sequence[str] = ()) -> str:
-        """A `SELECT` of the columns in `keep`, any prediction, and the features from `table`."""
+    def to_sql(
+        self, table: str = "data", dialect: str = "sqlite", keep: Sequence[str] = (), times: Any = ()
+    ) -> str:
+        """A `SELECT` of the columns in `keep`, any prediction, and the features from `table`.
+
+        A survival model adds the probability of no event by each of `times`.
+        """
         from feat.export.sql import to_sql
 
-        return to_sql(self._fit.model, table, dialect, keep, self._schema.lenient)
+        return to_sql(self._fit.model, table, dialect, keep, self._schema.lenient, times)
 
     def to_onnx(self) -> Any:
         """An ONNX model that takes an `[N, 1]` input for each column that is used, by name."""

@@ -104,12 +104,14 @@ class Fitted(StoredEstimator):
         """
         return reviewing.effects(self, X, sample_weight)
 
-    def summary(self, X: Any, y: Any, sample_weight: Any = None) -> pd.DataFrame:
+    def summary(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> pd.DataFrame:
         """Estimate each term's coefficient on these rows, with a robust standard error and 95% interval.
 
         They are valid only on rows that the search did not see. What these rows cannot tell is NaN.
+        A table has a row for each `level` or knot, against its commonest, which is 0. Rows that share one of
+        `groups`, such as a patient's, need not be independent.
         """
-        return reviewing.summary(self, X, y, sample_weight)
+        return reviewing.summary(self, X, y, sample_weight, groups)
 
     def to_sympy(self) -> Any:
         """The linear predictor over the raw columns, without guards; a list where there are several."""
@@ -123,11 +125,14 @@ class Fitted(StoredEstimator):
 
         return to_latex(self._fit.model)
 
-    def to_excel(self, path: str | os.PathLike[str]) -> None:
-        """Write a workbook whose cells compute the model from its input columns, guards included."""
+    def to_excel(self, path: str | os.PathLike[str], times: Any = ()) -> None:
+        """Write a workbook whose cells compute the model from its input columns, guards included.
+
+        A survival model adds the probability of no event by each of `times`.
+        """
         from feat.export.excel import to_excel
 
-        to_excel(self._fit.model, path, self.get_model(), self._schema.lenient)
+        to_excel(self._fit.model, path, self.get_model(), self._schema.lenient, times)
 
     def report(self, path: str | os.PathLike[str], X: Any = None, y: Any = None) -> None:
         """Write one self-contained HTML page: on `X` and `y` if given, else on a sample of training rows."""

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from feat.data.table import as_table, match
-from feat.data.targets import sample_weights
+from feat.data.targets import group_column, sample_weights
 from feat.errors import InputError
 from feat.inference.effects import column_effects, contributions, effect_table
 from feat.inference.estimates import VALIDITY, term_table
@@ -66,13 +66,17 @@ def _used_inputs(model: Model, columns: Columns, rows: int) -> np.ndarray:
     return np.column_stack([columns[number] for number in model.used])
 
 
-def summary(estimator: Any, X: Any, y: Any, sample_weight: Any) -> pd.DataFrame:
+def summary(estimator: Any, X: Any, y: Any, sample_weight: Any, groups: Any) -> pd.DataFrame:
     model, schema = estimator._fit.model, estimator._schema
     needed = list(dict.fromkeys(model.inputs[number].column for number in model.used))
     table = match(as_table(X), schema, needed, "summary")
-    rows = encode_rows(model, table, y, sample_weight, schema.lenient, model.used).known()
+    groups = group_column(groups, len(table))
+    rows = encode_rows(model, table, y, sample_weight, schema.lenient, model.used, groups).known()
+    if rows.groups is not None and not np.ptp(rows.groups):
+        raise InputError("All these rows are of one group, which gives no errors. Leave groups out.")
     if objection := family_of(estimator).objection(rows.y):
         raise InputError(f"{objection}, so they give no estimates.")
-    result = Summary(term_table(model, family_of(estimator), rows.columns, rows.y, rows.weights))
+    found = term_table(model, family_of(estimator), rows.columns, rows.y, rows.weights, rows.groups)
+    result = Summary(found.drop(columns="fitted"))
     result.attrs["note"] = VALIDITY
     return result

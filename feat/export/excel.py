@@ -68,10 +68,16 @@ _HOW_TO = (
 
 
 def to_excel(
-    model: Model, path: str | os.PathLike[str], about: str = "", lenient: Collection[str] = ()
+    model: Model,
+    path: str | os.PathLike[str],
+    about: str = "",
+    lenient: Collection[str] = (),
+    times: Any = (),
 ) -> None:
     """`about` is the model as text, for a sheet of its own."""
-    grid = _Grid(lower(model, Engine("Excel", _SheetCells, has_infinity=False, names_unread=True), lenient))
+    grid = _Grid(
+        lower(model, Engine("Excel", _SheetCells, has_infinity=False, names_unread=True), lenient, times)
+    )
     needs = conversions(model, "Excel", reads=[Holds.NUMBERS])
     levels, width = len(grid.levels) + 1, len(grid.headings)
     check_size(

@@ -17,12 +17,16 @@ from feat.export.cells import Cells
 from feat.export.primitives import Graph, Lowered, Value, prediction_names, probability_names
 from feat.inference.offsets import ROOTS_AND_LOGS
 from feat.model.fitted import MAX_EXPONENT, Feature, Link, Model
+from feat.model.hazard import Hazard, checked_times
 from feat.program.evaluate import TRANSPARENT, evaluate
 from feat.program.expression import Expr
 from feat.program.nodes import NODES, Op
 from feat.program.tables import sides
 from feat.program.text import input_name, weighted_children
+from feat.program.text import number as digits
 
+_NO_HAZARD = -1e30  # the log of the hazard before the first event
+_LOG_HAZARDS = -50.0, 6.5  # beyond these, survival is 1 or 0 to the last digit
 _FAR = 40.0  # from a bell's centre, where it is 0
 _SAME_NAME = frozenset({Op.ADD, Op.SUB, Op.MUL, Op.DIV, Op.AND, Op.OR, Op.XOR, Op.NOT, Op.LT, Op.LE, Op.EQ})
 # These are invalid wherever an operand is.
@@ -38,8 +42,9 @@ class Engine(NamedTuple):
     names_unread: bool = False  # whether it needs `Lowered.recognised`
 
 
-def lower(model: Model, engine: Engine, lenient: Collection[str] = ()) -> Lowered:
-    """The primitives behind `predict` and `transform`. In the `lenient` columns, stray text is a gap."""
+def lower(model: Model, engine: Engine, lenient: Collection[str] = (), times: Any = ()) -> Lowered:
+    """The primitives behind `predict`, `transform`, and `predict_survival` at `times`. In the `lenient`
+    columns, stray text is a gap."""
     series = {item.column for item in model.inputs if item.view in SERIES_VIEWS}
     for item in (model.inputs[i] for i in model.used):
         if item.column in series:
@@ -63,6 +68,12 @@ def lower(model: Model, engine: Engine, lenient: Collection[str] = ()) -> Lowere
         predictions = [g("exp", g("min", value, MAX_EXPONENT)) for value in linear]
     else:
         predictions = linear
+    names, given = probability_names(model), list(dict.fromkeys(checked_times(times).tolist()))
+    if model.hazard:
+        probabilities = build.survival(model.hazard, linear[0], given)
+        names = [f"survival_{digits(time)}" for time in given]
+    elif given:
+        raise InputError("times is for a survival model, and this is not one. Leave it out.")
     if cells.checks:
         accepted = g.all(list(dict.fromkeys(cells.checks)))
         for group in predictions, probabilities, features:
@@ -71,7 +82,7 @@ def lower(model: Model, engine: Engine, lenient: Collection[str] = ()) -> Lowere
     return Lowered(
         g.needed([*predictions, *probabilities, *features, *recognised.values()]),
         dict(zip(prediction_names(model), predictions, strict=True)),
-        dict(zip(probability_names(model), probabilities, strict=True)),
+        dict(zip(names, probabilities, strict=True)),
         dict(zip(model.names, features, strict=True)),
         _labels(model.classes if predictions else ()),
         recognised,
@@ -105,6 +116,21 @@ class _Builder:
         if self.checks:
             value = self.g("where", self.g.all(list(dict.fromkeys(self.checks))), value, feature.fill)
         return value if feature.bounds is None else self.g("clip", value, *feature.bounds)
+
+    def survival(self, hazard: Hazard, linear: Value, times: list[float]) -> list[Value]:
+        """The chance of no event by each time. A row of a new stratum is refused, as by `predict`."""
+        g, cells = self.g, self.cells
+        logs = np.maximum(hazard.log_baseline(np.array(times)), _NO_HAZARD).T.tolist()
+        if hazard.strata is None:
+            baselines: list[Value | float] = [each for (each,) in logs]
+        else:
+            item = cells.inputs[hazard.strata]
+            cells.checks.append(g("le", 0, cells.code(item)))
+            baselines = [cells.effect(item, each) for each in logs]
+        return [
+            g("exp", g("neg", g("exp", g("clip", g("add", linear, each), *_LOG_HAZARDS))))
+            for each in baselines
+        ]
 
     def require_offset(self, offset: Expr) -> None:
         """No guard stands in for an offset, as in `feat.inference.offsets`."""

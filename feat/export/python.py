@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from importlib.resources import files
 from itertools import islice
+from typing import Any
 
 from feat.data.cells import TRUTH
 from feat.data.encode import largest_share
@@ -14,6 +15,7 @@ from feat.export.columns import gap_words, holds_text, is_dressed, number_gaps
 from feat.export.lowering import Engine, lower
 from feat.export.primitives import STANDARD, Lowered, Value, unknown
 from feat.model.fitted import Model
+from feat.model.hazard import checked_times
 from feat.program.text import formula
 
 _HEADER = '''"""A model fitted by feat, guards included. It needs only NumPy.
@@ -58,15 +60,25 @@ def predict_proba(table):
     """The probability of each of CLASSES, (rows, classes)."""
     return _evaluate(table)["probabilities"]
 '''
+_SURVIVAL = '''
+
+def predict_survival(table):
+    """The probability of no event up to each of TIMES, (rows, times)."""
+    return _evaluate(table)["probabilities"]
+'''
 
 
-def to_python(model: Model, columns: Sequence[str] = (), lenient: Collection[str] = ()) -> str:
+def to_python(
+    model: Model, columns: Sequence[str] = (), lenient: Collection[str] = (), times: Any = ()
+) -> str:
     """Source that defines `predict(table)` and `transform(table)`, and `predict_proba(table)` for classes.
 
     `columns` are those of the fitted table, where it had more than the model's inputs read.
     """
-    lowered = lower(model, Engine("Python", Cells))
-    writer = _Writer(lowered, {*lenient, *(item.column for item in model.inputs if item.levels)})
+    lowered = lower(model, Engine("Python", Cells), times=times)
+    writer = _Writer(
+        lowered, {*lenient, *(item.column for item in model.inputs if item.levels)}, _refusal(model)
+    )
     about, prediction = "The prediction for each row.", '_evaluate(table)["predictions"][:, 0]'
     constants = [*_layout(model, columns), "FEATURES = {", *_formulas(model, lowered), "}"]
     steps = [f"    {name} = {writer.define(value)}" for value, name in writer.names.items()]
@@ -80,6 +92,12 @@ def to_python(model: Model, columns: Sequence[str] = (), lenient: Collection[str
             "The prediction of each of TARGETS, (rows, targets).",
             prediction.removesuffix("[:, 0]"),
         )
+    probabilities = _PROBABILITIES if lowered.labels else ""
+    if model.hazard and lowered.probabilities:
+        constants.append(
+            f"TIMES = {list(dict.fromkeys(checked_times(times).tolist()))!r}".replace("inf", "np.inf")
+        )
+        probabilities = _SURVIVAL
     groups = {
         "predictions": lowered.predictions,
         "probabilities": lowered.probabilities,
@@ -88,7 +106,7 @@ def to_python(model: Model, columns: Sequence[str] = (), lenient: Collection[str
     body = _BODY.format(
         constants="\n".join(constants),
         predictions=_PREDICTIONS.format(about=about, prediction=prediction) if lowered.predictions else "",
-        probabilities=_PROBABILITIES if lowered.labels else "",
+        probabilities=probabilities,
         steps="\n".join(steps),
         outputs="\n".join(
             writer.stacked(name, group) for name, group in groups.items() if group or name == "features"
@@ -99,6 +117,16 @@ def to_python(model: Model, columns: Sequence[str] = (), lenient: Collection[str
         sources.insert(0, _source("feat.data", "written.py"))
     imports, readers = zip(*sources, strict=True)
     return "\n".join([_HEADER, *imports]) + body.removeprefix("\n") + "\n".join(readers)
+
+
+def _refusal(model: Model) -> str:
+    """Why `predict` may refuse a row whose cells it can read."""
+    if model.strata is None:
+        return "The offset is not finite"
+    cause = f"Column {model.inputs[model.strata].column!r} has a new stratum or a gap"
+    return (
+        f"{cause}, or the offset is not finite," if any(each.is_offset for each in model.features) else cause
+    )
 
 
 def _layout(model: Model, columns: Sequence[str]) -> list[str]:
@@ -123,8 +151,9 @@ def _source(package: str, name: str) -> tuple[str, str]:
 
 
 class _Writer:
-    def __init__(self, lowered: Lowered, lenient: Collection[str]) -> None:
+    def __init__(self, lowered: Lowered, lenient: Collection[str], refusal: str) -> None:
         self.lenient = lenient
+        self.refusal = refusal
         self.gaps: dict[tuple[str, ...], str] = {}  # the name of each list of words that mean a gap
         features = {value: name for name, value in lowered.features.items()}
         inlined = lowered.inlined(features)
@@ -148,7 +177,7 @@ class _Writer:
         if value.op == "sum":
             return f"sum([{operands}])"
         if value.op == "given":
-            return f"_given({operands})"
+            return f"_given({operands}, {self.refusal!r})"
         if value.op == "band":
             return f'np.searchsorted({list(value.data)!r}, {operands}, "right")'
         if value.op == "entry":

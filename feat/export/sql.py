@@ -35,6 +35,7 @@ def to_sql(
     dialect: str = "sqlite",
     keep: Sequence[str] = (),
     lenient: Collection[str] = (),
+    times: Any = (),
 ) -> str:
     """A SELECT over `table`, which may be `schema.table`. The columns in `keep` come first, as they are."""
     name = _ALIASES.get(str(dialect).lower(), str(dialect).lower())
@@ -45,7 +46,7 @@ def to_sql(
     if not (0 < len(parts) <= 3 and all(parts)):
         raise InputError(f"{table!r} is not a table's name. Give it unquoted, as 'houses' or 'sales.houses'.")
     engine = Engine("SQL", _TsqlCells, has_infinity=False) if name == "tsql" else Engine("SQL", RawCells)
-    lowered = lower(model, engine, lenient)
+    lowered = lower(model, engine, lenient, times)
     if not lowered.outputs and not keep:
         raise InputError(
             "No feature was found that helps, so there is nothing to select. Name columns to keep."

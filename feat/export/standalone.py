@@ -93,12 +93,10 @@ def _shares(values, column, name, largest):
     return values
 
 
-def _given(has_offset, value):
-    if not np.all(has_offset):
-        row = np.argmin(has_offset)
-        raise ValueError(
-            f"The offset is not finite at row {row} (counting from 0). Correct it, or leave it out."
-        )
+def _given(is_accepted, value, cause):
+    if not np.all(is_accepted):
+        row = np.argmin(is_accepted)
+        raise ValueError(f"{cause} at row {row} (counting from 0). Correct it, or leave it out.")
     return value
 
 

@@ -2,20 +2,27 @@
 
 import numpy as np
 
+from feat.data.survival import FollowUp
+
 
 def concordance(y: np.ndarray, risk: np.ndarray, weights: np.ndarray) -> tuple[float, np.ndarray]:
-    """C, and each row's influence on it. `y` holds times and events. Equal risks count a half, and a pair
-    weighs the product of its rows' weights. C is NaN where no pair can be ordered."""
-    time, event = y.T
+    """C, and each row's influence on it. An event is paired with the rows then at risk in its stratum.
+    Equal risks count a half, and a pair weighs the product of its rows' weights. C is NaN without a pair."""
+    time, event, entry, stratum = FollowUp.of(y)
+    rows = np.arange(len(y))
+    if y.shape[1] > 2:  # a copy of negative weight, censored at the entry, undoes the pairs up to then
+        rows, time, event = np.r_[rows, rows], np.r_[time, entry], np.r_[event, 0 * event]
+        weights = np.r_[weights, -weights]
     # A row censored at the time of an event outlived it. Two events at one time have no order.
-    order = _ranks(2 * _ranks(time) + (event == 0))
-    level = _ranks(risk)
+    order = _ranks(2 * (_ranks(time) + len(time) * stratum[rows]) + (event == 0))
+    level = _ranks(risk)[rows]
     outlived_by = _later(order, level, weights) * event
     outlives = _later(order.max() - order, level.max() - level, weights * event)
-    right, pairs = (outlived_by + outlives) * weights
-    with np.errstate(all="ignore"):
-        share = right.sum() / pairs.sum()
-        return float(share), 2 * (right - share * pairs) / pairs.sum()
+    counted = (outlived_by + outlives) * weights
+    right, pairs = (np.bincount(rows, each) for each in counted)
+    total = pairs.sum() if pairs.sum() > 1e-12 * abs(counted).sum() else np.nan
+    share = right.sum() / total
+    return float(share), 2 * (right - share * pairs) / total
 
 
 def _ranks(values: np.ndarray) -> np.ndarray:

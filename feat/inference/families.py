@@ -96,7 +96,7 @@ def objectives(
 def objective(family: Family, y: np.ndarray, weights: np.ndarray, start: np.ndarray) -> Objective:
     """`y` is one target, class numbers, or times and events. The errors at `start` scale a robust loss."""
     if family.job is Job.SURVIVAL:
-        return PartialLikelihood(y[:, 0], y[:, 1], weights)
+        return PartialLikelihood(y, weights)
     if len(start) > 1:
         return _Softmax(y, weights, len(start))
     spread = losses.robust_spread(y - start[0]) or 1e-9 * y.std() or 1.0

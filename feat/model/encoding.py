@@ -209,10 +209,13 @@ def _check_model(model: Model) -> None:
     )
     if hazard := model.hazard:
         check(len(hazard.times) == len(hazard.cumulative), "'hazard' needs a value at each time")
-        check(
-            all(np.diff([0, *each]).min(initial=0) >= 0 for each in (hazard.times, hazard.cumulative)),
-            "'hazard' must rise",
-        )
+        check(hazard.strata in (None, *range(len(model.inputs))), "'strata' names no known input")
+        if hazard.strata is not None or hazard.counts:
+            levels = () if hazard.strata is None else model.inputs[hazard.strata].levels
+            is_whole = 0 < len(levels) == len(hazard.counts) and sum(hazard.counts) == len(hazard.times)
+            check(is_whole and min(hazard.counts) >= 0, "'counts' must share out the times among the strata")
+        steps = (each[own] for each in (hazard.times, hazard.cumulative) for own in hazard.parts)
+        check(all(np.diff([0, *each]).min(initial=0) >= 0 for each in steps), "'hazard' must rise")
     check(all(i in range(len(model.inputs)) for i, _ in model.monotone), "'monotone' names no known input")
     for average in model.averages:
         check(average.input in range(len(model.inputs)), "an average is over no known input")

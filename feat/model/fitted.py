@@ -95,8 +95,14 @@ class Model:
 
     @property
     def used(self) -> list[int]:
-        """The inputs that the features read."""
-        return sorted(set().union(*(feature.expression.columns for feature in self.features)))
+        """The inputs that the features read, and any strata."""
+        strata = set() if self.strata is None else {self.strata}
+        return sorted(strata.union(*(feature.expression.columns for feature in self.features)))
+
+    @property
+    def strata(self) -> int | None:
+        """The input whose levels each have a baseline hazard."""
+        return self.hazard.strata if self.hazard else None
 
     @property
     def searched(self) -> list[int]:

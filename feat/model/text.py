@@ -28,6 +28,11 @@ def describe(model: Model, notes: Iterable[str] = (), guards: bool = False) -> s
         blocks.append("\n".join(lines) if rest else f"{name} = {first}")
     tables = model_tables(model, reading_order(model), _label if model.classes else column_name)
     blocks += [table_text(each, model.inputs, whole=guards) for each in tables]
+    if model.strata is not None:
+        item = model.inputs[model.strata]
+        blocks.append(
+            f"Each of the {len(item.levels):,} strata of {item.column!r} has its own baseline hazard."
+        )
     if model.link is Link.SOFTMAX:
         blocks.append("The probabilities are the softmax of these scores.")
     blocks += ["\n".join(listed_guards(model)) if guards else guards_in_a_line(model), "\n".join(notes)]

@@ -6,6 +6,7 @@ import numpy as np
 
 from feat.data.inputs import Input, Kind
 from feat.data.splits import RowStructure, fold_numbers
+from feat.data.survival import FollowUp
 from feat.inference.families import Family, Job
 from feat.model.fitted import Model
 from feat.report.rows import Rows
@@ -27,7 +28,9 @@ def with_level_means(model: Model, family: Family, train: Rows, test: Rows) -> t
     if family.job is Job.CLASSES:
         y = 1.0 * (train.y[:, None] == np.argsort(-np.bincount(train.y))[: len(model.intercept)])
     elif family.job is Job.SURVIVAL:  # events, less those expected of the time under a constant hazard
-        y = train.y[:, 1:] - train.y[:, :1] * train.y[:, 1].sum() / (train.y[:, 0].sum() or 1)
+        time, event, entry, _ = FollowUp.of(train.y)
+        observed = time - entry.clip(0)
+        y = (event - observed * event.sum() / (observed.sum() or 1))[:, None]
     else:
         y = (
             train.y / np.exp(train.offset)[:, None]

@@ -25,7 +25,11 @@ def search_plots(result: Result) -> list[Plot]:
 
 def fit_plots(model: Model, rows: Rows, predicted: np.ndarray) -> list[Plot]:
     if model.link is Link.HAZARD:
-        return [survival_plot(model, rows, predicted[:, 0])]
+        # A new stratum has no baseline hazard to predict from.
+        known = (
+            np.arange(len(rows)) if model.strata is None else np.flatnonzero(rows.columns[model.strata] >= 0)
+        )
+        return [survival_plot(model, rows.take(known), predicted[known, 0])] if len(known) else []
     if model.classes:
         return [
             _roc(model, rows, predicted),

@@ -9,7 +9,8 @@ import pandas as pd
 
 from feat.data.encode import encode
 from feat.data.prepare import Prepared
-from feat.data.survival import survival_target
+from feat.data.strata import strata_of
+from feat.data.survival import stratified, survival_target
 from feat.data.table import Table
 from feat.data.targets import class_target, number_target, sample_weights
 from feat.errors import InputError
@@ -89,7 +90,10 @@ def encode_rows(
         if (answers < 0).all():
             raise InputError(f"y has none of the model's classes, such as {model.classes[0]!r}.")
     elif model.link is Link.HAZARD:
-        answers = survival_target(y, weights, len(table), needs_events=False).values.astype(np.float64)
+        target = survival_target(y, weights, len(table), needs_events=False)
+        if model.strata is not None:  # new strata too, since rows are compared only within theirs
+            target = stratified(target, strata_of(table, model.inputs[model.strata].column, weights)[1])
+        answers = target.values.astype(np.float64)
     else:
         answers = number_target(y, weights, len(table)).values.astype(np.float64)
         if answers.shape[1] != len(model.targets):

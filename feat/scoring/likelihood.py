@@ -13,8 +13,9 @@ import numpy as np
 from feat.backends.rows import DeviceRows
 from feat.backends.values import ONE, Values, as_values
 from feat.data.binning import quantile_cuts
+from feat.data.survival import FollowUp
 from feat.inference import losses
-from feat.inference.cox import RiskSets
+from feat.inference.cox import EventTimes, RiskSets
 from feat.inference.families import Family, Job
 from feat.model.fitted import Link
 from feat.scoring.table import DeviceTable
@@ -197,23 +198,34 @@ class Survival(Likelihood):
         super().__init__(rows, weights)
         self.loss, self.y = family.loss(), table.y[1]
         self._offset = table.offset - sum(float(each.mean()) for each in table.sample.offsets)
-        times = _event_times(table)
-        self._cells, self._sizes = (
-            rows.store(2 * table.y[0].bin(times) + self.y, np.float32),
-            [2 * len(times) + 2],
-        )
-        self._sets = RiskSets(*rows.histograms(self._cells, self._sizes, [ONE, weights]).T)
+        self._firsts: Values | None = None  # the first event time at which each row is at risk
+        if table.y.lines == 2:
+            times = _event_times(table)
+            cells, count = 2 * table.y[0].bin(times) + self.y, len(times) + 1
+        else:
+            events = _event_times_by_stratum(table, rows.length)
+            cells, firsts = events.cells(*(table.y[line] for line in range(table.y.lines)))
+            self._firsts, count = rows.store(firsts, np.float32), len(events.times) + 1
+        self._cells, self._count = rows.store(cells, np.float32), count
+        self._sets = RiskSets(*rows.histograms(self._cells, [2 * count], [ONE, weights]).T)
         self._at_stake = super().mean(as_values(0.0), weights)
 
     def _risk_sets(self, linear: Values) -> tuple[Values, np.ndarray]:
         log_risk = (linear + self._offset).clip(-MOST_LOG_RISK, MOST_LOG_RISK)
-        sums = self.rows.histograms(self._cells, self._sizes, self.rows.exp(log_risk) * self.weights)
-        return log_risk, self._sets.at_risk(sums[:, 0])
+        risk, size = self.rows.exp(log_risk) * self.weights, 2 * self._count
+        if self._firsts is None:
+            return log_risk, self._sets.at_risk(self.rows.histograms(self._cells, [size], risk)[:, 0])
+        sums = self.rows.histograms([self._cells, self._firsts], [size, self._count + 1], risk)[:, 0]
+        return log_risk, self._sets.at_risk(sums[:size], sums[size:])
 
     def predictor(self, linear: Values) -> Values:
         log_risk, at_risk = self._risk_sets(linear)
-        baseline = self._sets.lived_through(self._sets.weights / at_risk)
-        return self.rows.store(log_risk + self._cells.lookup(np.log(np.maximum(baseline, losses.TINY))))
+        steps = self._sets.weights / at_risk
+        baseline = self._sets.lived_through(steps)
+        if self._firsts is None:
+            return self.rows.store(log_risk + self._cells.lookup(np.log(np.maximum(baseline, losses.TINY))))
+        own = self._cells.lookup(baseline) - self._firsts.lookup(self._sets.before(steps))
+        return self.rows.store(log_risk + np.log(own.clip(losses.TINY, 1e300)))
 
     def mean(self, linear: Values, weights: Values) -> np.ndarray:
         """Minus the log partial likelihood."""
@@ -232,6 +244,16 @@ def _event_times(table: DeviceTable) -> np.ndarray:
     time, event = table.sample.y.T
     times = np.unique(time[event > 0] if len(time) == table.rows.length else time)
     return times if len(times) <= 2 * EVENT_TIMES else np.r_[times[0], quantile_cuts(times, EVENT_TIMES)]
+
+
+def _event_times_by_stratum(table: DeviceTable, length: int) -> EventTimes:
+    """Of all the first rows, since a sample may lack a small stratum."""
+    y = table.training.y[:length]
+    events = FollowUp.of(y[y[:, 1] > 0])
+    times = np.unique(events.time)
+    if len(times) > 2 * EVENT_TIMES:
+        times = np.r_[times[0], quantile_cuts(times, EVENT_TIMES)]
+    return EventTimes(times, events)
 
 
 def make_likelihood(

@@ -68,7 +68,7 @@ def _cells(column, dialect):
     return cells
 
 
-def run_sql(connection, model, table, dialect, name="rows", keep=(), lenient=()):
+def run_sql(connection, model, table, dialect, name="rows", keep=(), lenient=(), times=()):
     types = [SQL_TYPES[dtype.kind] + ("TZ" if hasattr(dtype, "tz") else "") for dtype in table.dtypes]
     declared = ", ".join(f"{_quoted(column)} {kind}" for column, kind in zip(table, types, strict=True))
     cells = [cell for row in zip(*(_cells(table[c], dialect) for c in table), strict=True) for cell in row]
@@ -79,7 +79,7 @@ def run_sql(connection, model, table, dialect, name="rows", keep=(), lenient=())
     cursor.execute(f"CREATE TEMP TABLE {_quoted(name)} ({declared})")
     try:
         cursor.execute(f"INSERT INTO {_quoted(name)} VALUES {marks}", cells)
-        query = to_sql(model, name, dialect, keep, lenient)
+        query = to_sql(model, name, dialect, keep, lenient, times)
         cursor.execute(_for_duckdb(query) if dialect == "tsql" else query)
         columns = zip(*cursor.fetchall(), strict=True)
         return {about[0]: np.array(column) for about, column in zip(cursor.description, columns, strict=True)}

@@ -123,7 +123,7 @@ def test_a_cox_model(ties, weights):
     if not ties:
         return assert_same(table, expected.params_, expected.standard_errors_)
     # lifelines' robust errors take no account of ties, so here its plain ones check the information.
-    sets, linear = PartialLikelihood(*y.T, weights), (VALUES @ table.coefficient)[None]
+    sets, linear = PartialLikelihood(y, weights), (VALUES @ table.coefficient)[None]
     plain = np.sqrt(np.diag(np.linalg.inv(sets.derivatives((VALUES - VALUES.mean(axis=0)).T, linear)[1])))
     assert_same(table.assign(std_error=plain), expected.params_, expected.standard_errors_)
     assert -sets.value(linear) == pytest.approx(expected.log_likelihood_)

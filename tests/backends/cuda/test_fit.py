@@ -52,6 +52,19 @@ def test_whole_fits_of_costs_and_of_survival_with_an_offset_and_a_constraint(car
     assert np.corrcoef([risk, np.log(costs.predict(X)), study.predict(X)]).min() > 0.95
 
 
+def test_late_entry_and_strata_are_the_same_on_both_devices(card):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "centre": np.arange(len(X)) % 3})
+    time = rng.exponential(np.exp(table.centre - 0.5 * table.a))
+    y = pd.DataFrame(
+        {"entry": time * rng.random(len(X)) / 2, "time": time, "event": rng.random(len(X)) < 0.8}
+    )
+    given = {"strata": "centre", "required_features": ["a", "b"], "gens": 0}
+    on_card, on_cpu = (FeatSurvival(**TINY | given | {"device": d}).fit(table, y) for d in ("cuda", "cpu"))
+    assert on_card.device_ == card and on_card.coef_[0] > 0.3
+    np.testing.assert_allclose(on_card.predict_survival(table, [1]), on_cpu.predict_survival(table, [1]))
+
+
 def test_a_forecast_is_the_same_on_both_devices(card):
     days = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=160)})
     y = np.cumsum(X[:, 0]) + 9 * (days.day[:128].dt.weekday > 4)
