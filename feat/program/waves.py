@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from feat.data.inputs import CYCLES, DATE_VIEWS, Input
 from feat.program.expression import Expr, apply, column
 from feat.program.nodes import Op
+from feat.program.numbers import SIMPLE
 
 HARMONICS = 4
 # The calendar sets these rates, so no fit tunes or rounds them.
@@ -33,10 +34,13 @@ def cycle_of(operand: Expr, inputs: Sequence[Input]) -> float | None:
 
 
 def shown_period(node: Expr, inputs: Sequence[Input]) -> float | None:
-    """The period to write a wave with. A date's wave always has one, and another if that is the shorter."""
+    """The period to write a wave with. It must be short, or the calendar's. A simple rate, as pi/3, stays."""
     if not (is_wave(node) and node.w0 > 0):
+        return None
+    is_date = inputs[node.children[0].column].view in DATE_VIEWS
+    if node.w0 in SIMPLE and not is_date:
         return None
     period = math.tau / node.w0
     if math.isclose(short := float(f"{period:.8g}"), period, rel_tol=1e-14):
         return short
-    return period if inputs[node.children[0].column].view in DATE_VIEWS and is_season(node) else None
+    return period if is_date and is_season(node) else None

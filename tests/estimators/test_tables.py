@@ -80,10 +80,13 @@ def test_reasons_add_up_and_effects_are_the_mean_change(fit):
         np.testing.assert_allclose(effects - effects[0], means - means[0], atol=1e-9)
 
 
-def test_a_table_is_confirmed_as_a_whole_and_refitted(fit):
+def test_a_table_is_confirmed_knot_by_knot_and_refitted(fit):
     model, y = fit
     terms = model.summary(X, y).query("formula == 'curve(age)'")
-    assert 0.7 < terms.coefficient.iloc[0] < 1.5
+    terms = terms[terms.output == terms.output.iloc[0]] if "output" in terms else terms
+    at_knots = X.iloc[[0] * len(terms)].assign(age=terms.level.to_numpy(float))
+    shipped = np.reshape(linear(model, at_knots), (len(terms), -1))[:, 0]
+    assert 0.7 < np.polyfit(shipped, terms.coefficient, 1)[0] < 1.5
     again = model.refit(X, y, drop=["effect(town)*area"], add=["effect(shift)*area/income"])
     assert set(again.features_.formula) - set(model.features_.formula) == {"effect(shift)*area/income"}
     assert "effect(town)*area" not in set(again.features_.formula)
