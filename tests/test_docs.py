@@ -83,6 +83,7 @@ def test_an_example_runs(script, small_fits, capsys):
 def test_the_reference_has_every_parameter_with_its_default():
     listed = re.findall(r"^\| `(\w+)` \| `(.*?)` \|", API.partition("## Parameters")[2], re.MULTILINE)
     defaults = feat.FeatRegressor().get_params() | feat.FeatClassifier().get_params()
+    defaults |= feat.FeatSurvival().get_params()
     shown = {name: repr(value).replace("'", '"') for name, value in defaults.items()}
     assert {name: value for name, value in listed if not name.endswith("_")} == shown
 
