@@ -56,7 +56,7 @@ class Reweighting:
             task = replace(
                 problem.task, table=problem.table.reweighted(_pushed_weights(self._every, self._pushes))
             )
-            self.problem = Problem(task, problem.length, problem.noise, problem.terms)
+            self.problem = Problem(task, problem.length, problem.noise, problem.known_terms)
             model = judge(self.problem, model.features, model) or model
         return model
 
