@@ -140,3 +140,10 @@ def test_with_groups_the_intervals_are_for_new_subjects():
     model = regress(X, y, gens=0).set_params(gens=1).fit(X.assign(ward=[f"w{i}" for i in who]), y, groups=who)
     low, high = np.transpose(model.predict_interval(new.assign(ward="w0").assign(ward=None), 0.9))
     assert 0.85 < np.mean((low <= y_new) & (y_new <= high)) < 0.96
+
+
+def test_a_curve_that_is_a_line_is_written_as_one():
+    X = table(3000, 2)
+    model = regress(X, 2 * X.x0 + noise(3000), starting_features=["curve(x0)"], gens=0)
+    for row in model.archive_.index:
+        assert "curve" not in model.select(row).get_model()

@@ -7,9 +7,10 @@ import numpy as np
 
 from feat.data.inputs import Kind
 from feat.data.prepare import first_rows
-from feat.finish.curves import drawn, own_shapes
+from feat.finish.curves import drawn, own_shapes, straight_operands
 from feat.finish.ml import fit_ml, link_of
 from feat.finish.monotone import monotone
+from feat.finish.projection import rewritten
 from feat.finish.rounding import balanced, rounded_coefficients
 from feat.finish.trend import Outlook, carried_forward, held_from
 from feat.inference.selection import sweep
@@ -41,6 +42,10 @@ def assemble(candidate: Candidate, problem: Problem, settings: Settings) -> Mode
     with np.errstate(all="ignore"):
         shapes = own_shapes(problem, model)
         curves = list(drawn(problem, model, posterior, shapes))
+        if lines := straight_operands(problem, curves):
+            simpler = rewritten(problem, model, [each for line in lines for each in shapes[line]], lines)
+            if set(simpler.features) != set(model.features):
+                return assemble(simpler, problem, settings)
         gone = {*_idle(problem, model, posterior), *(each for own in shapes.values() for each in own)}
         if gone and model.intercept:
             model, posterior = _beside(problem, model, posterior, gone, curves)

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy.optimize import isotonic_regression
 
-from feat.data.inputs import Kind
+from feat.data.inputs import DATE_VIEWS, Kind
 from feat.program.evaluate import evaluate
 from feat.program.expression import FEWEST_KNOTS, NUMBER_SIZE, Expr, column, shape
 from feat.program.nodes import Op
@@ -28,6 +28,7 @@ KNOT_PRICE = 1.0, 1e-4  # in deviance, and as a share of the loss
 MOST_KNOTS, CYCLE_KNOTS = 16, 24
 SURE_JUMP = 9.0  # in deviance
 ROWS = 8192
+OUTSIDE = 0.03  # the share of the rows that may lie beyond the ends of a straight line
 PIECEWISE = frozenset({Op.SPLIT, Op.RELU, Op.STEP, Op.SIGN, Op.EQ, Op.CURVE})
 
 
@@ -100,6 +101,22 @@ def drawn(
                 yield curve(
                     operand, knots.tolist(), _rounded(table, (len(knots) / problem.length) ** 0.5 / root)
                 )
+
+
+def straight_operands(problem: Problem, curves: Sequence[Expr]) -> list[Expr]:
+    """Of the drawn curves that are one line over nearly all the rows, and so read better as a coefficient."""
+    space, found = problem.space, []
+    for each in curves[:: problem.outputs]:
+        operand = each.children[0]
+        is_kept = shape(curve(operand)) in map(shape, problem.required) or problem.constraints.touches(
+            operand
+        )
+        is_dated = any(space.inputs[number].view in DATE_VIEWS for number in operand.columns)
+        if len(each.knots) == 2 and not (is_kept or is_dated) and operand == space.written(operand):
+            x = evaluate(operand, space.sample, space.sample.shape[1])
+            if np.mean((x < each.knots[0]) | (x > each.knots[1])) < OUTSIDE:
+                found.append(operand)
+    return found
 
 
 def _is_curve_of(feature: Expr, operand: Expr) -> bool:

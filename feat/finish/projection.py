@@ -4,8 +4,9 @@ Which terms a search keeps is partly chance. The mean of the folds' models has e
 its size, and so predicts better than any one of them. Its projection keeps much of that, and can be read.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -29,6 +30,28 @@ MOST_TERMS = 28  # none is added beyond these
 def projected(problem: Problem, model: Candidate, shift: Values, offered: Sequence[Expr]) -> Candidate:
     """The model nearest to this one's linear predictor plus `shift`, by stepwise weighted least squares from
     its own terms. Its wide tables stay as they are, and it keeps its score."""
+    return _projected(problem, model, shift, offered, partial(_selected, problem, model))
+
+
+def rewritten(problem: Problem, model: Candidate, old: Collection[Expr], new: Sequence[Expr]) -> Candidate:
+    """The model nearest to this one that has the `new` features in the place of the `old`."""
+
+    def exchanged(pool: Design, matrix: np.ndarray) -> list[Term]:
+        leaving = [term for term in pool.terms if term.feature in old and term.feature not in new]
+        sweep(matrix, pool.columns(leaving)[1:], -1)
+        sweep(matrix, pool.columns([term for term in pool.terms if term.feature not in model.features])[1:])
+        return [term for term in pool.terms if term not in leaving]
+
+    return _projected(problem, model, WorkingResponse.of(problem, model).linear * 0.0, new, exchanged)
+
+
+def _projected(
+    problem: Problem,
+    model: Candidate,
+    shift: Values,
+    offered: Sequence[Expr],
+    select: Callable[[Design, np.ndarray], list[Term]],
+) -> Candidate:
     local, own = WorkingResponse.of(problem, model), problem.design(model.features)
     pool = Design.of(
         term for term in problem.terms(dict.fromkeys([*model.features, *offered])) if term.scale
@@ -42,7 +65,7 @@ def projected(problem: Problem, model: Candidate, shift: Values, offered: Sequen
         [[gram + 1e-3 * np.eye(count), toward.T], [toward, np.zeros((len(toward), len(toward)))]]
     )
     sweep(matrix, held)
-    inside = _selected(problem, model, pool, matrix)
+    inside = select(pool, matrix)
     features = tuple(term.feature for term in (*inside, *own.wide))
     if not (found := judge_as_written(problem, features, model, True)):
         return model

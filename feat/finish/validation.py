@@ -91,10 +91,9 @@ def _steadied(problem: Problem, model: Candidate, folds: Sequence[FoldFit]) -> C
     total, weight = rows.sums(shift * local.weights), rows.sums(local.weights)
     shift -= (total / weight)[:, None]  # so that the predictions still add up
     left_kept = _mean_and_left_out(problem, own, tests, [f.kept for f in folds], reach)[1]
-    if (
-        _evidence(problem, local, left_grown + (left_linear - left_grown) * share - left_kept)
-        < LEAST_EVIDENCE
-    ):
+    further = left_grown + (left_linear - left_grown) * share - left_kept
+    # The folds share most of their groups, so their mean does not cancel what they memorise of those.
+    if problem.table.sample.groups is not None or _evidence(problem, local, further) < LEAST_EVIDENCE:
         return projected(problem, model, shift, ())
     repeated = Counter(form for fold in folds for form in {shape(each) for each in fold.grown.features})
     offered = [
@@ -116,7 +115,8 @@ def _evidence(problem: Problem, local: WorkingResponse, further: Values) -> floa
     total, squares = problem.rows.sums([by_row, np.square(by_row)])
     for cluster, count in problem.table.clusters:
         squares = max(squares, np.square(problem.rows.histograms(cluster, [count], by_row)).sum())
-    return float(total / np.sqrt(squares + 1e-300))
+    # Each pair of rows counts twice, as either is left out while the other is fitted.
+    return float(total / np.sqrt(2 * squares + 1e-300))
 
 
 def _mean_and_left_out(

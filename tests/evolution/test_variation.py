@@ -7,7 +7,7 @@ from feat import Function
 from feat.backends.evaluator import CASES
 from feat.data.inputs import Kind
 from feat.evolution.chance import make_key
-from feat.evolution.grammar import allowed_functions, make_grammar
+from feat.evolution.grammar import bred_functions, make_grammar
 from feat.evolution.population import Population
 from feat.evolution.tariff import tariff
 from feat.evolution.variation import breed
@@ -42,7 +42,7 @@ TEMPLATES = [
 
 
 def grammar_for(functions=None, limits=ROOMY, templates=(), cross_rate=0.25, columns=COLUMNS, kinds=KINDS):
-    grammar = make_grammar(columns, kinds, allowed_functions(functions) - {Op.EFFECT}, templates)
+    grammar = make_grammar(columns, kinds, bred_functions(functions), templates)
     grammar["max_features"], grammar["max_depth"], grammar["max_size"] = limits[:3]
     for name, price in tariff(len(kinds), 0)._asdict().items():
         grammar[name] = price
@@ -121,7 +121,7 @@ def test_offspring_are_well_formed(functions, limits, templates):
             assert_well_typed(feature)
         used |= {op for op, *_ in genes if NODES[op].inputs}
     composed = {node.op for template in templates for node in template.walk() if node.children}
-    assert used == allowed_functions(functions) - {Op.EFFECT} | composed
+    assert used == bred_functions(functions) | composed
 
 
 def test_an_offspring_depends_only_on_its_key_and_slot():
