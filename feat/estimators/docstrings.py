@@ -18,7 +18,7 @@ PARAMETERS = """functions : list or str, default=None
         Individuals in each island. None is 256 on the CPU and 4,096 on a GPU.
     gens : int, default=None
         The most generations in all. With no `gens`, `max_stall` or `max_time`, a search stops after 1,000
-        generations, or 300 without a gain.
+        generations, or 300 without a gain; 50 on noisy data.
     max_stall : int, default=None
         Stop after this many generations without improvement.
     max_time : float, default=None
