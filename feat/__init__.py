@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from feat.data.series import attach_series
+    from feat.data.attach import attach_series
     from feat.estimators.classifier import FeatClassifier
     from feat.estimators.loading import load
     from feat.estimators.regressor import FeatRegressor
@@ -29,7 +29,7 @@ _HOMES = {
     "FeatSurvival": "feat.estimators.survival",
     "FeatTransformer": "feat.estimators.transformer",
     "Function": "feat.program.function",
-    "attach_series": "feat.data.series",
+    "attach_series": "feat.data.attach",
     "load": "feat.estimators.loading",
 }
 

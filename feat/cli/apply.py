@@ -5,23 +5,24 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from feat.cli.config import check_events, check_keys, read_config, section
+from feat.cli.config import check_keys, read_config, section
 from feat.cli.estimator import Estimator
-from feat.cli.events import open_events, read_events, with_series
 from feat.cli.novelty import Novelty
 from feat.cli.saved import load_model, model_file, offer_keep, refuse_overwrite
+from feat.cli.sources import Sources
 from feat.cli.stopping import plain_warnings
 from feat.cli.syntax import apply_changes
 from feat.cli.terminal import file_progress, note
 from feat.data.encode import NewLevelsWarning
-from feat.data.files import ReadOptions, TableFile, table_writer
+from feat.data.files import TableFile, table_writer
 from feat.data.files.reading import Piece
-from feat.data.inputs import SERIES_VIEWS, Input, View
+from feat.data.inputs import SERIES_VIEWS
 from feat.errors import InputError
 from feat.estimators.classifier import FeatClassifier
 from feat.estimators.fitted import StoredEstimator
@@ -81,7 +82,7 @@ def apply_model(
     compute: Compute,
     model: Path,
     row: int | None,
-    table: Path,
+    table: Path | None,
     events: Path | None,
     changes: Sequence[str],
     output: Path | None,
@@ -90,15 +91,17 @@ def apply_model(
 ) -> None:
     refuse_overwrite(output, model_file(model), table, events)
     estimator = load_model(model, row)
-    settings = _settings(model_file(model).with_name("config.yaml"), table, changes)
-    check_keys(settings, ["read", "events"])
-    if events is not None:
-        settings["events"] = section(settings, "events") | {"data": str(events)}
-    options = ReadOptions.from_settings(section(settings, "read"))
-    file = TableFile(table, options)
-    keep = list(dict.fromkeys(map(file.find, keep)))
-    if isinstance(estimator, FeatTransformer) and not keep:
+    config = model_file(model).with_name("config.yaml")
+    saved = read_config(config) if config.is_file() else {}
+    sources = Sources(estimator, events, partial(_settings, saved, changes=changes), saved)
+    file = sources.open(table)
+    if table is None:
+        keep = list(keep) or sources.keys
+    elif isinstance(estimator, FeatTransformer) and not keep:
         keep = list(file.columns)
+    else:
+        keep = list(dict.fromkeys(map(file.find, keep)))
+    refuse_overwrite(output, *sources.of_run)
     for_typed = _for_typed_cells(estimator)
     rows, novelty = 0, Novelty(for_typed._result.model)
     with (
@@ -107,7 +110,7 @@ def apply_model(
         file_progress(bool(output) or not sys.stdout.isatty()) as show,  # rows on a terminal are their own
     ):
         warnings.simplefilter("ignore", NewLevelsWarning)  # they are counted over the whole file
-        for X, kept in _pieces(estimator, file, keep, options, section(settings, "events"), intervals):
+        for X, kept in _pieces(estimator, file, keep, sources, intervals):
             result = compute(for_typed, X)
             write(kept[kept_columns(keep, result)].reset_index(drop=True).join(result))
             novelty.add(X)
@@ -115,7 +118,7 @@ def apply_model(
             show(rows, file.share_read)
         if rows == 0:
             raise InputError(f"{file.name} has no rows under its header.")
-    for sentence in [*file.left_out, *file.reader.notes.values(), *novelty.notes]:
+    for sentence in [*file.left_out, *file.reader.notes.values(), *sources.notes, *novelty.notes]:
         note(sentence)
     if not keep:
         offer_keep([name for name in estimator._schema.identifiers if name in file.columns])
@@ -134,15 +137,15 @@ def _for_typed_cells(estimator: StoredEstimator) -> StoredEstimator:
     return copy.copy(estimator)._adopt(estimator._schema, replace(result, front=front))
 
 
-def _settings(config: Path, table: Path, changes: Sequence[str]) -> dict[str, Any]:
+def _settings(saved: dict[str, Any], table: Path, changes: Sequence[str]) -> dict[str, Any]:
     """From the run's config beside the model: everything for the run's own tables, and for any other what
     belongs to the data and not to one file. Events, and models of version 1, record no code such as -999."""
-    saved = read_config(config) if config.is_file() else {}
     read, events = section(saved, "read"), section(saved, "events")
     own = {"read": dict(read), "events": dict(events)}
     other = {"read": {"missing": read.get("missing")}, "events": events | {"data": None}}
     for settings in own, other:
         apply_changes(settings, changes)
+        check_keys(settings, ["read", "events"])
     if str(table.resolve()) not in (saved.get("data"), saved.get("test_data")):
         return other
     if section(own, "read").get("sheet") != read.get("sheet"):  # its lines are not those of the run's sheet
@@ -154,8 +157,7 @@ def _pieces(
     estimator: StoredEstimator,
     file: TableFile,
     keep: list[str],
-    options: ReadOptions,
-    events: dict[str, Any],
+    sources: Sources,
     intervals: bool,
 ) -> Iterator[Piece]:
     model, schema = estimator._result.model, estimator._schema
@@ -164,8 +166,8 @@ def _pieces(
     # A column's other inputs say how to read it where the model uses only its gaps.
     inputs = [item for item in model.inputs if item.column in used - series]
     width = len(model.features) + len(model.classes) + len(model.targets)
-    if series:
-        yield _with_events(file, inputs, schema.lenient, keep, options, events, sorted(series))
+    if series or sources.is_coming:
+        yield sources.with_series(file, inputs, keep, sorted(series))
     elif schema.named:
         yield from file.stream(inputs, schema.lenient, keep, width)
     else:
@@ -190,24 +192,3 @@ def _by_position(columns: Sequence[str], used: set[str], file: TableFile) -> dic
             f"{len(file.columns)}. Give the same columns in the same order, or name them x0, x1..."
         )
     return dict(zip(columns, file.columns, strict=True))
-
-
-def _with_events(
-    file: TableFile,
-    inputs: list[Input],
-    lenient: Sequence[str],
-    keep: list[str],
-    options: ReadOptions,
-    settings: dict[str, Any],
-    series: list[str],
-) -> Piece:
-    """Events come in any order, so both tables are read whole."""
-    if settings.get("data") is None:
-        raise InputError(
-            f"The model reads the series {series[0]!r}. Name the rows' events with --events FILE."
-        )
-    events = check_events(settings)
-    X, kept = file.whole(file.stream([*inputs, Input(events.id, View.MISSING)], lenient, keep))
-    table = read_events(open_events(events, options), events, series)
-    attached = with_series(X, X[events.id], table, events)
-    return attached.assign(**{events.id: X[events.id]}), kept

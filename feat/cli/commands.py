@@ -32,7 +32,7 @@ Output = Annotated[
     Path | None, Option("--output", "-o", metavar="FILE", help="Write here instead of to standard output.")
 ]
 Events = Annotated[
-    Path | None, Option(metavar="FILE", help="The rows' events, for a model that reads series.")
+    Path | None, Option(metavar="FILE", help="The rows' events, or the past that a forecast starts from.")
 ]
 Keep = Annotated[
     list[str] | None,
@@ -79,7 +79,12 @@ def run(
 @app.command()
 def predict(
     model: ModelFile,
-    table: NewRows,
+    table: Annotated[
+        Path | None,
+        Argument(
+            metavar="[TABLE]", help="A CSV, TSV, Parquet or Excel file. A forecast's coming rows need none."
+        ),
+    ] = None,
     output: Output = None,
     row: Row = None,
     events: Events = None,

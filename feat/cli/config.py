@@ -1,12 +1,15 @@
 """A run's config: what the file and the command line say, checked, and written back in full."""
 
+import math
 import os
+import re
 from collections.abc import Collection, Sequence
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any
 
 from feat.cli.syntax import apply_changes, read_settings, write_settings
+from feat.data.lengths import shortest_months
 from feat.data.order import AUTO
 from feat.errors import InputError, did_you_mean
 
@@ -18,8 +21,9 @@ RESOLVED_HEADING = "# Written by `feat run`. To repeat the run: feat run config.
 @dataclass(frozen=True)
 class Events:
     data: Path
-    id: str = "id"
+    id: str | None = "id"
     time: str = "day"
+    before: str | None = None
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,7 @@ class Config:
     weight: str | None
     group: str | None
     order: str | None
+    horizon: float | None
     test_size: float
     test_data: Path | None
     read: dict[str, Any]
@@ -72,6 +77,7 @@ def load_config(
         weight=_name("weight", given["weight"]) if "weight" in given else None,
         group=_name("group", given["group"]) if "group" in given else None,
         order=_order(settings.get("order", AUTO), model.pop("order", AUTO)),
+        horizon=_horizon(given["horizon"]) if "horizon" in given else None,
         test_size=_test_size(given.get("test_size", 0.25)),
         test_data=_path("test_data", given["test_data"]).absolute() if "test_data" in given else None,
         read=section(given, "read"),
@@ -110,7 +116,11 @@ def check_events(settings: dict[str, Any]) -> Events:
         raise InputError(
             "events needs its table, as in 'events: {data: visits.csv, id: patient, time: day}'."
         )
-    columns = {key: _name(f"events.{key}", value) for key, value in settings.items() if key != "data"}
+    columns: dict[str, Any] = {
+        key: None if value is None and key != "time" else _name(f"events.{key}", value)
+        for key, value in settings.items()
+        if key != "data"
+    }
     return Events(_path("events.data", settings["data"]).absolute(), **columns)
 
 
@@ -130,6 +140,22 @@ def _order(*given: Any) -> str | None:
     if len(chosen) > 1:
         raise InputError("order and model.order differ. Remove one of them.")
     return chosen.pop() if chosen else AUTO
+
+
+def _horizon(value: Any) -> float:
+    """A number, or for dates a text such as `6 hours`, which becomes days."""
+    days = value
+    if found := re.fullmatch(r"(\d{1,6}) *(minute|hour|day|week|month|year)s?", str(value)):
+        count, unit = int(found[1]), found[2]
+        if unit in ("month", "year"):
+            days = shortest_months(count * (12 if unit == "year" else 1))
+        else:
+            days = count * {"minute": 1, "hour": 60, "day": 1440, "week": 10_080}[unit] / 1440
+    if type(days) not in (int, float) or not 0 < days < math.inf:
+        raise InputError(
+            f"horizon must say how far ahead to forecast, such as 7, 6 hours or 3 months, not {value!r}."
+        )
+    return days
 
 
 def _path(key: str, value: Any) -> Path:

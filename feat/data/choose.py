@@ -10,9 +10,9 @@ import pandas as pd
 
 from feat.data import cells
 from feat.data.encode import date_part
-from feat.data.inputs import DATE_VIEWS, SERIES_VIEWS, Input, View
+from feat.data.inputs import DATE_VIEWS, Input, View
 from feat.data.meaning import DIGITS, FEW_VALUES, Meaning, as_levels, decide, noted_levels, why_not
-from feat.data.series import holds_series, summaries
+from feat.data.series import Pasts, holds_series
 from feat.data.spelling import Holds, Spelling
 from feat.data.table import Column
 from feat.data.written import date_parts, split_unit
@@ -55,8 +55,9 @@ def choose_inputs(column: Column, name: str, categorical: bool = False) -> Offer
     if kind == "c":
         raise InputError(f"Complex data not supported: split column {name!r} into real and imaginary parts.")
     if holds_series(column):
-        views = [view for view in View if view in SERIES_VIEWS]
-        return _offer(name, ((view, summaries(column, name, view)) for view in views))
+        pasts = Pasts(column, name)
+        inputs = tuple(filter(None, map(pasts.offer, pasts.usual_inputs())))
+        return Offer(inputs) if inputs else CONSTANT
     meaning = as_levels(column, name) if categorical and _is_text(column) else decide(column, name)
     try:
         offer = _read(column, name, meaning, categorical)

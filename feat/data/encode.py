@@ -39,7 +39,7 @@ def read(column: Column, source: Input, lenient: bool = False) -> np.ndarray:
     if view in DATE_VIEWS:
         return date_part(cells.times(column, name, lenient, spelling), view)
     if view in SERIES_VIEWS:
-        return summaries(column, name, view)
+        return summaries(column, source)
     return cells.gaps(column, name, lenient, spelling)
 
 

@@ -29,7 +29,7 @@ class View(StrEnum):
     WEEKDAY = "weekday"  # Monday is 0
     HOUR = "hour"  # 0 to 23
     GROUP = "group"  # the level's number in `table`, with any other value as a gap
-    # Summaries of a cell that holds a series. An empty series has count 0, and its others are gaps.
+    # Summaries of a cell that holds a series. An empty series has count and sum 0, and its others are gaps.
     MEAN = "mean"
     MEDIAN = "median"
     MIN = "min"
@@ -40,12 +40,26 @@ class View(StrEnum):
     SLOPE = "slope"
     COUNT = "count"
     RECENT = "recent"
+    SUM = "sum"
+    SINCE = "since"  # the time from the latest event to the cutoff
+    LAG = "lag"  # the latest value that is at least `window` older than the cutoff
 
 
 DATE_VIEWS = frozenset({View.DAYS, View.MONTH, View.WEEKDAY, View.HOUR})
 SERIES_VIEWS = (
     frozenset(View) - DATE_VIEWS - {View.NUMBER, View.BOOL, View.CATEGORY, View.MISSING, View.GROUP}
 )
+
+
+@dataclass(frozen=True)
+class Join:
+    """How a series was attached, by the columns' names, so that an export can do the same."""
+
+    on: str | None
+    time: str
+    before: str | None
+    is_dated: bool  # or else its times are numbers or durations
+    horizon: float = 0.0  # if above 0, a row sees only the events that are at least so much older than it
 
 
 @dataclass(frozen=True)
@@ -58,6 +72,9 @@ class Input:
     spelling: Spelling | None = field(default=None, compare=False)  # None in a model of version 1
     table: tuple[float, ...] = ()  # a statistic of each level's rows in training
     mean_of: str = ""  # what `table` is the mean of, as formulas write it; it is a count if this is empty
+    window: float = 0.0  # a summary is of this much time, up to the last moment that a row sees; 0 for all
+    level: str | None = None  # of a series of text: `count`, `since` and `mean`, its share, are of this level
+    join: Join | None = field(default=None, compare=False)  # of a series
 
     def spelled(self, spelling: Spelling) -> "Input":
         """With its column's spelling, less the aliases of values that no formula can name."""

@@ -1,209 +1,234 @@
-"""Longitudinal data: columns in which each cell holds a series of measurements."""
+"""Columns in which each cell holds a series of events, and what a row may see of it."""
 
-import re
-import warnings
-from collections.abc import Hashable
+from collections.abc import Sequence
+from dataclasses import replace
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from feat.data import cells
-from feat.data.inputs import View
-from feat.data.spelling import key, tidy
-from feat.data.summaries import Measurements
-from feat.data.table import NUMERIC, Column
-from feat.errors import InputError, did_you_mean
+from feat.data.inputs import Input, Join, View
+from feat.data.measurements import Measurements
+from feat.data.summaries import summarise
+from feat.data.table import Column
+from feat.errors import InputError
+
+# Of a cutoff's size. An event exactly a window away stays on its side of the edge, however the two round.
+SLACK = 1e-15
+MOST_LEVELS = 12  # of a series of text that a fit tries
+TEXT_VIEWS = (View.COUNT, View.SINCE)
+LEVEL_VIEWS = (*TEXT_VIEWS, View.MEAN)
+_WHOLE_VIEWS = (
+    *(View.MEAN, View.MEDIAN, View.MIN, View.MAX, View.VARIANCE),
+    *(View.SKEW, View.KURTOSIS, View.SLOPE, View.COUNT, View.RECENT),
+)
 
 
 class History:
     """One row's series. It points into arrays that the whole column shares, so a cell costs little."""
 
-    __slots__ = ("measurements", "position")
+    __slots__ = ("cutoff", "measurements", "position")
 
-    def __init__(self, measurements: Measurements | None = None, position: int = 0) -> None:
+    def __init__(
+        self, measurements: Measurements | None = None, position: int = 0, cutoff: float = np.inf
+    ) -> None:
         self.measurements = measurements  # None if the series is empty
         self.position = position
+        self.cutoff = cutoff
 
     @property
     def times(self) -> np.ndarray:
-        """In order. Dates are days since 1970-01-01."""
-        return self._part("times")
+        """In order, and before the cutoff. Dates are days since 1970-01-01."""
+        return np.empty(0) if self.measurements is None else self.measurements.times[self._seen]
 
     @property
     def values(self) -> np.ndarray:
-        return self._part("values")
-
-    def _part(self, name: str) -> np.ndarray:
         if self.measurements is None:
             return np.empty(0)
+        values, levels = self.measurements.values[self._seen], self.measurements.levels
+        return np.array([levels[int(code)] for code in values], object) if levels else values
+
+    @property
+    def _seen(self) -> slice:
+        assert self.measurements is not None
         start, stop = self.measurements.edges[self.position : self.position + 2]
-        return getattr(self.measurements, name)[start:stop]
+        return slice(start, start + np.searchsorted(self.measurements.times[start:stop], self.cutoff))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return History, (self.measurements, self.position)
+        return History, (self.measurements, self.position, self.cutoff)
 
     def __repr__(self) -> str:
-        return f"<series of {len(self.values)}>"
-
-
-def attach_series(X: Any, events: Any, on: Hashable = "id", time: Hashable = "day") -> pd.DataFrame:
-    """Give each row of a table its series of measurements.
-
-    Formulas can then use a series' `mean`, `median`, `min`, `max`, `variance`, `skew`, `kurtosis`,
-    `slope`, `count` and `recent` value.
-
-    Parameters
-    ----------
-    X : DataFrame of shape (n_samples, n_columns)
-        A row for each subject.
-    events : DataFrame of shape (n_events, 2 + n_measurements)
-        A row for each visit, in any order: its id, its time, and a column of numbers for each measurement,
-        with a gap where that was not taken. Events whose id is not in `X` are left out, with a warning.
-        Leave out whatever was measured after the moment of prediction.
-    on : str, default="id"
-        The column or index level, in both tables, that says whose row it is.
-    time : str, default="day"
-        The column of `events` that says when: numbers, dates or durations.
-
-    Returns
-    -------
-    DataFrame of shape (n_samples, n_columns + n_measurements)
-        `X` and a column for each measurement. Each new cell holds that row's series, so the rows can be
-        split and shuffled like any others.
-    """
-    X, events = _frame(X, "X"), _frame(events, "events")
-    subject_of_row, ids = pd.factorize(_key(X, on, "X"))
-    subjects = _subjects(ids, _key(events, on, "events"), on)
-    known = np.flatnonzero(subjects >= 0)
-    if len(subjects) and not len(known):
-        warnings.warn(f"No event's {on!r} is in X, so every series is empty.", stacklevel=2)
-    elif left := len(subjects) - len(known):
-        example = _key(events, on, "events").iloc[[subjects.argmin()]].tolist()[0]
-        why = f"as their {on!r} is not in X, such as {example!r:.40}"
-        warnings.warn(f"{left:,} of {len(subjects):,} events were left out, {why}.", stacklevel=2)
-    subjects, times = subjects[known], _event_times(_key(events, time, "events").iloc[known], time)
-    order = np.lexsort((times, subjects))
-    known, subjects, times = known[order], subjects[order], times[order]
-    attached = {}
-    for name in _measurement_names(X, events, on, time):
-        histories = _histories(subjects, times, _measured(events[name], name)[known], len(ids))
-        attached[name] = histories[subject_of_row]
-    return pd.concat([X, pd.DataFrame(attached, index=X.index)], axis=1)
+        return f"<series of {len(self.times)}>"
 
 
 def holds_series(column: Column) -> bool:
     return column.dtype == object and any(isinstance(cell, History) for cell in np.asarray(column))
 
 
-def summaries(column: Column, name: str, view: View) -> np.ndarray:
-    """One summary of each cell's series. A gap counts as an empty series."""
-    given = np.asarray(column, dtype=object)
-    result = np.full(len(given), 0.0 if view is View.COUNT else np.nan)
-    rows = np.flatnonzero(pd.notna(given))
-    histories = given[rows].tolist()
-    try:
-        sources = np.array([cell.measurements for cell in histories], dtype=object)
-        positions = np.array([cell.position for cell in histories], dtype=np.intp)
-    except AttributeError:
-        raise InputError(
-            f"Column {name!r} must hold a series in every cell. Add it with feat.attach_series(X, events)."
-        ) from None
-    codes, shared = pd.factorize(sources)  # several, where attached tables were stacked
-    for code, members in pd.Series(codes).groupby(codes).indices.items():
-        if code >= 0:
-            result[rows[members]] = shared[code].summary(view)[positions[members]]
-    return result
+def summaries(column: Column, item: Input) -> np.ndarray:
+    """One summary of each cell's series."""
+    return Pasts(column, item.column).summaries([item])[0]
 
 
-def _frame(table: Any, role: str) -> pd.DataFrame:
-    table = table.to_pandas() if hasattr(table, "to_pandas") else table
-    if not isinstance(table, pd.DataFrame):
-        raise InputError(f"attach_series needs {role} as a DataFrame, not {type(table).__name__}.")
-    if len(repeated := table.columns[table.columns.duplicated()]):
-        raise InputError(f"{role} has several columns named {repeated[0]!r}. Rename all but one.")
-    return table
+def with_horizon(column: pd.Series, horizon: float) -> pd.Series:
+    """The same series, of which a fit may use only what is at least `horizon` older than the cutoff."""
+    result = np.array(column, dtype=object)
+    for events, rows, subjects, cutoffs in Pasts(column, str(column.name)).parts:
+        shared = replace(events, join=events.join and replace(events.join, horizon=horizon))
+        result[rows] = list(map(History, [shared] * len(rows), subjects.tolist(), cutoffs.tolist()))
+    return pd.Series(result, column.index, name=column.name)
 
 
-def _key(table: pd.DataFrame, name: Hashable, role: str) -> pd.Series:
-    if name in table.columns:
-        return table[name]
-    if name is not None and name in table.index.names:
-        return pd.Series(table.index.get_level_values(name))
-    raise InputError(f"Column {name!r} is not in {role}.{did_you_mean(name, table.columns)}")
+class Pasts:
+    """The cells of a column as arrays. A gap counts as an empty series."""
 
+    def __init__(self, column: Column, name: str) -> None:
+        given = np.asarray(column, dtype=object)
+        self.name, self.size = name, len(given)
+        rows = np.flatnonzero(pd.notna(given))
+        histories = given[rows].tolist()
+        try:
+            sources, subjects, cutoffs = (
+                np.fromiter(map(attrgetter(part), histories), dtype, len(rows))
+                for part, dtype in (("measurements", object), ("position", np.intp), ("cutoff", float))
+            )
+        except AttributeError:
+            raise InputError(
+                f"Column {name!r} must hold a series in every cell. Add it with feat.attach_series(X, events)."
+            ) from None
+        codes, shared = pd.factorize(sources)  # several, where attached tables were stacked
+        self.parts: list[tuple[Measurements, np.ndarray, np.ndarray, np.ndarray]] = []
+        order = np.lexsort((subjects, codes))  # by subject, the events are read in the order of memory
+        edges = np.searchsorted(codes[order], np.arange(len(shared) + 1))
+        for code, events in enumerate(shared):
+            own = order[edges[code] : edges[code + 1]]
+            self.parts.append((events, rows[own], subjects[own], cutoffs[own]))
+        self.has_cutoffs = bool(self.parts) and all(np.isfinite(part[3]).all() for part in self.parts)
+        self.join: Join | None = self.parts[0][0].join if self.parts else None
+        self.is_text = any(part[0].levels for part in self.parts)
 
-def _subjects(ids: pd.Index, event_ids: pd.Series, on: Hashable) -> np.ndarray:
-    """Each event's position in `ids`, or -1. The ids 7, 7.0 and "7" are the same.
+    @property
+    def horizon(self) -> float:
+        return self.join.horizon if self.join else 0.0
 
-    As with levels, letter case and spaces around an id do not matter, unless they tell two of `ids` apart.
-    """
-    codes, uniques = pd.factorize(event_ids)
-    if ids.dtype != uniques.dtype:
-        ids, uniques = (pd.Index([cells.as_text(each) for each in side]) for side in (ids, uniques))
-    if not ids.is_unique:
-        raise InputError(f"Column {on!r} of X has the same id as text and as a number. Give it one type.")
-    found = ids.get_indexer(uniques)
-    if (found < 0).any() and ids.dtype.kind not in NUMERIC:
-        keys = pd.Series(np.arange(len(ids)), ids.map(_loose))
-        keys = keys[~keys.index.duplicated(keep=False)]
-        found[found < 0] = keys.reindex(uniques[found < 0].map(_loose), fill_value=-1)
-    return np.append(found, -1)[codes]
+    @property
+    def is_timeline(self) -> bool:
+        """Whether the rows follow their series through time, so that a summary of all of it is a clock."""
+        return self.has_cutoffs and self.join is not None and (self.join.on is None or self.horizon > 0)
 
+    def input(self, view: View, window: float = 0.0, level: str | None = None) -> Input:
+        return Input(self.name, view, window=window, level=level, join=self.join)
 
-def _loose(value: Any) -> str:
-    """Without what typing or a spreadsheet changes in an id: its case, and the zeros of 007 or 7.0."""
-    return re.sub(r"^0*(\d+)(\.0+)?$", r"\1", key(tidy(cells.as_text(value))))
-
-
-def _event_times(column: pd.Series, name: Hashable) -> np.ndarray:
-    first = column.dropna().head(1).tolist()
-    if first and cells.as_number(first[0]) is None:
-        times = (cells.times(column, str(name)) - np.datetime64(0, "us")) / cells.DAY
-    else:
-        times = cells.numbers(column, str(name))
-    if untimed := np.count_nonzero(~np.isfinite(times)):
-        raise InputError(f"Column {name!r} of events has no time in {untimed:,} rows. Fill or drop them.")
-    return times
-
-
-def _measurement_names(X: pd.DataFrame, events: pd.DataFrame, on: Hashable, time: Hashable) -> list[Hashable]:
-    names = [name for name in events.columns if name not in (on, time)]
-    if not names:
-        raise InputError(
-            f"events has no measurements. Give it a column for each, beside {on!r} and {time!r}."
+    def usual_inputs(self) -> list[Input]:
+        """Those that a fit is always offered."""
+        if self.is_text:
+            views = [View.SINCE] if self.is_timeline else TEXT_VIEWS if self.has_cutoffs else [View.COUNT]
+            return [self.input(view, level=level) for level in (None, *self.levels()) for view in views]
+        if self.horizon:
+            return [self.input(View.LAG, self.horizon)]
+        if self.is_timeline:
+            return [self.input(View.RECENT), self.input(View.SINCE)]
+        return list(
+            map(self.input, (*_WHOLE_VIEWS, View.SUM, View.SINCE) if self.has_cutoffs else _WHOLE_VIEWS)
         )
-    if clashes := [name for name in names if name in X.columns]:
-        raise InputError(f"Column {clashes[0]!r} is in both X and events. Rename it, or drop it from one.")
-    return names
+
+    def offer(self, item: Input) -> Input | None:
+        """With the fill for its gaps, unless it is the same on every row. No event is like a very old one."""
+        values = self.summaries([item])[0]
+        known = values[np.isfinite(values)]
+        if not len(known) or known.min() == known.max():
+            return None
+        return replace(item, fill=float(known.max() if item.view is View.SINCE else np.median(known)))
+
+    def levels(self) -> list[str]:
+        """The commonest among the events that these rows see."""
+        counts: dict[str, int] = {}
+        for events, _, subjects, cutoffs in self.parts:
+            starts, stops = _seen(events, subjects, cutoffs, self.horizon)
+            marks = np.zeros(len(events.times) + 1, np.int32)
+            np.add.at(marks, starts, 1)
+            np.add.at(marks, stops, -1)
+            codes = events.values[np.cumsum(marks[:-1], dtype=np.int32) > 0]
+            for level, count in zip(
+                events.levels, np.bincount(codes.astype(np.intp)) if events.levels else (), strict=False
+            ):
+                counts[level] = counts.get(level, 0) + count
+        common = sorted(
+            (level for level, count in counts.items() if count > 1), key=lambda each: -counts[each]
+        )
+        return sorted(common[:MOST_LEVELS])
+
+    def summaries(self, items: Sequence[Input]) -> np.ndarray:
+        """(items, rows), for inputs that differ only in their windows."""
+        item, windows = items[0], np.array([each.window for each in items])
+        result = np.full((len(items), self.size), 0.0 if item.view in (View.COUNT, View.SUM) else np.nan)
+        for events, rows, subjects, cutoffs in self.parts:
+            self._check(item, events, cutoffs)
+            result[:, rows] = _summaries(item, windows, events, subjects, cutoffs)
+        return result
+
+    def _check(self, item: Input, events: Measurements, cutoffs: np.ndarray) -> None:
+        name, view = self.name, item.view
+        if events.levels and view not in (TEXT_VIEWS if item.level is None else LEVEL_VIEWS):
+            raise InputError(
+                f"The events' {name!r} holds text, such as {events.levels[0]!r:.40}, which has no {view}. "
+                f'Give it numbers, or count a level, as in count({name} == "{events.levels[0]:.40}").'
+            )
+        if not item.window and view is not View.SINCE:
+            return
+        if np.isinf(cutoffs).any():
+            raise InputError(
+                f"{'since' if view is View.SINCE else 'A window or a lag of'} {name!r} needs each row's cutoff. "
+                "Attach the series with before=COLUMN."
+            )
+        if item.join and events.join and item.join.is_dated != events.join.is_dated:
+            had, has = ("dates", "numbers") if item.join.is_dated else ("numbers", "dates")
+            raise InputError(
+                f"The times of {name!r} were {had} in training, and are now {has}. Convert them."
+            )
 
 
-def _measured(column: pd.Series, name: Hashable) -> np.ndarray:
-    try:
-        return cells.numbers(column, str(name))
-    except InputError as error:
-        raise InputError(
-            f"{error} Every column of events but the id and the time is a measurement: drop the others, "
-            "and pivot a table that names the measurement in a column."
-        ) from None
+def _summaries(
+    item: Input, windows: np.ndarray, events: Measurements, subjects: np.ndarray, cutoffs: np.ndarray
+) -> np.ndarray:
+    view, horizon = item.view, item.join.horizon if item.join else 0.0
+    if item.level is not None and view is View.MEAN:
+        own, every = (
+            _summaries(replace(item, view=View.COUNT, level=level), windows, events, subjects, cutoffs)
+            for level in (item.level, None)
+        )
+        return own / np.where(every > 0, every, np.nan)
+    if item.level is not None:
+        events = events.of_level(item.level)
+    starts, stops = (np.tile(each, len(windows)) for each in _seen(events, subjects, cutoffs, horizon))
+    lengths, cutoffs = np.repeat(windows, len(subjects)), np.tile(cutoffs, len(windows))
+    if view is View.LAG:
+        stops = starts + events.count_before(starts, stops, _just_after(cutoffs, lengths))
+    elif windows.any():
+        # A horizon's own moment is seen and a cutoff's is not, so either way a week holds seven days.
+        edges = _just_after(cutoffs, horizon + lengths) if horizon else _just_before(cutoffs, lengths)
+        starts = starts + events.count_before(starts, stops, edges)
+    if view is View.SINCE:
+        latest = events.times.take(stops - 1, mode="clip") if len(events.times) else np.nan
+        result = np.where(stops > starts, cutoffs - latest, np.nan)
+    else:
+        result = summarise(view, events, starts, stops, overlap=bool(np.isfinite(cutoffs).any()))
+    return result.reshape(len(windows), -1)
 
 
-def _histories(subjects: np.ndarray, times: np.ndarray, values: np.ndarray, count: int) -> np.ndarray:
-    """A cell for each subject, then an empty one for rows with no id. Events come by subject and time."""
-    if not (taken := np.isfinite(values)).all():
-        subjects, times, values = subjects[taken], times[taken], values[taken]
-    _sort_ties(subjects, times, values)
-    starts = np.flatnonzero(np.diff(subjects, prepend=-1))
-    measurements = Measurements(times, values, np.append(starts, len(values)))
-    histories = np.full(count + 1, History(), dtype=object)
-    made = (History(measurements, position) for position in range(len(starts)))
-    histories[subjects[starts]] = np.fromiter(made, dtype=object, count=len(starts))
-    return histories
+def _seen(
+    events: Measurements, subjects: np.ndarray, cutoffs: np.ndarray, horizon: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The run of events that each row may see. No summary reads any other."""
+    starts, stops = events.edges[subjects], events.edges[subjects + 1]
+    limits = np.minimum(cutoffs, _just_after(cutoffs, horizon)) if horizon else cutoffs
+    return starts, starts + events.count_before(starts, stops, limits)
 
 
-def _sort_ties(subjects: np.ndarray, times: np.ndarray, values: np.ndarray) -> None:
-    """Put values taken at the same moment in order, so that the order of the events changes nothing."""
-    same = (subjects[1:] == subjects[:-1]) & (times[1:] == times[:-1])
-    if same.any():
-        tied = np.flatnonzero(np.append(same, False) | np.append(False, same))
-        values[tied] = values[tied][np.lexsort((values[tied], times[tied], subjects[tied]))]
+def _just_after(cutoffs: np.ndarray, age: np.ndarray | float) -> np.ndarray:
+    return cutoffs - age + SLACK * (np.abs(cutoffs) + age)
+
+
+def _just_before(cutoffs: np.ndarray, age: np.ndarray | float) -> np.ndarray:
+    return cutoffs - age - SLACK * (np.abs(cutoffs) + age)

@@ -32,6 +32,7 @@ from feat.estimators.parameters import (
 )
 from feat.estimators.refitting import refit
 from feat.estimators.resuming import with_history
+from feat.estimators.series import with_windows
 from feat.model.fitted import Result
 from feat.report.rows import training_sample
 from feat.runs import interrupts
@@ -124,6 +125,8 @@ class FeatEstimator(Fitted):
             holds_out=scorer is not None or groups is not None,  # a checkpoint is named after these rows
             threads=Threads(settings.threads),
         )
+        written = [*starts, *required, params["offset"] or ""]
+        prepared, ratios = with_windows(prepared, examples.table, written, scans=settings.gens != 0)
         prepared, offset = set_aside(
             params["offset"], examples, self._for_search(prepared), {*named, *protected}
         )
@@ -131,7 +134,9 @@ class FeatEstimator(Fitted):
             settings, monotone=constrained_inputs(signs, prepared.training, offset.inputs if offset else ())
         )
         parsed = partial(parsed_formulas, inputs=prepared.training.inputs, functions=params["functions"])
-        settings = replace(settings, starting_features=parsed(starts), required_features=parsed(required))
+        settings = replace(
+            settings, starting_features=parsed([*starts, *ratios]), required_features=parsed(required)
+        )
         fair = (
             FairFit(prepared.training, protected, settings, time.perf_counter() - started)
             if protected

@@ -10,9 +10,11 @@ from sklearn.base import clone
 
 from feat.data.choose import choose_inputs
 from feat.data.encode import encode
-from feat.data.inputs import DATE_VIEWS, Input, Kind
+from feat.data.inputs import DATE_VIEWS, SERIES_VIEWS, Input, Kind
 from feat.data.prepare import Examples
+from feat.data.series import with_horizon
 from feat.data.table import Table
+from feat.data.windows import with_fills
 from feat.data.zones import zone_of
 from feat.errors import InputError, did_you_mean
 from feat.estimators.parameters import Banded, categorical_columns
@@ -23,7 +25,7 @@ from feat.program.nodes import COLUMN_OPS, Op
 from feat.program.ranges import Span
 from feat.program.simplify import simplify
 from feat.program.tables import curve, table_of
-from feat.program.text import formula
+from feat.program.text import formula, input_name
 
 NOTE = "The formulas were given, and refitted with no search."
 # Whatever would add to the formulas, choose among them, or tie the fit to an earlier search.
@@ -34,7 +36,7 @@ _UNSET = (
 
 
 def refit(estimator: Any, X: Any, y: Any, sample_weight: Any, drop: Any, add: Any) -> Any:
-    X = _on_its_clock(X, estimator._fit.model.inputs)
+    X = _with_its_horizons(_on_its_clock(X, estimator._fit.model.inputs), estimator._fit.model.inputs)
     examples = clone(estimator).set_params(order=None)._check_data(X, y, sample_weight, None)
     fitting, notes = _on_these_rows(estimator, _kept(estimator, _texts("drop", drop)), examples)
     formulas = [*fitting, *_texts("add", add)]
@@ -57,6 +59,12 @@ def _on_its_clock(X: Any, inputs: Sequence[Input]) -> Any:
     zones = {item.column: zone_of(item.spelling) for item in inputs if item.view in DATE_VIEWS}
     zoned = [name for name in X.select_dtypes("datetimetz") if zones.get(name)]
     return X.assign(**{name: X[name].dt.tz_convert(zones[name]) for name in zoned}) if zoned else X
+
+
+def _with_its_horizons(X: Any, inputs: Sequence[Input]) -> Any:
+    horizons = {item.column: item.join.horizon for item in inputs if item.join and item.join.horizon}
+    names = [name for name in horizons if name in getattr(X, "columns", ())]
+    return X.assign(**{name: with_horizon(X[name], horizons[name]) for name in names}) if names else X
 
 
 def _texts(name: str, given: Any) -> list[str]:
@@ -98,6 +106,9 @@ def _on_these_rows(estimator: Any, kept: list[int], examples: Examples) -> tuple
     inputs = [
         item for name in names for item in choose_inputs(table.column(name), name, name in categorical).inputs
     ]
+    inputs += with_fills(
+        table, [replace(item, fill=0.0) for item in used.values() if item.view in SERIES_VIEWS], inputs
+    )
     offered = _Offered(model.inputs, table, inputs)
     formulas: list[str] = []
     lost = []
@@ -119,7 +130,7 @@ class _Offered:
     def __init__(self, old: Sequence[Input], table: Table, new: Sequence[Input]) -> None:
         self.old, self.table = old, table
         self.columns = np.array([self._values(item) for item in new])
-        self.places = {(item.column, item.view): place for place, item in enumerate(new)}
+        self.places = {(item.view, input_name(item)): place for place, item in enumerate(new)}
 
     def term(self, old: Expr) -> Expr | None:
         """None if it is the same on every row. A table keeps the axes along which the rows differ."""
@@ -156,7 +167,7 @@ class _Offered:
         if leaf.op not in COLUMN_OPS:
             return node._replace(children=tuple(map(self._moved, node.children)))
         item = self.old[leaf.column]
-        if (place := self.places.get((item.column, item.view))) is None:
+        if (place := self.places.get((item.view, input_name(item)))) is None:
             value = float(np.median(evaluate(node, {leaf.column: self._values(item)}, len(self.table))))
             return (
                 Expr(Op.BOOL_CONSTANT, w1=float(value > 0.5)) if node.kind is Kind.BOOL else constant(value)

@@ -19,7 +19,15 @@ from feat.program.expression import Expr
 from feat.program.nodes import NODES, Op
 from feat.program.numbers import as_meant
 from feat.program.tables import table_of
-from feat.program.text import COMPARISONS, OPPOSITE, PLAIN_VIEWS, added, weighted_children, without_backticks
+from feat.program.text import (
+    COMPARISONS,
+    OPPOSITE,
+    PLAIN_VIEWS,
+    added,
+    length_text,
+    weighted_children,
+    without_backticks,
+)
 from feat.program.text import number as digits
 
 _ESCAPES = {letter: "\\" + letter for letter in "#$%&_{}"} | {
@@ -178,6 +186,10 @@ class Typesetter(Converter):
         if item.view is View.GROUP:
             call = "mean" if item.mean_of else "count"
             name = f"{self.text(without_backticks(item.mean_of), 'column')}, {name}" if item.mean_of else name
+        if item.level is not None:
+            name += f" = {self._level(item.level)}"
+        if item.window:
+            name += f", {length_text(item.window)}"
         return self._typeset(rf"\operatorname{{{call}}}({name})" if call else name)
 
     def _exp(self, argument: sp.Expr) -> sp.Expr:

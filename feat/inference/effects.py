@@ -15,7 +15,7 @@ from feat.program.expression import column
 from feat.program.nodes import Op
 from feat.program.numbers import shortest_between
 from feat.program.tables import table_of
-from feat.program.text import PLAIN_VIEWS
+from feat.program.text import PLAIN_VIEWS, input_name, without_backticks
 
 POINTS = 21  # of a curve, evenly spaced, and as many again at the rows' quantiles
 MOST_ROWS = 1000  # that an effect is averaged over
@@ -224,7 +224,7 @@ def _effect(model: Model, average: Average, is_averaged: bool) -> Effect:
     in_a_gap = (gap - reference)[:, 0] if len(settings) > 1 else None
     beside = (model.inputs[j].column for each in formulas for j in sorted(each.columns))
     partners = [each for each in dict.fromkeys(beside) if each != item.column]
-    name = item.column if item.view in (*PLAIN_VIEWS, View.DAYS) else f"{item.view.value}({item.column})"
+    name = item.column if item.view in (*PLAIN_VIEWS, View.DAYS) else without_backticks(input_name(item))
     return Effect(number, name, grid, curve - reference, in_a_gap, partners, is_averaged)
 
 

@@ -180,6 +180,7 @@ def _check_head(head: _Head, classes: tuple[Any, ...]) -> None:
         check(item.column in columns, "an input reads a column that the schema lacks")
         check(is_zone(zone := zone_of(item.spelling)), f"this computer knows no time zone {zone!r:.40}")
         check(len(set(map(type, item.levels))) <= 1, "levels must be all text or all numbers")
+        check(item.window >= 0 and (item.join is None or item.join.horizon >= 0), "a length is negative")
         check(len(set(item.levels)) == len(item.levels), "a level is repeated")
         check(
             len(item.table) == (len(item.levels) if item.view is View.GROUP else 0),

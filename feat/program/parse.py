@@ -1,16 +1,16 @@
 """Text to formula, by the small grammar in docs/formulas.md. Nothing in the text is ever executed."""
 
-import json
 import math
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import NamedTuple, Protocol
 
-from feat.data.inputs import Input, Kind, View
+from feat.data.inputs import SERIES_VIEWS, Input, Kind, View
 from feat.errors import did_you_mean
 from feat.program import terms
 from feat.program.expression import Expr, column
 from feat.program.nodes import NODES, Op
+from feat.program.summaries import summary_ahead, unquoted_name, unquoted_text
 from feat.program.tables import bands
 from feat.program.terms import Term
 from feat.program.text import PLAIN_VIEWS, Binding, column_name, input_name, level_name, weighted_children
@@ -53,6 +53,9 @@ CALLS |= {NODES[op].name: _rule(op) for op in _PRINTED_OTHERWISE} | {
     "min": Rule((F, F), terms.minimum),
 }
 VIEWS = {view.value for view in View if view not in (*PLAIN_VIEWS, View.GROUP)}
+_SUMMARY_FORMS = (
+    ' A series may also have a length above 0 or a level, as in lag(load, 7) and count(kind == "refund", 90).'
+)
 _COMPARISONS = ("<", "<=", ">", ">=", "==", "!=")
 _BINDINGS = {"or": Binding.OR, "and": Binding.AND} | dict.fromkeys(_COMPARISONS, Binding.COMPARISON)
 _BINDINGS |= {"+": Binding.SUM, "-": Binding.SUM, "*": Binding.PRODUCT, "/": Binding.PRODUCT}
@@ -138,10 +141,13 @@ class Parser:
         return inner
 
     def _call(self, name: Token) -> Term:
+        if summary := self._summary(name):
+            return summary
         one_name = self.tokens.peek().kind == "name" and self.tokens.peek(1).text == ")"
         if name.text in VIEWS and (one_name or name.text not in self.calls):  # `max` is a summary too
             if not one_name:
-                raise self.tokens.error(name, f"{name.text}() takes the name of one column.")
+                more = _SUMMARY_FORMS if View(name.text) in SERIES_VIEWS else ""
+                raise self.tokens.error(name, f"{name.text}() takes the name of one column.{more}")
             viewed = self._column(self.tokens.take(), name.text)
             self.tokens.take()
             return viewed
@@ -160,8 +166,18 @@ class Parser:
             return self._checked(name, Term(Expr(Op.EFFECT, tuple(axes))))
         return self._apply(name, self.calls[name.text], arguments)
 
+    def _summary(self, name: Token) -> Term | None:
+        if (found := summary_ahead(name, self.tokens)) is None:
+            return None
+        item, length = found
+        if (position := self.positions.get(input_name(item))) is None:
+            return None
+        for _ in range(length):
+            self.tokens.take()
+        return Term(column(position, F))
+
     def _column(self, token: Token, view: str = "") -> Term:
-        unquoted = token.text[1:-1].replace("``", "`") if token.text.startswith("`") else token.text
+        unquoted = unquoted_name(token)
         for name in (token.text, column_name(unquoted)):  # as we print it; as the table spells it
             if (position := self.positions.get(f"{view}({name})" if view else name)) is not None:
                 return Term(column(position, self.inputs[position].kind))
@@ -210,10 +226,7 @@ class Parser:
 def _level(token: Token, negative: bool) -> str | float:
     if token.kind == "number":
         return -float(token.text) if negative else float(token.text)
-    try:
-        return json.loads(token.text)
-    except ValueError:  # in single quotes, or with a backslash that escapes nothing
-        return token.text[1:-1]
+    return unquoted_text(token)
 
 
 def _composed(template: Expr) -> Rule:

@@ -78,7 +78,20 @@ def input_name(item: Input) -> str:
     name = column_name(item.column)
     if item.view is View.GROUP:
         return f"mean({item.mean_of}, {name})" if item.mean_of else f"count({name})"
+    if item.level is not None:
+        name += f" == {level_name(item.level)}"
+    if item.window:
+        name += f", {length_text(item.window)}"
     return name if item.view in PLAIN_VIEWS else f"{item.view.value}({name})"
+
+
+def length_text(length: float) -> str:
+    """Hours, minutes and seconds that are no short decimal of a day are fractions, such as 5/24."""
+    if round(length, 3) != length:
+        for parts in (24, 1440, 86_400):
+            if round(length * parts) / parts == length:
+                return f"{round(length * parts)}/{parts}"
+    return number(length)
 
 
 def level_name(level: str | float) -> str:

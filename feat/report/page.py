@@ -8,11 +8,11 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from feat.atomic import replacing
-from feat.data.inputs import Input, View
+from feat.data.inputs import SERIES_VIEWS, Input, View
 from feat.model.fitted import Link, Model, Result
 from feat.model.text import describe
 from feat.program.tables import blank
-from feat.program.text import formula, without_backticks
+from feat.program.text import formula, length_text, without_backticks
 from feat.report import mathml
 from feat.report.baselines import BASELINE_NAMES
 from feat.report.canvas import plot_style
@@ -147,11 +147,32 @@ def treatment(item: Input) -> str:
         return f"{what} in each of {len(item.levels):,} levels; any other gets {readable(item.fill, 6)}"
     if item.view is View.MISSING:
         return "whether it is missing"
+    if item.view in SERIES_VIEWS:
+        gap = (
+            ""
+            if item.view in (View.COUNT, View.SUM)
+            else f"; with none it counts as {readable(item.fill, 6)}"
+        )
+        return _summary_in_words(item) + gap
     reading = {
         View.NUMBER: "a number",
         View.BOOL: "true as 1, false as 0",
         View.DAYS: "days since 1970-01-01",
         View.WEEKDAY: "its weekday, with Monday as 0",
-        View.RECENT: "its most recent value",
     }.get(item.view, f"its {item.view.value}")
     return f"{reading}; a gap counts as {readable(item.fill, 6)}"
+
+
+def _summary_in_words(item: Input) -> str:
+    length = length_text(item.window)
+    if item.join and item.join.is_dated:
+        length += " day" if item.window <= 1 else " days"
+    if item.view is View.LAG:
+        return f"its latest value at least {length} before the row"
+    events = "events" if item.level is None else f'"{item.level}" events'
+    words = {
+        View.RECENT: "its most recent value",
+        View.COUNT: f"the number of its {events}",
+        View.SINCE: f"the time since the latest of its {events}",
+    }.get(item.view, f"its {item.view.value}" if item.level is None else f"the share of its {events}")
+    return f"{words} over the last {length} that the row sees" if item.window else words

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from feat.atomic import replacing
+from feat.data.inputs import View
 from feat.data.training import Training
 from feat.errors import InputError
 from feat.runs.checkpoint_file import LegacyState, Snapshot, dump, load
@@ -197,9 +198,12 @@ def _remove_abandoned(folder: Path) -> None:
 
 
 def _digest_rows(training: Training) -> str:
-    kinds = [int(each.kind) for each in training.inputs]
+    # A whole series' sum follows from its mean and count, and the checkpoints of earlier releases lack it.
+    own = [number for number, each in enumerate(training.inputs) if each.view is not View.SUM or each.window]
+    kinds = [int(training.inputs[number].kind) for number in own]
     digest = hashlib.sha256(repr((kinds, training.y.shape)).encode())
-    for array in (*training.columns, training.y, training.weights, *training.offsets):
+    columns = [training.columns[number] for number in own]
+    for array in (*columns, training.y, training.weights, *training.offsets):
         digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()
 

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 from feat import attach_series
-from feat.data.inputs import SERIES_VIEWS, View
+from feat.data.inputs import Input, View
 from feat.data.series import summaries
 from feat.errors import InputError
 
@@ -22,6 +22,7 @@ REFERENCE = {
     View.KURTOSIS: lambda t, v: stats.kurtosis(v),
     View.SLOPE: lambda t, v: np.polyfit(t, v, 1)[0],
     View.COUNT: lambda t, v: len(v),
+    View.SUM: lambda t, v: v.sum(),
     View.RECENT: lambda t, v: v[t.argmax()],
 }
 
@@ -33,21 +34,22 @@ def visits(count, people):
 
 
 def summary(events, view, ids=(1,)):
-    return summaries(attach_series(pd.DataFrame({"id": ids}), pd.DataFrame(events))["g"], "g", view).tolist()
+    return summaries(attach_series(pd.DataFrame({"id": ids}), pd.DataFrame(events))["g"], Input("g", view)).tolist()
 
 
-@pytest.mark.parametrize("view", sorted(SERIES_VIEWS))
+@pytest.mark.parametrize("view", sorted(REFERENCE))
 def test_each_summary_matches_its_reference_on_unsorted_events(view):
     events = visits(300, 20)
     expected = [REFERENCE[view](own.day.to_numpy(), own.g.to_numpy()) for _, own in events.groupby("id")]
     assert summary(events, view, range(20)) == pytest.approx(expected)
 
 
-@pytest.mark.parametrize("view", sorted(SERIES_VIEWS))
+@pytest.mark.parametrize("view", sorted(REFERENCE))
 def test_one_point_constant_and_empty_series(view):
     events = {"id": [1, 2, 2, 2, 3, 99], "day": [5, 1, 2, 3, 1, 1], "g": [0.1, 0.1, 0.1, 0.1, np.nan, 7]}
     level = 0 if view in (View.VARIANCE, View.SKEW, View.KURTOSIS, View.SLOPE) else 0.1
-    expected = [1, 3, 0, 0, 0] if view is View.COUNT else [level, level, np.nan, np.nan, np.nan]
+    totals = {View.COUNT: [1, 3, 0, 0, 0], View.SUM: [0.1, 0.3, 0, 0, 0]}
+    expected = totals.get(view, [level, level, np.nan, np.nan, np.nan])
     assert summary(events, view, [1, 2, 3, 4, None]) == pytest.approx(expected, nan_ok=True)
 
 
@@ -84,7 +86,7 @@ def test_cells_survive_splitting_stacking_and_pickling():
     X, events = pd.DataFrame({"id": range(20)}), visits(300, 20)
     stacked = pd.concat([attach_series(X[10:], events), attach_series(X, events)[:10]]).sort_index()
     restored = pickle.loads(pickle.dumps(stacked))
-    assert summaries(restored["g"], "g", View.SLOPE).tolist() == summary(events, View.SLOPE, range(20))
+    assert summaries(restored["g"], Input("g", View.SLOPE)).tolist() == summary(events, View.SLOPE, range(20))
 
 
 def test_memory_follows_the_events_even_with_one_very_long_series():
@@ -92,8 +94,8 @@ def test_memory_follows_the_events_even_with_one_very_long_series():
     events.loc[:50_000, "id"] = 0
     tracemalloc.start()
     column = attach_series(pd.DataFrame({"id": range(5000)}), events)["g"]
-    for view in SERIES_VIEWS:
-        summaries(column, "g", view)
+    for view in REFERENCE:
+        summaries(column, Input("g", view))
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 120 * len(events)
@@ -105,7 +107,7 @@ def test_memory_follows_the_events_even_with_one_very_long_series():
         ({"id": [1], "days": [1], "g": [1]}, "'day' is not in events. Did you mean 'days'"),
         ({"id": [1], "day": [np.nan], "g": [1]}, "no time in 1 rows"),
         ({"id": [1], "day": ["soon"], "g": [1]}, "'soon'"),
-        ({"id": [1], "day": [1], "g": ["high"]}, "Column 'g' holds 'high'"),
+        ({"id": 1, "day": [1, 2, 3], "g": [5, 7, "high"]}, "Column 'g' holds 'high'"),
         ({"id": [1], "day": [1]}, "no measurements"),
         ({"id": [1], "day": [1], "age": [1]}, "'age' is in both"),
     ],

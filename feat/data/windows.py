@@ -1,0 +1,251 @@
+"""Which windows and lags of a table's series are worth an input.
+
+There are thousands, so they are scanned on a sample before the search: forward selection with swaps, by
+least squares, beside the table's other inputs. Round lengths come first. Finer ones must pay for their digits.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from itertools import combinations
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from feat.data.inputs import DATE_VIEWS, SERIES_VIEWS, Input, Kind, View
+from feat.data.lengths import Pace, pace_of
+from feat.data.series import Pasts, holds_series
+from feat.data.table import Table
+from feat.shared_state import one_blas_thread
+
+SCAN_ROWS = 6000
+MOST_CELLS = 2**25  # of the candidates' matrix. With many series, fewer rows are scanned
+FEWEST_ROWS = 500
+MOST_PICKS = 10
+MOST_CONTROLS = 64  # columns of the table's other inputs, with one for each level
+MOST_OUTPUTS = 8
+NEW_SHARE = 1e-4  # the least share of a candidate that those picked may leave unexplained
+# Prices, in units of deviance. With so many candidates, chance alone reaches about the first.
+PRICE, UNLIKELY, DIGIT = 12.0, 4.0, 6.0
+_RATIO_VIEWS = (View.COUNT, View.SUM, View.MEAN)
+
+
+class Candidate(NamedTuple):
+    """A summary, or the ratio of two; as it is, or with its tails drawn in."""
+
+    inputs: tuple[Input, ...]
+    is_compressed: bool = False
+    price: float = PRICE
+
+
+@one_blas_thread()
+def scanned_summaries(
+    table: Table, inputs: Sequence[Input], columns: np.ndarray, y: np.ndarray, weights: np.ndarray
+) -> list[tuple[Input, ...]]:
+    """The summaries that pay, alone or as a ratio of two, without their fills. The rows are a shuffled sample.
+
+    `columns` is (inputs, rows), and `y` is (rows, targets) or (rows,) class numbers.
+    """
+    names = dict.fromkeys(item.column for item in inputs if item.view in SERIES_VIEWS)
+    series = {name: Pasts(table.column(name), name) for name in names}
+    sums: list[tuple[Input, ...]] = [
+        (each.input(View.SUM),) for each in series.values() if not (each.has_cutoffs or each.is_text)
+    ]
+    paces = {name: pace for name, each in series.items() if each.has_cutoffs and (pace := pace_of(each))}
+    if not paces:
+        return sums
+    candidates = [each for name, pace in paces.items() for each in _round_candidates(series[name], pace)]
+    rows = slice(max(FEWEST_ROWS, MOST_CELLS // max(len(candidates), 1)))
+    series = {name: Pasts(table.take(rows).column(name), name) for name in paces}
+    scan = _Scan(series, _controls(inputs, columns[:, rows]), _outputs(y[rows]), weights[rows])
+    usual = [item for item in inputs if item.column in paces]
+    scan.add(
+        Candidate((item,), is_compressed, PRICE / 2) for item in usual for is_compressed in (False, True)
+    )
+    scan.add(candidates)
+    scan.select()
+    for _ in range(2):  # each window of a ratio moves while the other stays
+        scan.add(each for picked in scan.picked for each in _finer_candidates(picked, paces))
+        scan.select()
+    found = {tuple(replace(item, fill=0.0) for item in each.inputs) for each in scan.picked}
+    return [*sums, *sorted(found, key=lambda own: [(i.column, i.view, i.level or "", i.window) for i in own])]
+
+
+def with_fills(table: Table, wanted: Iterable[Input], known: Sequence[Input]) -> list[Input]:
+    """The summaries among `wanted` that are of a series of this table, and that `known` lacks."""
+    seen, series, added = {replace(item, fill=0.0) for item in known}, dict[str, Pasts](), []
+    for item in wanted:
+        name = item.column
+        if name not in series and name in table.positions and holds_series(column := table.column(name)):
+            series[name] = Pasts(column, name)
+        if name in series and item not in seen:
+            seen.add(item)
+            item = replace(item, join=series[name].join)
+            added.append(series[name].offer(item) or item)
+    return added
+
+
+def _round_candidates(pasts: Pasts, pace: Pace) -> Iterator[Candidate]:
+    windows = pace.windows()
+    if pasts.is_text:
+        levels = pasts.levels()
+        kinds = [(View.COUNT, level) for level in (None, *levels)] + [(View.MEAN, level) for level in levels]
+    else:
+        totals = () if pasts.horizon and pace.is_regular else (View.COUNT, View.SUM)
+        kinds = [(view, None) for view in (*totals, View.MEAN, View.MIN, View.MAX, View.VARIANCE, View.SLOPE)]
+        for lags, price in zip(pace.lags(pasts.horizon), (PRICE, PRICE + UNLIKELY), strict=True):
+            yield from (Candidate((pasts.input(View.LAG, lag),), price=price) for lag in lags)
+    for view, level in kinds:
+        items = [pasts.input(view, window, level) for window in windows]
+        price = PRICE if view in _RATIO_VIEWS else PRICE + UNLIKELY
+        yield from (Candidate((item,), price=price) for item in items)
+        if not pasts.horizon:
+            yield from (Candidate((item,), True, price) for item in items)
+            if view in _RATIO_VIEWS and level is None:
+                yield from (Candidate(pair, price=PRICE + UNLIKELY) for pair in combinations(items, 2))
+
+
+def _finer_candidates(picked: Candidate, paces: dict[str, Pace]) -> Iterator[Candidate]:
+    for place, item in enumerate(picked.inputs):
+        pace = paces[item.column]
+        if not item.window or (item.view is View.LAG and pace.is_regular):
+            continue
+        least = item.join.horizon if item.join and item.view is View.LAG else 0
+        for window in pace.around(item.window):
+            if window >= least:
+                moved = (*picked.inputs[:place], replace(item, window=window), *picked.inputs[place + 1 :])
+                fine = sum(each.window not in pace.windows() for each in moved)
+                yield Candidate(moved, picked.is_compressed, PRICE + UNLIKELY + DIGIT * fine)
+
+
+def _controls(inputs: Sequence[Input], columns: np.ndarray) -> np.ndarray:
+    """What the other columns explain needs no window. A trend is left out, as lags follow a level better."""
+    controls = [np.ones(columns.shape[1])]
+    room = min(MOST_CONTROLS, columns.shape[1] // 4)
+    for item, values in zip(inputs, columns, strict=True):
+        if item.view in SERIES_VIEWS or item.view is View.DAYS:
+            continue
+        own = [values - values.mean()]
+        if item.kind is Kind.CATEGORY or item.view in DATE_VIEWS:
+            own = [values == level for level in np.unique(values)[1 : room + 1]]
+        if len(controls) + len(own) <= room:
+            controls += own
+    return np.array(controls, dtype=np.float64)
+
+
+def _outputs(y: np.ndarray) -> np.ndarray:
+    """(outputs, rows). A number comes twice, as it is and compressed, just as two classes do."""
+    if y.ndim == 1:
+        return 1.0 * (y == np.argsort(-np.bincount(y), kind="stable")[:MOST_OUTPUTS, None])
+    return np.array([form for each in y.T[:MOST_OUTPUTS] for form in (each, _compressed(each))])
+
+
+def _compressed(values: np.ndarray) -> np.ndarray:
+    """Like a logarithm, but for any sign and for 0."""
+    sizes = np.abs(values[values != 0])
+    return (
+        np.arcsinh(values / np.partition(sizes, len(sizes) // 4)[len(sizes) // 4]) if len(sizes) else values
+    )
+
+
+class _Scan:
+    """Candidates are rows of a matrix: weighted, less what the controls explain, and of length 1."""
+
+    def __init__(
+        self, series: dict[str, Pasts], controls: np.ndarray, outputs: np.ndarray, weights: np.ndarray
+    ) -> None:
+        self._series, self._roots = series, np.sqrt(weights / weights.mean())
+        basis, sizes, _ = np.linalg.svd(_unit(controls * self._roots).T, full_matrices=False)
+        self._basis = basis[:, sizes > 1e-8].T.astype(np.float32)
+        self._outputs = self._lines(outputs).astype(np.float64)
+        self._evidence = max(self._roots.size / np.mean(self._roots**4) - len(self._basis), 1)
+        self._candidates: list[Candidate] = []
+        self._blocks: list[np.ndarray] = []
+        self._toward = np.empty((len(outputs), 0))
+        self._values: dict[Input, np.ndarray] = {}
+        self._products: dict[int, np.ndarray] = {}
+        self._picks: list[int] = []
+
+    @property
+    def picked(self) -> list[Candidate]:
+        return [self._candidates[each] for each in self._picks]
+
+    def add(self, candidates: Iterable[Candidate]) -> None:
+        known = {each[:2] for each in self._candidates}
+        new = [each for each in dict.fromkeys(candidates) if each[:2] not in known]
+        self._read(dict.fromkeys(item for each in new for item in each.inputs if item not in self._values))
+        for first in range(0, len(new), 256):
+            block = self._lines(np.array([self._formed(each) for each in new[first : first + 256]]))
+            self._blocks.append(block)
+            self._toward = np.hstack([self._toward, self._outputs @ block.T])
+        self._candidates += new
+        self._products.clear()
+
+    def select(self) -> None:
+        """Adds the best candidate while one pays. After each, every pick may give way to a better or go."""
+        for _ in range(2 * MOST_PICKS):
+            before = list(self._picks)
+            for pick in before:
+                self._picks.remove(pick)
+                self._picks += self._best()
+            if len(self._picks) < MOST_PICKS:
+                self._picks += self._best()
+            if set(before) == set(self._picks):
+                return
+
+    def _best(self) -> list[int]:
+        """The candidate that adds most to the picks for its price, if any pays."""
+        picks, toward = self._picks, self._toward
+        left, errors = np.ones(toward.shape[1]), np.ones(len(toward))
+        if picks:
+            products = np.array([self._product(each) for each in picks])
+            slopes = np.linalg.pinv(products[:, picks]) @ products
+            left -= (products * slopes).sum(axis=0)
+            errors -= (toward[:, picks] @ np.linalg.pinv(products[:, picks]) * toward[:, picks]).sum(axis=1)
+            toward = toward - toward[:, picks] @ slopes
+        errors = np.maximum(errors, 0)[:, None] + NEW_SHARE  # float32 cannot tell smaller errors apart
+        shares = np.minimum(toward**2 / np.where(left > NEW_SHARE, left, np.inf) / errors, 1 - NEW_SHARE)
+        gains = -self._evidence * np.log1p(-shares).sum(axis=0) / 2
+        net = np.round(gains - [each.price for each in self._candidates], 2)  # of equals, the first
+        return [int(net.argmax())] if net.max(initial=0) > 0 else []
+
+    def _product(self, number: int) -> np.ndarray:
+        if number not in self._products:
+            line = self._lines(self._formed(self._candidates[number])[None])[0]
+            self._products[number] = np.concatenate(
+                [block @ line for block in self._blocks], dtype=np.float64
+            )
+        return self._products[number]
+
+    def _read(self, items: Iterable[Input]) -> None:
+        """The windows of one summary are read together, which shares the work."""
+        alike: dict[tuple[Input, bool], list[Input]] = {}
+        for item in items:
+            alike.setdefault((replace(item, window=0.0), item.window > 0), []).append(item)
+        for own in alike.values():
+            for item, values in zip(own, self._series[own[0].column].summaries(own), strict=True):
+                self._values[item] = _filled(values, np.max if item.view is View.SINCE else np.median)
+
+    def _formed(self, candidate: Candidate) -> np.ndarray:
+        values, *below = (self._values[item] for item in candidate.inputs)
+        if below:
+            with np.errstate(all="ignore"):
+                values = _filled(values / below[0], np.mean)
+        return _compressed(values) if candidate.is_compressed else values
+
+    def _lines(self, values: np.ndarray) -> np.ndarray:
+        lines = _unit((values - values[:, :1]) * self._roots).astype(np.float32)
+        lines -= lines @ self._basis.T @ self._basis
+        lengths = np.linalg.norm(lines, axis=1, keepdims=True)
+        return lines / np.where(lengths**2 > NEW_SHARE**2, lengths, np.inf)
+
+
+def _unit(lines: np.ndarray) -> np.ndarray:
+    lengths = np.sqrt(np.einsum("ij,ij->i", lines, lines))[:, None]
+    return lines / np.where(lengths > 0, lengths, 1)
+
+
+def _filled(values: np.ndarray, fill: Callable[[np.ndarray], Any]) -> np.ndarray:
+    known = np.isfinite(values)
+    if known.all():
+        return values
+    return np.where(known, values, fill(values[known]) if known.any() else 0.0)

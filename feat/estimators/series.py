@@ -1,0 +1,53 @@
+"""The windows and lags that a fit adds to the inputs of its series."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from feat.data.encode import encode
+from feat.data.inputs import SERIES_VIEWS, Input
+from feat.data.prepare import Prepared, check_size
+from feat.data.table import Table
+from feat.data.training import Training
+from feat.data.windows import SCAN_ROWS, scanned_summaries, with_fills
+from feat.program.summaries import named_summaries, ratio_texts
+
+
+def with_windows(
+    prepared: Prepared, table: Table, formulas: Iterable[str], scans: bool
+) -> tuple[Prepared, list[str]]:
+    """With the summaries that the `formulas` name and those that a scan finds; and ratios to start from."""
+    found = _scanned(prepared, table) if scans else []
+    wanted = [item for group in (*map(named_summaries, formulas), *found) for item in group]
+    if not (names := list({item.column for item in wanted} & set(table.names))):
+        return prepared, []
+    table = table.select(names).take(prepared.rows)
+    training = _extended(prepared.training, table, with_fills(table, wanted, prepared.training.inputs))
+    return replace(prepared, training=training), ratio_texts(found, training.inputs, training.columns)
+
+
+def _scanned(prepared: Prepared, table: Table) -> list[tuple[Input, ...]]:
+    """Held-out rows come last, and are not scanned."""
+    training = prepared.training
+    if not (names := list({item.column for item in training.inputs if item.view in SERIES_VIEWS})):
+        return []
+    seen = len(training) if prepared.held is None else int(np.count_nonzero(~prepared.held))
+    some = training.first(min(SCAN_ROWS, seen))
+    sample = table.select(names).take(prepared.rows[: len(some)])
+    return scanned_summaries(sample, some.inputs, some.columns, some.y, some.weights)
+
+
+def _extended(training: Training, table: Table, added: list[Input]) -> Training:
+    if not added:
+        return training
+    inputs = list(training.inputs)
+    columns = np.empty((len(inputs) + len(added), len(training)), training.columns.dtype)
+    columns[: len(inputs)] = training.columns
+    for item, own in zip(added, columns[len(inputs) :], strict=True):
+        values = encode(table, item)
+        check_size(values, f"Column {item.column!r}")
+        own[:] = values
+        ends = [float(end) for each in (values, own) for end in (each.min(), each.max())]
+        inputs.append(replace(item, span=(min(ends), max(ends))))
+    return replace(training, inputs=tuple(inputs), columns=columns)
