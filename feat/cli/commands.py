@@ -140,6 +140,7 @@ def export(
     output: Output = None,
     row: Row = None,
     table: Annotated[str, Option(help="For SQL: the table to select from.")] = "data",
+    events: Annotated[str, Option(help="For SQL: the table of events to join.")] = "events",
     dialect: Annotated[str, Option(help="For SQL: sqlite, duckdb, postgres or tsql.")] = "sqlite",
     keep: Keep = None,
 ) -> None:
@@ -147,7 +148,7 @@ def export(
     from feat.cli.saved import export_model, load_model, model_file, refuse_overwrite
 
     refuse_overwrite(output, model_file(model))
-    export_model(load_model(model, row), to, output, table, dialect, keep or [])
+    export_model(load_model(model, row), to, output, table, dialect, keep or [], events)
 
 
 @app.command()

@@ -222,7 +222,7 @@ class Dataset:
                 f"Many rows share their {order!r}, so the table holds several series. Set group to the column "
                 "that tells them apart, or add the rows up to one for each time."
             )
-        return Join(self.group, order, order, is_datetime64_any_dtype(table[order]), horizon)
+        return Join(self.group, order, order, is_datetime64_any_dtype(table[order]), horizon=horizon)
 
     def _add_past(self, table: pd.DataFrame, file: TableFile) -> None:
         assert self.join is not None

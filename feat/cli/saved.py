@@ -78,7 +78,7 @@ def offer_keep(identifiers: Sequence[str]) -> None:
 
 
 def export_model(
-    estimator: Any, to: str, output: Path | None, table: str, dialect: str, keep: Sequence[str]
+    estimator: Any, to: str, output: Path | None, table: str, dialect: str, keep: Sequence[str], events: str
 ) -> None:
     if not hasattr(estimator, f"to_{to}"):
         raise InputError(f"Features for another model cannot go to {to}. Choose python, sql or onnx.")
@@ -94,7 +94,7 @@ def export_model(
         if to == "onnx":
             content = estimator.to_onnx().SerializeToString()
         else:
-            content = _source(estimator, to, table, dialect, keep).encode()
+            content = _source(estimator, to, table, dialect, keep, events).encode()
     if to == "sql" and not keep:
         offer_keep(estimator._schema.identifiers)
     if output is None:
@@ -103,9 +103,11 @@ def export_model(
         draft.write_bytes(content)
 
 
-def _source(estimator: Estimator, to: str, table: str, dialect: str, keep: Sequence[str]) -> str:
+def _source(estimator: Estimator, to: str, table: str, dialect: str, keep: Sequence[str], events: str) -> str:
     if to == "latex":
         source = estimator.to_latex()
     else:
-        source = estimator.to_python() if to == "python" else estimator.to_sql(table, dialect, keep)
+        source = (
+            estimator.to_python() if to == "python" else estimator.to_sql(table, dialect, keep, events=events)
+        )
     return (source if isinstance(source, str) else "\n\n".join(source)).rstrip("\n") + "\n"

@@ -3,6 +3,7 @@
 import re
 import warnings
 from collections.abc import Hashable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -72,7 +73,11 @@ def attach_series(
     positions, attached = subject_of_row.tolist(), {}
     for name in names:
         values, levels = _measured(events[name], name)
-        shared = Measurements(*_series(subjects, times.values, values[known], count), levels, join)
+        shared = Measurements(
+            *_series(subjects, times.values, values[known], count),
+            levels,
+            replace(join, is_text=bool(levels)),
+        )
         attached[name] = np.fromiter(map(History, [shared] * len(X), positions, cutoffs), object, len(X))
     return pd.concat([X, pd.DataFrame(attached, index=X.index)], axis=1)
 

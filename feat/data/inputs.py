@@ -59,6 +59,7 @@ class Join:
     time: str
     before: str | None
     is_dated: bool  # or else its times are numbers or durations
+    is_text: bool = False  # or else its values are numbers
     horizon: float = 0.0  # if above 0, a row sees only the events that are at least so much older than it
 
 

@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Self
 
@@ -128,11 +128,21 @@ class StoredEstimator(TransformerMixin, BaseEstimator):
 
         return to_python(self._fit.model, self._schema.columns, self._schema.lenient)
 
-    def to_sql(self, table: str = "data", dialect: str = "sqlite", keep: Sequence[str] = ()) -> str:
-        """A `SELECT` of the columns in `keep`, any prediction, and the features from `table`."""
+    def to_sql(
+        self,
+        table: str = "data",
+        dialect: str = "sqlite",
+        keep: Sequence[str] = (),
+        *,
+        events: str | Mapping[str, str] = "events",
+    ) -> str:
+        """A `SELECT` of the columns in `keep`, any prediction, and the features from `table`.
+
+        Series are joined from the table `events`, which may be a dict with a table for each.
+        """
         from feat.export.sql import to_sql
 
-        return to_sql(self._fit.model, table, dialect, keep, self._schema.lenient)
+        return to_sql(self._fit.model, table, dialect, keep, self._schema.lenient, events)
 
     def to_onnx(self) -> Any:
         """An ONNX model that takes an `[N, 1]` input for each column that is used, by name."""

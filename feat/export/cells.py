@@ -3,7 +3,7 @@
 An engine with readers of its own has a leaf for each way to read a column:
 
     number, truth (0 or not), code (a level's position, or -1), effect (a level's number in a table),
-    blank (a gap in text), absent (a gap in a column of unknown type),
+    blank (a gap in text), absent (a gap in a column of unknown type), summary (of a series),
     seconds (since 1970, in UTC), clock (the same by its own clock), zoned (whether it has a zone)
 
 One that sees raw cells has the one leaf `cell`, and these:
@@ -22,7 +22,7 @@ from dataclasses import replace
 
 from feat.data.cells import TRUTH, gap_codes
 from feat.data.encode import largest_share
-from feat.data.inputs import DATE_VIEWS, Input, View
+from feat.data.inputs import DATE_VIEWS, SERIES_VIEWS, Input, View
 from feat.data.spelling import UTC, Holds
 from feat.data.zones import clock_changes, zone_of
 from feat.export.columns import (
@@ -38,6 +38,11 @@ from feat.export.primitives import Graph, Value
 
 DAY = 86_400
 _VIEW_OF = {Holds.NUMBERS: View.NUMBER, Holds.BOOLS: View.BOOL, Holds.DATES: View.DAYS}
+
+
+def summary_column(inputs: Sequence[Input], item: Input) -> str:
+    """Where SQL finds a summary of a series, once the rows are joined to their events."""
+    return f"feat_{item.view}{inputs.index(item)}"
 
 
 class Cells:
@@ -62,6 +67,8 @@ class Cells:
         return g("not", g("eq", value, 0)) if item.view is View.BOOL else value
 
     def cell(self, item: Input) -> Value:
+        if item.view in SERIES_VIEWS:
+            return self.g("summary", data=item)
         if item.view in DATE_VIEWS:
             return self.time(item)
         op = "truth" if item.view is View.BOOL else "number"
@@ -165,6 +172,11 @@ class RawCells(CheckedCells):
 
     def cell(self, item: Input) -> Value:
         g = self.g
+        if item.view in SERIES_VIEWS:
+            if (join := item.join) and join.before is not None:
+                cutoff = g("seconds" if join.is_dated else "number", self.raw(Input(join.before)))
+                self.checks.append(g("finite", cutoff))
+            return self.raw(Input(summary_column(self.inputs, item)))
         if item.view is View.BOOL:
             text = g("lower", g("strip", self.text(item)))
             word = g("lookup", text, data=tuple(TRUTH), table=tuple(TRUTH.values()))

@@ -36,16 +36,17 @@ class Engine(NamedTuple):
     cells: type[Cells]
     has_infinity: bool = True  # without one any overflow is invalid, so none may lead to a valid value
     names_unread: bool = False  # whether it needs `Lowered.recognised`
+    reads_series: bool = False
 
 
 def lower(model: Model, engine: Engine, lenient: Collection[str] = ()) -> Lowered:
     """The primitives behind `predict` and `transform`. In the `lenient` columns, stray text is a gap."""
     series = {item.column for item in model.inputs if item.view in SERIES_VIEWS}
     for item in (model.inputs[i] for i in model.used):
-        if item.column in series:
+        if item.column in series and not engine.reads_series:
             raise InputError(
                 f"The model uses {input_name(item)}, a summary of a series, which the {engine.name} export "
-                "cannot compute. Use save() and feat.load(), or add the summary as a column and fit again."
+                "cannot compute. Export it as Python or SQL, or use save() and feat.load()."
             )
     g = Graph()
     cells = engine.cells(g, model.inputs, lenient)

@@ -33,13 +33,13 @@ _BODY = '''
 {constants}
 
 
-def transform(table):
+def transform({tables}):
     """The features, (rows, features)."""
-    return _evaluate(table)["features"]
+    return _evaluate({given})["features"]
 {predictions}{probabilities}
 
 @np.errstate(all="ignore")
-def _evaluate(table):
+def _evaluate({tables}):
 {steps}
     rows = _rows(table)
     return {{
@@ -48,15 +48,15 @@ def _evaluate(table):
 '''
 _PREDICTIONS = '''
 
-def predict(table):
+def predict({tables}):
     """{about}"""
     return {prediction}
 '''
 _PROBABILITIES = '''
 
-def predict_proba(table):
+def predict_proba({tables}):
     """The probability of each of CLASSES, (rows, classes)."""
-    return _evaluate(table)["probabilities"]
+    return _evaluate({given})["probabilities"]
 '''
 
 
@@ -65,11 +65,14 @@ def to_python(model: Model, columns: Sequence[str] = (), lenient: Collection[str
 
     `columns` are those of the fitted table, where it had more than the model's inputs read.
     """
-    lowered = lower(model, Engine("Python", Cells))
+    lowered = lower(model, Engine("Python", Cells, reads_series=True))
+    series = list(dict.fromkeys(value.data.column for value in lowered.values if value.op == "summary"))
+    tables, given = ("table, events=None", "table, events") if series else ("table", "table")
     writer = _Writer(lowered, {*lenient, *(item.column for item in model.inputs if item.levels)})
-    about, prediction = "The prediction for each row.", '_evaluate(table)["predictions"][:, 0]'
+    about, prediction = "The prediction for each row.", f'_evaluate({given})["predictions"][:, 0]'
     constants = [*_layout(model, columns), "FEATURES = {", *_formulas(model, lowered), "}"]
-    steps = [f"    {name} = {writer.define(value)}" for value, name in writer.names.items()]
+    steps = [f"    pasts = {{{', '.join(_pasts(model, name) for name in series)}}}"] if series else []
+    steps += [f"    {name} = {writer.define(value)}" for value, name in writer.names.items()]
     constants += [f"{name} = {words!r}" for words, name in writer.gaps.items()]
     if lowered.labels:
         constants.append(f"CLASSES = np.array({list(lowered.labels)!r})")
@@ -86,9 +89,13 @@ def to_python(model: Model, columns: Sequence[str] = (), lenient: Collection[str
         "features": lowered.features,
     }
     body = _BODY.format(
+        tables=tables,
+        given=given,
         constants="\n".join(constants),
-        predictions=_PREDICTIONS.format(about=about, prediction=prediction) if lowered.predictions else "",
-        probabilities=_PROBABILITIES if lowered.labels else "",
+        predictions=_PREDICTIONS.format(tables=tables, about=about, prediction=prediction)
+        if lowered.predictions
+        else "",
+        probabilities=_PROBABILITIES.format(tables=tables, given=given) if lowered.labels else "",
         steps="\n".join(steps),
         outputs="\n".join(
             writer.stacked(name, group) for name, group in groups.items() if group or name == "features"
@@ -97,8 +104,16 @@ def to_python(model: Model, columns: Sequence[str] = (), lenient: Collection[str
     sources = [_source("feat.export", "standalone.py")]
     if any(isinstance(value.data, Input) and is_dressed(value.data) for value in lowered.values):
         sources.insert(0, _source("feat.data", "written.py"))
+    if series:
+        sources.append(("", _source("feat.export", "standalone_series.py")[1]))
     imports, readers = zip(*sources, strict=True)
     return "\n".join([_HEADER, *imports]) + body.removeprefix("\n") + "\n".join(readers)
+
+
+def _pasts(model: Model, name: str) -> str:
+    join = next(item.join for item in model.inputs if item.column == name)
+    how = (join.is_text, join.on, join.time, join.before, join.is_dated) if join else (None,) * 5
+    return f"{name!r}: _pasts(table, events, {', '.join(map(repr, (name, *how)))})"
 
 
 def _layout(model: Model, columns: Sequence[str]) -> list[str]:
@@ -119,7 +134,7 @@ def _source(package: str, name: str) -> tuple[str, str]:
     source = files(package).joinpath(name).read_text(encoding="utf-8")
     imports = re.search(r"(^import .*\n)+", source, re.MULTILINE)
     assert imports
-    return imports[0], source[imports.end() :]
+    return imports[0], re.sub(r"\A\nfrom feat.*\n", "", source[imports.end() :])
 
 
 class _Writer:
@@ -166,6 +181,9 @@ class _Writer:
 
     def _read(self, leaf: Value) -> str:
         item, spelling = leaf.data, leaf.data.spelling
+        if leaf.op == "summary":
+            which = (item.view.value, item.window, item.level, item.join.horizon if item.join else 0)
+            return f"_summary(pasts[{item.column!r}], {', '.join(map(repr, which))})"
         cells = column = f"_column(table, {item.column!r}, COLUMNS, WIDTH)"
         if is_dressed(item):
             how = (

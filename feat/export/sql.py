@@ -1,14 +1,14 @@
 """A model as one SQL query, which gives the predictions and the features for each row of a table."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from functools import lru_cache, reduce
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from functools import lru_cache, partial, reduce
 from typing import Any
 
 import sqlglot
 from sqlglot import exp
 
-from feat.data.inputs import Input
+from feat.data.inputs import SERIES_VIEWS, Input
 from feat.data.spelling import UTC
 from feat.data.zones import zone_of
 from feat.errors import InputError, did_you_mean
@@ -17,6 +17,7 @@ from feat.export.columns import conversions
 from feat.export.lowering import Engine, lower
 from feat.export.primitives import Lowered, Value, kept_columns
 from feat.export.sql_dialects import DIALECTS, FENCES, FILTERS, template_for
+from feat.export.sql_events import EventSteps
 from feat.model.fitted import Model
 from feat.program.text import number
 
@@ -35,28 +36,53 @@ def to_sql(
     dialect: str = "sqlite",
     keep: Sequence[str] = (),
     lenient: Collection[str] = (),
+    events: str | Mapping[str, str] = "events",
 ) -> str:
-    """A SELECT over `table`, which may be `schema.table`. The columns in `keep` come first, as they are."""
+    """A SELECT over `table`, which may be `schema.table`. The columns in `keep` come first, as they are.
+
+    `events` is the table that the model's series come from, or one for each series.
+    """
     name = _ALIASES.get(str(dialect).lower(), str(dialect).lower())
     if name not in DIALECTS:
         hint = did_you_mean(dialect, DIALECTS) or f" Choose from {', '.join(DIALECTS)}."
         raise InputError(f"There is no SQL dialect {dialect!r}.{hint}")
-    parts = table.split(".") if isinstance(table, str) else []
-    if not (0 < len(parts) <= 3 and all(parts)):
-        raise InputError(f"{table!r} is not a table's name. Give it unquoted, as 'houses' or 'sales.houses'.")
-    engine = Engine("SQL", _TsqlCells, has_infinity=False) if name == "tsql" else Engine("SQL", RawCells)
+    source = _table_name(table, name)
+    cells = _TsqlCells if name == "tsql" else RawCells
+    engine = Engine("SQL", cells, has_infinity=name != "tsql", reads_series=True)
     lowered = lower(model, engine, lenient)
     if not lowered.outputs and not keep:
         raise InputError(
             "No feature was found that helps, so there is nothing to select. Name columns to keep."
         )
-    query = _Query(lowered, name, kept_columns(keep, lowered.outputs)).text(parts)
+    joins = EventSteps(name, partial(_spelled, name), source, partial(_events_table, events, name))
+    if summaries := [model.inputs[i] for i in model.used if model.inputs[i].view in SERIES_VIEWS]:
+        source = joins.joined(model.inputs, summaries)
+    prefix = "stage" if table.rpartition(".")[2].lower().startswith("step") else "step"
+    query = _Query(lowered, name, kept_columns(keep, lowered.outputs)).text(source, prefix, joins.steps)
     text = "".join(f"-- {sentence}\n" for sentence in conversions(model, "SQL")) + query
     if "\0" in text:
         raise InputError(
             "A name or a level has a NUL character, which SQL cannot hold. Remove it and fit again."
         )
     return text
+
+
+def _table_name(table: Any, dialect: str) -> str:
+    parts = table.split(".") if isinstance(table, str) else []
+    if not (0 < len(parts) <= 3 and all(parts)):
+        raise InputError(f"{table!r} is not a table's name. Give it unquoted, as 'houses' or 'sales.houses'.")
+    return ".".join(exp.to_identifier(part, quoted=True).sql(dialect) for part in parts)
+
+
+def _events_table(events: str | Mapping[str, str], dialect: str, series: str) -> str:
+    if isinstance(events, Mapping) and series not in events:
+        raise InputError(f"events names no table for the series {series!r}. Add it.")
+    return _table_name(events[series] if isinstance(events, Mapping) else events, dialect)
+
+
+def _spelled(dialect: str, op: str, operand: str) -> str:
+    """A primitive over an operand that is SQL already."""
+    return _filled(_parsed(DIALECTS[dialect][op], dialect), [exp.Var(this=operand)]).sql(dialect)
 
 
 class _TsqlCells(RawCells):
@@ -88,15 +114,13 @@ class _Query:
         self.names = {value: f"v{i}" for i, value in enumerate(named)}
         self.sizes: dict[str, int] = {}
 
-    def text(self, table: list[str]) -> str:
+    def text(self, source: str, prefix: str, earlier: list[str]) -> str:
         """sqlglot writes each column on a line; its own layout would break a formula at every bracket."""
-        source = ".".join(exp.to_identifier(part, quoted=True).sql(self.dialect) for part in table)
         source += " AS source" + FILTERS.get(self.dialect, "")
-        prefix = "stage" if table[-1].lower().startswith("step") else "step"
         kept = {alias: _cell(name) for alias, name in self.keep.items()}
         if self.joined:  # a join may shuffle the rows
             kept["place"] = sqlglot.parse_one("ROW_NUMBER() OVER ()")
-        steps: list[str] = []
+        steps = list(earlier)
         for count, (made, passed) in enumerate(self._steps(), start=1):
             name = f"{prefix}{count}"
             source += self._joins(made, name, steps)

@@ -34,7 +34,9 @@ def visits(count, people):
 
 
 def summary(events, view, ids=(1,)):
-    return summaries(attach_series(pd.DataFrame({"id": ids}), pd.DataFrame(events))["g"], Input("g", view)).tolist()
+    return summaries(
+        attach_series(pd.DataFrame({"id": ids}), pd.DataFrame(events))["g"], Input("g", view)
+    ).tolist()
 
 
 @pytest.mark.parametrize("view", sorted(REFERENCE))

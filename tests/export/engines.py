@@ -2,7 +2,7 @@
 
 import sqlite3
 import subprocess
-from contextlib import closing
+from contextlib import closing, contextmanager
 
 import duckdb
 import numpy as np
@@ -68,23 +68,29 @@ def _cells(column, dialect):
     return cells
 
 
-def run_sql(connection, model, table, dialect, name="rows", keep=(), lenient=()):
+@contextmanager
+def temporary_table(connection, table, dialect, name):
     types = [SQL_TYPES[dtype.kind] + ("TZ" if hasattr(dtype, "tz") else "") for dtype in table.dtypes]
     declared = ", ".join(f"{_quoted(column)} {kind}" for column, kind in zip(table, types, strict=True))
     cells = [cell for row in zip(*(_cells(table[c], dialect) for c in table), strict=True) for cell in row]
     mark = "?" if dialect == "sqlite" else "$"
     numbers = 1 + np.arange(table.size).reshape(table.shape)
     marks = ", ".join("(" + ", ".join(f"{mark}{k}" for k in row) + ")" for row in numbers)
-    cursor = connection.cursor()
+    cursor = connection if isinstance(connection, duckdb.DuckDBPyConnection) else connection.cursor()
     cursor.execute(f"CREATE TEMP TABLE {_quoted(name)} ({declared})")
     try:
         cursor.execute(f"INSERT INTO {_quoted(name)} VALUES {marks}", cells)
+        yield cursor
+    finally:
+        cursor.execute(f"DROP TABLE {_quoted(name)}")
+
+
+def run_sql(connection, model, table, dialect, name="rows", keep=(), lenient=()):
+    with temporary_table(connection, table, dialect, name) as cursor:
         query = to_sql(model, name, dialect, keep, lenient)
         cursor.execute(_for_duckdb(query) if dialect == "tsql" else query)
         columns = zip(*cursor.fetchall(), strict=True)
         return {about[0]: np.array(column) for about, column in zip(cursor.description, columns, strict=True)}
-    finally:
-        cursor.execute(f"DROP TABLE {_quoted(name)}")
 
 
 def run_duckdb(model, table, name="rows", keep=(), lenient=()):
