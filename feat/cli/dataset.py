@@ -14,6 +14,7 @@ from feat.data.choose import is_id_name
 from feat.data.files import ReadOptions, TableFile
 from feat.data.files.columns import whole_if_possible
 from feat.data.inputs import Input, Join
+from feat.data.lengths import Pace
 from feat.data.order import AUTO, find_order, row_times
 from feat.data.spelling import Holds, Spelling
 from feat.data.survival import survival_target
@@ -69,6 +70,7 @@ class Dataset:
         self.before = file.find(config.events.before) if config.events and config.events.before else None
         self.join: Join | None = None  # of the target's own past
         self.past: pd.DataFrame | None = None
+        self.pace: Pace | None = None
         self.ids = [
             name for name in file.columns if name == self.key or (is_id_name(name) and name not in roles)
         ]
@@ -235,7 +237,7 @@ class Dataset:
 
     def _with_enough_past(self, train: Part, table: pd.DataFrame, join: Join) -> Part:
         assert train.order is not None
-        pace = pace_of_table(table, join)
+        self.pace = pace = pace_of_table(table, join)
         is_kept = has_enough_past(train.order, pace, join.horizon)
         self.notes.append(horizon_note(pace, join, self.targets))
         self.notes.append(
@@ -255,7 +257,8 @@ class Dataset:
             X = with_series(X, keys, self.events, events)
         y = table[self.targets].squeeze(axis=1)
         if self.join:  # the group only tells the series apart: a forecast is for these same groups
-            return Part(with_past(X, table, self.past, self.join), y, table.get(self.weight), None)
+            X = with_past(X, table, self.past, self.join)
+            return Part(X, y, table.get(self.weight), None, series=table.get(self.group))
         return Part(X, y, table.get(self.weight), table.get(self.group))
 
     def _times(self, table: pd.DataFrame, whole: Part, task: str) -> pd.Series | None:

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from feat.cli.parts import Part
 from feat.data.attach import attach_series
-from feat.data.inputs import Join
+from feat.data.inputs import Input, Join, View
 from feat.data.lengths import Pace, usual_step
-from feat.data.series import with_horizon
+from feat.data.series import summaries, with_horizon
 from feat.errors import InputError
 from feat.program.text import length_text
 
@@ -41,10 +42,33 @@ def pace_of_table(table: pd.DataFrame, join: Join) -> Pace:
     return Pace(join.is_dated, step, step, float(times.max() - times.min()), is_regular)
 
 
+def in_words(length: float, pace: Pace) -> str:
+    if not pace.is_dated:
+        return length_text(length)
+    count, unit = length, "day"
+    if pace.months and length == pace.steps(pace.steps_in(length)):
+        count, unit = pace.steps_in(length) * pace.months, "month"
+    elif length % 1:
+        count, unit = 24 * length, "hour"
+    return f"{count:.6g} {unit}{'' if count == 1 else 's'}"
+
+
+def last_season(train: Part, test: Part, pace: Pace, horizon: float) -> tuple[str, np.ndarray]:
+    """What to call it, and its value on the test rows. The season is the one that does best in training."""
+    name, first = str(train.y.name), pace.steps_in(horizon)
+    counts = [-(-first // season) * season for season in pace.seasons] if pace.is_regular else []
+    lags = [lag for lag in map(pace.steps, counts) if lag < pace.span / 2]
+
+    def values(part: Part, lag: float) -> np.ndarray:
+        return summaries(part.X[name], Input(name, View.LAG, window=lag))
+
+    lag = min(lags, key=lambda each: (train.y - values(train, each)).abs().mean(), default=horizon)
+    what = "last season's value" if lags else "the latest known value"
+    return f"{what} ({in_words(lag, pace)} before)", values(test, lag)
+
+
 def horizon_note(pace: Pace, join: Join, targets: Sequence[str]) -> str:
-    length = length_text(join.horizon)
-    if join.is_dated:
-        length += " day" if join.horizon <= 1 else " days"
+    length = in_words(join.horizon, pace)
     steps = pace.steps_in(join.horizon)
     return (
         f"A row sees {' and '.join(map(repr, targets))} up to {length} before its {join.time!r}"

@@ -23,13 +23,14 @@ class Part:
     groups: pd.Series | None
     order: pd.Series | None = None  # a time for each row; it has no name if it is the file's own order
     subjects: pd.Series | None = None  # an id that rows share, though the config does not group by it
+    series: pd.Series | None = None  # which of a forecast's series each row is of
     how: str = ""  # test rows were chosen
 
     def __len__(self) -> int:
         return len(self.X)
 
     def take(self, rows: np.ndarray) -> "Part":
-        parts = (self.X, self.y, self.weights, self.groups, self.order, self.subjects)
+        parts = (self.X, self.y, self.weights, self.groups, self.order, self.subjects, self.series)
         return Part(*(None if each is None else each.iloc[rows] for each in parts))  # type: ignore[arg-type]
 
     @property

@@ -4,6 +4,8 @@ import math
 from dataclasses import replace
 from typing import Any, TypeGuard
 
+import numpy as np
+import pandas as pd
 from sklearn.base import clone
 from threadpoolctl import threadpool_limits
 
@@ -11,6 +13,7 @@ from feat.cli.config import Config, read_config
 from feat.cli.dataset import Dataset
 from feat.cli.estimator import Estimator, build_estimator, checkpoint_folder, implied_task, resolve_parameters
 from feat.cli.features import run_features
+from feat.cli.forecast import last_season
 from feat.cli.outputs import check_output, claiming, write_outputs
 from feat.cli.parts import Part, Retest
 from feat.cli.stopping import plain_warnings
@@ -82,6 +85,7 @@ def _run(config: Config, resume: bool, zone: str = "") -> None:
         evidence = replace(evidence, caveat=f"The test rows are {test.how}. {evidence.caveat}".strip())
     if dataset.retest:
         evidence = _with_retest(evidence, estimator, dataset.retest)
+    evidence = _with_timeline(evidence, estimator, dataset, train, test)
     metrics = {
         "task": task,
         "train": on_train,
@@ -89,6 +93,7 @@ def _run(config: Config, resume: bool, zone: str = "") -> None:
         **{name.replace(" ", "_"): scores for name, scores in evidence.retests.items()},
         "order": None if train.order is None else train.order.name,
         "baselines": evidence.baselines,
+        **({"last_season": {"mae": evidence.timeline.errors["rival"]}} if evidence.timeline else {}),
         "rows": {"train": len(train), "test": 0 if test is None else len(test)},
         **_facts(estimator, seconds),
     }
@@ -175,6 +180,33 @@ def _with_retest(evidence: Evidence, estimator: Estimator, retest: Retest) -> Ev
         f"on {len(rows):,} other rows, {test.how}."
     )
     return replace(evidence, retests={name: scores}, caveat=f"{evidence.caveat} {sentence}".strip())
+
+
+def _with_timeline(
+    evidence: Evidence, estimator: Estimator, dataset: Dataset, train: Part, test: Part | None
+) -> Evidence:
+    """For a forecast of one amount."""
+    from feat.report.timeline import Timeline
+
+    join, pace = dataset.join, dataset.pace
+    if not (join and pace and _is_test(test)) or estimator._result.model.classes or test.y.ndim > 1:
+        return evidence
+    rival, values = last_season(train, test, pace, join.horizon)
+    days = np.asarray(test.order)
+    rows = pd.DataFrame(
+        {
+            "series": "" if test.series is None else test.series.to_numpy(),
+            "time": pd.to_datetime(days, unit="D") if join.is_dated else days,
+            "actual": test.y.to_numpy(float),
+            "forecast": estimator.predict(test.X),
+            "rival": values,
+            "weight": 1.0 if test.weights is None else test.weights.to_numpy(),
+        }
+    )
+    if not rows.dropna().weight.any():
+        return evidence
+    timeline = Timeline(str(test.y.name), rival, rows)
+    return replace(evidence, timeline=timeline, verdict=[*evidence.verdict, timeline.sentence])
 
 
 def _facts(estimator: Estimator, seconds: float) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from feat.data.series import Pasts
 
 MONTH = 365.25 / 12
 MOST_WINDOWS = 24
-NEAR_LAGS, MOST_LAGS = 14, 200  # in steps of a regular series
+NEAR_LAGS, MOST_LAGS = 7, 60  # in steps of a regular series
 
 _DAYS = (1, 2, 3, 7, 14, 28, 30, 60, 90, 180, 365, 730, 1825, 3650)
 _ROUND_DAYS = (
@@ -121,7 +121,7 @@ def pace_of(pasts: Pasts) -> Pace | None:
     usual, is_regular = usual_step(step)
     grain = 1.0 if (age % 1 == 0).all() else float(np.quantile(age, 0.02))
     return Pace(
-        is_dated, usual, grain, float(np.quantile(span, 0.5 if pasts.is_timeline else 0.9)), is_regular
+        is_dated, usual, grain, float(np.quantile(span, 0.2 if pasts.is_timeline else 0.9)), is_regular
     )
 
 

@@ -21,11 +21,13 @@ SCAN_ROWS = 6000
 MOST_CELLS = 2**25  # of the candidates' matrix. With many series, fewer rows are scanned
 FEWEST_ROWS = 500
 MOST_PICKS = 10
+LEADERS = 16  # the candidates that get a robust test at each step
+PERIODS = 24  # of rows that follow a series through time, within which errors may be alike
 MOST_CONTROLS = 64  # columns of the table's other inputs, with one for each level
 MOST_OUTPUTS = 8
 NEW_SHARE = 1e-4  # the least share of a candidate that those picked may leave unexplained
-# Prices, in units of deviance. With so many candidates, chance alone reaches about the first.
-PRICE, UNLIKELY, DIGIT = 12.0, 4.0, 6.0
+# Prices, in units of deviance. With so many candidates, chance alone reaches about the first two together.
+PRICE, UNLIKELY, DIGIT = 8.0, 6.0, 6.0
 _RATIO_VIEWS = (View.COUNT, View.SUM, View.MEAN)
 
 
@@ -132,6 +134,17 @@ def _controls(inputs: Sequence[Input], columns: np.ndarray) -> np.ndarray:
     return np.array(controls, dtype=np.float64)
 
 
+def _clusters(pasts: Pasts) -> np.ndarray:
+    """A number for each row. Rows of one period of a timeline, or else of one subject, may err together."""
+    keys = np.zeros(pasts.size)
+    for _, rows, subjects, cutoffs in pasts.parts:
+        keys[rows] = cutoffs if pasts.is_timeline else subjects
+    distinct, numbers = np.unique(keys, return_inverse=True)
+    if len(distinct) < PERIODS:  # too few for an estimate
+        return np.arange(pasts.size)
+    return numbers * PERIODS // len(distinct) if pasts.is_timeline else numbers
+
+
 def _outputs(y: np.ndarray) -> np.ndarray:
     """(outputs, rows). A number comes twice, as it is and compressed, just as two classes do."""
     if y.ndim == 1:
@@ -159,7 +172,8 @@ class _Scan:
         self._outputs = self._lines(outputs).astype(np.float64)
         self._evidence = max(self._roots.size / np.mean(self._roots**4) - len(self._basis), 1)
         self._candidates: list[Candidate] = []
-        self._blocks: list[np.ndarray] = []
+        self._clusters = _clusters(next(iter(series.values())))
+        self._matrix = np.empty((0, len(weights)), np.float32)
         self._toward = np.empty((len(outputs), 0))
         self._values: dict[Input, np.ndarray] = {}
         self._products: dict[int, np.ndarray] = {}
@@ -173,10 +187,10 @@ class _Scan:
         known = {each[:2] for each in self._candidates}
         new = [each for each in dict.fromkeys(candidates) if each[:2] not in known]
         self._read(dict.fromkeys(item for each in new for item in each.inputs if item not in self._values))
-        for first in range(0, len(new), 256):
-            block = self._lines(np.array([self._formed(each) for each in new[first : first + 256]]))
-            self._blocks.append(block)
-            self._toward = np.hstack([self._toward, self._outputs @ block.T])
+        parts = (new[first : first + 256] for first in range(0, len(new), 256))
+        blocks = [self._lines(np.array(list(map(self._formed, part)))) for part in parts]
+        self._matrix = np.vstack([self._matrix, *blocks])
+        self._toward = np.hstack([self._toward, *(self._outputs @ block.T for block in blocks)])
         self._candidates += new
         self._products.clear()
 
@@ -194,26 +208,38 @@ class _Scan:
 
     def _best(self) -> list[int]:
         """The candidate that adds most to the picks for its price, if any pays."""
-        picks, toward = self._picks, self._toward
-        left, errors = np.ones(toward.shape[1]), np.ones(len(toward))
-        if picks:
-            products = np.array([self._product(each) for each in picks])
-            slopes = np.linalg.pinv(products[:, picks]) @ products
-            left -= (products * slopes).sum(axis=0)
-            errors -= (toward[:, picks] @ np.linalg.pinv(products[:, picks]) * toward[:, picks]).sum(axis=1)
-            toward = toward - toward[:, picks] @ slopes
-        errors = np.maximum(errors, 0)[:, None] + NEW_SHARE  # float32 cannot tell smaller errors apart
+        picks, count = self._picks, len(self._candidates)
+        products = np.array([self._product(each) for each in picks]).reshape(len(picks), count)
+        inverse, lines = np.linalg.pinv(products[:, picks]), self._lines_of(picks)
+        slopes = inverse @ products
+        left = 1 - (products * slopes).sum(axis=0)
+        toward = self._toward - self._toward[:, picks] @ slopes
+        residuals = self._outputs - self._toward[:, picks] @ inverse @ lines
+        errors = (residuals**2).sum(axis=1, keepdims=True) + NEW_SHARE  # float32 blurs smaller ones
         shares = np.minimum(toward**2 / np.where(left > NEW_SHARE, left, np.inf) / errors, 1 - NEW_SHARE)
         gains = -self._evidence * np.log1p(-shares).sum(axis=0) / 2
-        net = np.round(gains - [each.price for each in self._candidates], 2)  # of equals, the first
-        return [int(net.argmax())] if net.max(initial=0) > 0 else []
+        prices = np.array([each.price for each in self._candidates])
+        leaders = np.argsort(-np.round(gains - prices, 2), kind="stable")[:LEADERS]  # of equals, the first
+        if not len(leaders := leaders[gains[leaders] > prices[leaders]]):
+            return []
+        new = self._lines_of(leaders.tolist()) - slopes[:, leaders].T @ lines
+        inflations = np.array([self._inflation(line, residuals) for line in new])
+        net = np.round(gains[leaders] / np.maximum(inflations, np.median(inflations)) - prices[leaders], 2)
+        return [int(leaders[net.argmax()])] if net.max() > 0 else []
+
+    def _inflation(self, line: np.ndarray, residuals: np.ndarray) -> float:
+        """How many times more a coefficient varies by the cluster-robust estimate than by least squares'."""
+        line = line / np.linalg.norm(line)
+        left = residuals - np.outer(residuals @ line, line)
+        robust = sum((np.bincount(self._clusters, line * each) ** 2).sum() for each in left)
+        return max(robust * len(line) / ((left**2).sum() + NEW_SHARE), 1.0)
+
+    def _lines_of(self, numbers: list[int]) -> np.ndarray:
+        return self._matrix[numbers].astype(np.float64)
 
     def _product(self, number: int) -> np.ndarray:
         if number not in self._products:
-            line = self._lines(self._formed(self._candidates[number])[None])[0]
-            self._products[number] = np.concatenate(
-                [block @ line for block in self._blocks], dtype=np.float64
-            )
+            self._products[number] = (self._matrix @ self._matrix[number]).astype(np.float64)
         return self._products[number]
 
     def _read(self, items: Iterable[Input]) -> None:

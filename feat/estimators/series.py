@@ -1,23 +1,25 @@
 """The windows and lags that a fit adds to the inputs of its series."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from feat.data.encode import encode
-from feat.data.inputs import SERIES_VIEWS, Input
+from feat.data.inputs import SERIES_VIEWS, Input, View
 from feat.data.prepare import Prepared, check_size
 from feat.data.table import Table
 from feat.data.training import Training
 from feat.data.windows import SCAN_ROWS, scanned_summaries, with_fills
 from feat.program.summaries import named_summaries, ratio_texts
+from feat.program.text import input_name
 
 
 def with_windows(
-    prepared: Prepared, table: Table, formulas: Iterable[str], scans: bool
+    prepared: Prepared, table: Table, formulas: Sequence[str], scans: bool
 ) -> tuple[Prepared, list[str]]:
     """With the summaries that the `formulas` name and those that a scan finds; and ratios to start from."""
+    prepared = replace(prepared, training=_without_trend(prepared.training, formulas))
     found = _scanned(prepared, table) if scans else []
     wanted = [item for group in (*map(named_summaries, formulas), *found) for item in group]
     if not (names := list({item.column for item in wanted} & set(table.names))):
@@ -25,6 +27,20 @@ def with_windows(
     table = table.select(names).take(prepared.rows)
     training = _extended(prepared.training, table, with_fills(table, wanted, prepared.training.inputs))
     return replace(prepared, training=training), ratio_texts(found, training.inputs, training.columns)
+
+
+def _without_trend(training: Training, formulas: Sequence[str]) -> Training:
+    """The target's own past carries its level forward, which a formula of the time would only memorise."""
+    clocks = {item.join.before for item in training.inputs if item.join and item.join.horizon}
+    kept = [
+        number
+        for number, item in enumerate(training.inputs)
+        if not (item.column in clocks and item.view in (View.DAYS, View.NUMBER))
+        or any(input_name(item) in text for text in formulas)
+    ]
+    if len(kept) == len(training.inputs):
+        return training
+    return replace(training, inputs=tuple(training.inputs[k] for k in kept), columns=training.columns[kept])
 
 
 def _scanned(prepared: Prepared, table: Table) -> list[tuple[Input, ...]]:

@@ -1,6 +1,7 @@
 """What a report knows of a model's quality: rows to judge it on, and the baselines' scores on them."""
 
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -10,6 +11,9 @@ from feat.report.baselines import FOLDS, baseline_predictions, held_out_predicti
 from feat.report.rows import Rows
 from feat.report.scores import Scores, score
 from feat.report.verdict import paired_lead, verdict
+
+if TYPE_CHECKING:  # it needs matplotlib
+    from feat.report.timeline import Timeline
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +26,7 @@ class Evidence:
     verdict: list[str]
     caveat: str = ""
     retests: dict[str, Scores] = field(default_factory=dict)  # of a second fit, by the kind of its test rows
+    timeline: "Timeline | None" = None  # of a forecast
 
     @property
     def rivals(self) -> dict[str, Scores]:

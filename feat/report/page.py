@@ -26,6 +26,7 @@ from feat.report.scores import SCORE_MEANINGS, SCORE_NAMES, show_score
 from feat.report.sentences import is_ratio
 from feat.report.tables import table_cards
 from feat.report.terms import term_section
+from feat.report.timeline import timeline_plots
 
 MOST_CONFUSED = 12  # classes in the confusion matrix
 MOST_OUTPUTS = 12  # typeset; the exact text has them all
@@ -120,6 +121,7 @@ def _quality(model: Model, evidence: Evidence) -> dict[str, Any]:
         "headings": [SCORE_NAMES[name] for name in evidence.scores],
         "meanings": [SCORE_MEANINGS[name] for name in evidence.scores if name in SCORE_MEANINGS],
         "table": {who: [show_score(*item) for item in scores.items()] for who, scores in contenders.items()},
+        "timeline": timeline_plots(evidence.timeline) if evidence.timeline else [],
         "plots": fit_plots(model, evidence.rows, predicted),
         "confusion": _confusion(model, evidence.rows, predicted) if model.classes else None,
     }
