@@ -95,12 +95,14 @@ class Pace(NamedTuple):
         return near, far
 
     def around(self, window: float) -> list[float]:
-        """Lengths of two digits within a factor of two, in whole days, hours or minutes for dates."""
+        """Those within a factor of two: round ones, then of two digits in whole days, hours or minutes."""
         unit = next((each for each in (1, 24, 1440) if window * each >= 2), 86_400) if self.is_dated else 1
         counts = window * unit * np.geomspace(0.5, 2, 140)
         if self.is_dated or self.grain >= 1:
             counts = np.maximum(np.round(counts), 1)
-        return sorted({length for count in counts if (length := float(f"{count:.2g}") / unit) <= self.span})
+        fine = sorted({float(f"{count:.2g}") / unit for count in counts})
+        lengths = dict.fromkeys([*(each for each in self.windows() if 0.5 <= each / window <= 2), *fine])
+        return [each for each in lengths if each <= self.span]
 
 
 def pace_of(pasts: Pasts) -> Pace | None:

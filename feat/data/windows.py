@@ -4,6 +4,7 @@ There are thousands, so they are scanned on a sample before the search: forward 
 least squares, beside the table's other inputs. Round lengths come first. Finer ones must pay for their digits.
 """
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations
@@ -28,6 +29,8 @@ MOST_OUTPUTS = 8
 NEW_SHARE = 1e-4  # the least share of a candidate that those picked may leave unexplained
 # Prices, in units of deviance. With so many candidates, chance alone reaches about the first two together.
 PRICE, UNLIKELY, DIGIT = 8.0, 6.0, 6.0
+DIGIT_SHARE = 0.01  # of the errors, that a length must also remove if it is not round
+APART = 1.5  # the least ratio of two windows of one summary. Closer ones would single out a few days
 _RATIO_VIEWS = (View.COUNT, View.SUM, View.MEAN)
 
 
@@ -65,8 +68,9 @@ def scanned_summaries(
     )
     scan.add(candidates)
     scan.select()
+    digit = DIGIT + DIGIT_SHARE * scan.evidence
     for _ in range(2):  # each window of a ratio moves while the other stays
-        scan.add(each for picked in scan.picked for each in _finer_candidates(picked, paces))
+        scan.add(each for picked in scan.picked for each in _finer_candidates(picked, paces, digit))
         scan.select()
     found = {tuple(replace(item, fill=0.0) for item in each.inputs) for each in scan.picked}
     return [*sums, *sorted(found, key=lambda own: [(i.column, i.view, i.level or "", i.window) for i in own])]
@@ -106,17 +110,18 @@ def _round_candidates(pasts: Pasts, pace: Pace) -> Iterator[Candidate]:
                 yield from (Candidate(pair, price=PRICE + UNLIKELY) for pair in combinations(items, 2))
 
 
-def _finer_candidates(picked: Candidate, paces: dict[str, Pace]) -> Iterator[Candidate]:
+def _finer_candidates(picked: Candidate, paces: dict[str, Pace], digit: float) -> Iterator[Candidate]:
     for place, item in enumerate(picked.inputs):
         pace = paces[item.column]
         if not item.window or (item.view is View.LAG and pace.is_regular):
             continue
         least = item.join.horizon if item.join and item.view is View.LAG else 0
+        others = picked.inputs[:place] + picked.inputs[place + 1 :]
         for window in pace.around(item.window):
-            if window >= least:
+            if window >= least and all(max(window / o.window, o.window / window) >= APART for o in others):
                 moved = (*picked.inputs[:place], replace(item, window=window), *picked.inputs[place + 1 :])
                 fine = sum(each.window not in pace.windows() for each in moved)
-                yield Candidate(moved, picked.is_compressed, PRICE + UNLIKELY + DIGIT * fine)
+                yield Candidate(moved, picked.is_compressed, PRICE + UNLIKELY + digit * fine)
 
 
 def _controls(inputs: Sequence[Input], columns: np.ndarray) -> np.ndarray:
@@ -170,13 +175,14 @@ class _Scan:
         basis, sizes, _ = np.linalg.svd(_unit(controls * self._roots).T, full_matrices=False)
         self._basis = basis[:, sizes > 1e-8].T.astype(np.float32)
         self._outputs = self._lines(outputs).astype(np.float64)
-        self._evidence = max(self._roots.size / np.mean(self._roots**4) - len(self._basis), 1)
+        self.evidence = max(self._roots.size / np.mean(self._roots**4) - len(self._basis), 1)
         self._candidates: list[Candidate] = []
         self._clusters = _clusters(next(iter(series.values())))
         self._matrix = np.empty((0, len(weights)), np.float32)
         self._toward = np.empty((len(outputs), 0))
         self._values: dict[Input, np.ndarray] = {}
         self._products: dict[int, np.ndarray] = {}
+        self._windows: dict[tuple[str, View, str | None], list[tuple[float, int]]] = defaultdict(list)
         self._picks: list[int] = []
 
     @property
@@ -191,6 +197,9 @@ class _Scan:
         blocks = [self._lines(np.array(list(map(self._formed, part)))) for part in parts]
         self._matrix = np.vstack([self._matrix, *blocks])
         self._toward = np.hstack([self._toward, *(self._outputs @ block.T for block in blocks)])
+        for number, each in enumerate(new, len(self._candidates)):
+            for item in each.inputs:
+                self._windows[item.column, item.view, item.level].append((item.window, number))
         self._candidates += new
         self._products.clear()
 
@@ -217,8 +226,10 @@ class _Scan:
         residuals = self._outputs - self._toward[:, picks] @ inverse @ lines
         errors = (residuals**2).sum(axis=1, keepdims=True) + NEW_SHARE  # float32 blurs smaller ones
         shares = np.minimum(toward**2 / np.where(left > NEW_SHARE, left, np.inf) / errors, 1 - NEW_SHARE)
-        gains = -self._evidence * np.log1p(-shares).sum(axis=0) / 2
+        gains = -self.evidence * np.log1p(-shares).sum(axis=0) / 2
         prices = np.array([each.price for each in self._candidates])
+        for pick in picks:
+            prices[self._close_to(pick)] = np.inf
         leaders = np.argsort(-np.round(gains - prices, 2), kind="stable")[:LEADERS]  # of equals, the first
         if not len(leaders := leaders[gains[leaders] > prices[leaders]]):
             return []
@@ -226,6 +237,15 @@ class _Scan:
         inflations = np.array([self._inflation(line, residuals) for line in new])
         net = np.round(gains[leaders] / np.maximum(inflations, np.median(inflations)) - prices[leaders], 2)
         return [int(leaders[net.argmax()])] if net.max() > 0 else []
+
+    def _close_to(self, pick: int) -> list[int]:
+        return [
+            number
+            for item in self._candidates[pick].inputs
+            if item.window and item.view is not View.LAG
+            for window, number in self._windows[item.column, item.view, item.level]
+            if window != item.window and 1 / APART < window / item.window < APART
+        ]
 
     def _inflation(self, line: np.ndarray, residuals: np.ndarray) -> float:
         """How many times more a coefficient varies by the cluster-robust estimate than by least squares'."""

@@ -30,13 +30,22 @@ def with_windows(
 
 
 def _without_trend(training: Training, formulas: Sequence[str]) -> Training:
-    """The target's own past carries its level forward, which a formula of the time would only memorise."""
+    """The target's own past carries its level forward, which a formula of the time would only memorise.
+
+    A season of the year is no different until it has come twice.
+    """
     clocks = {item.join.before for item in training.inputs if item.join and item.join.horizon}
+    own = [item for item in training.inputs if item.column in clocks]
+    days = max((item.span[1] - item.span[0] for item in own if item.view is View.DAYS and item.span), default=0)
+    idle = [
+        item
+        for item in own
+        if item.view in (View.DAYS, View.NUMBER) or (days < 730 and item.view not in (View.WEEKDAY, View.HOUR))
+    ]
     kept = [
         number
         for number, item in enumerate(training.inputs)
-        if not (item.column in clocks and item.view in (View.DAYS, View.NUMBER))
-        or any(input_name(item) in text for text in formulas)
+        if item not in idle or any(input_name(item) in text for text in formulas)
     ]
     if len(kept) == len(training.inputs):
         return training
