@@ -36,7 +36,7 @@ class Config:
     weight: str | None
     group: str | None
     order: str | None
-    horizon: float | None
+    horizon: float | str | None  # text has a unit
     test_size: float
     test_data: Path | None
     read: dict[str, Any]
@@ -142,20 +142,22 @@ def _order(*given: Any) -> str | None:
     return chosen.pop() if chosen else AUTO
 
 
-def _horizon(value: Any) -> float:
-    """A number, or for dates a text such as `6 hours`, which becomes days."""
-    days = value
-    if found := re.fullmatch(r"(\d{1,6}) *(minute|hour|day|week|month|year)s?", str(value)):
-        count, unit = int(found[1]), found[2]
-        if unit in ("month", "year"):
-            days = shortest_months(count * (12 if unit == "year" else 1))
-        else:
-            days = count * {"minute": 1, "hour": 60, "day": 1440, "week": 10_080}[unit] / 1440
-    if type(days) not in (int, float) or not 0 < days < math.inf:
+def _horizon(value: Any) -> float | str:
+    if type(length := horizon_length(value)) not in (int, float) or not 0 < length < math.inf:
         raise InputError(
             f"horizon must say how far ahead to forecast, such as 7, 6 hours or 3 months, not {value!r}."
         )
-    return days
+    return value
+
+
+def horizon_length(value: Any) -> Any:
+    """A text such as `6 hours` in days, and anything else as it is."""
+    if not (found := re.fullmatch(r"(\d{1,6}) *(minute|hour|day|week|month|year)s?", str(value))):
+        return value
+    count, unit = int(found[1]), found[2]
+    if unit in ("month", "year"):
+        return shortest_months(count * (12 if unit == "year" else 1))
+    return count * {"minute": 1, "hour": 60, "day": 1440, "week": 10_080}[unit] / 1440
 
 
 def _path(key: str, value: Any) -> Path:

@@ -8,13 +8,13 @@ from pandas.api.types import is_bool_dtype, is_datetime64_any_dtype, is_numeric_
 
 from feat.cli.config import Config
 from feat.cli.events import open_events, read_events, with_series, with_zones
-from feat.cli.forecast import as_numbers, has_enough_past, horizon_note, pace_of_table, with_past
+from feat.cli.forecast import Forecast, order_of_forecast
 from feat.cli.parts import Part, Retest, split_part
+from feat.cli.past import as_numbers, with_past
 from feat.data.choose import is_id_name
 from feat.data.files import ReadOptions, TableFile
 from feat.data.files.columns import whole_if_possible
-from feat.data.inputs import Input, Join
-from feat.data.lengths import Pace
+from feat.data.inputs import Input
 from feat.data.order import AUTO, find_order, row_times
 from feat.data.spelling import Holds, Spelling
 from feat.data.survival import survival_target
@@ -25,7 +25,6 @@ from feat.estimators.fitted import StoredEstimator
 from feat.inference.offsets import check_offset_text
 
 EVENTS = {"1": 1, "true": 1, "yes": 1, "0": 0, "false": 0, "no": 0}
-MOST_REPEATS = 0.25  # of the times of one series. A few repeat when the clocks go back
 FEWEST_SUBJECTS = 10  # an id of fewer values is of kinds of row, and new ones are unlikely
 
 
@@ -68,9 +67,7 @@ class Dataset:
                 f"order names the target {self.order!r}. Name the column of when a row happened."
             )
         self.before = file.find(config.events.before) if config.events and config.events.before else None
-        self.join: Join | None = None  # of the target's own past
-        self.past: pd.DataFrame | None = None
-        self.pace: Pace | None = None
+        self.forecast: Forecast | None = None
         self.ids = [
             name for name in file.columns if name == self.key or (is_id_name(name) and name not in roles)
         ]
@@ -101,19 +98,22 @@ class Dataset:
         self._check_targets(table, task)
         self._check_offset(table, file)
         if config.horizon:
-            self.join = self._own_join(table, task, config.horizon)
-            self._add_past(table, file)
+            if task == "survival":
+                raise InputError("horizon does not apply to survival. Remove it.")
+            self.order = order_of_forecast(self.order, table[self.inputs])
+            self.forecast = Forecast(table, file, self.targets, self.group, self.order, config.horizon)
         train, test = self._part(table, file), None
         train = replace(train, order=self._times(table, train, task))
-        if not self.join:
+        if not self.forecast:
             train = replace(train, subjects=self._subjects(table))
         if config.test_data is not None:
             test = replace(self._test_part(table), how=f"those of {config.test_data.name}")
         elif config.test_size:
             train, test, self.retest = split_part(train, config, task == "classification")
             self.notes.append(f"Of {len(table):,} rows, {len(test):,} were set aside to test on: {test.how}.")
-        if self.join:
-            train = self._with_enough_past(train, table, self.join)
+        if self.forecast:
+            train, notes = self.forecast.with_enough_past(train)
+            self.notes += notes
         if task == "classification" and test is not None and set(test.y).isdisjoint(train.y):
             raise InputError(
                 f"No class of {self.targets[0]!r} is in both the training and the test rows. "
@@ -208,43 +208,6 @@ class Dataset:
                 text, as_table(counted[self.inputs]), lambda row: file.place(counted.index[row])
             )
 
-    def _own_join(self, table: pd.DataFrame, task: str, horizon: float) -> Join:
-        dates = [name for name in self.inputs if is_datetime64_any_dtype(table[name])]
-        if self.order == AUTO and len(dates) == 1:
-            self.order = dates[0]
-        if self.order in (None, AUTO):
-            hint = f", such as 'order: {dates[0]}'" if dates else ""
-            raise InputError(f"horizon needs order, the column of when each row happened. Set order{hint}.")
-        if task == "survival":
-            raise InputError("horizon does not apply to survival. Remove it.")
-        order = str(self.order)
-        row_times(as_table(table), order)  # which refuses a column of other things
-        if self.group is None and table[order].duplicated().mean() > MOST_REPEATS:
-            raise InputError(
-                f"Many rows share their {order!r}, so the table holds several series. Set group to the column "
-                "that tells them apart, or add the rows up to one for each time."
-            )
-        return Join(self.group, order, order, is_datetime64_any_dtype(table[order]), horizon=horizon)
-
-    def _add_past(self, table: pd.DataFrame, file: TableFile) -> None:
-        assert self.join is not None
-        if (gaps := table[self.join.time].isna()).any():
-            raise InputError(
-                f"The order {self.join.time!r} is missing on {file.place(gaps.idxmax())}. Fill it in."
-            )
-        own = table[[name for name in (self.join.on, self.join.time, *self.targets) if name is not None]]
-        self.past = own if self.past is None else pd.concat([self.past, own], ignore_index=True)
-
-    def _with_enough_past(self, train: Part, table: pd.DataFrame, join: Join) -> Part:
-        assert train.order is not None
-        self.pace = pace = pace_of_table(table, join)
-        is_kept = has_enough_past(train.order, pace, join.horizon)
-        self.notes.append(horizon_note(pace, join, self.targets))
-        self.notes.append(
-            f"The first {np.count_nonzero(~is_kept):,} rows serve only as the past of later ones."
-        )
-        return train.take(np.flatnonzero(is_kept))
-
     def _part(self, table: pd.DataFrame, file: TableFile) -> Part:
         # As categories, the columns that were read as text stay text for the estimator.
         X = table[self.inputs].astype(
@@ -256,8 +219,8 @@ class Dataset:
                 keys[events.before] = with_zones(file, self.before, table[self.before])
             X = with_series(X, keys, self.events, events)
         y = table[self.targets].squeeze(axis=1)
-        if self.join:  # the group only tells the series apart: a forecast is for these same groups
-            X = with_past(X, table, self.past, self.join)
+        if self.forecast:  # the group only tells the series apart: a forecast is for these same groups
+            X = with_past(X, table, self.forecast.past, self.forecast.join)
             return Part(X, y, table.get(self.weight), None, series=table.get(self.group))
         return Part(X, y, table.get(self.weight), table.get(self.group))
 
@@ -294,17 +257,17 @@ class Dataset:
         """The test file, typed as the training file was. It needs groups only to find its series."""
         assert self.config.test_data is not None
         file = TableFile(self.config.test_data, self.options)
-        names = [name for name in self.names if name != self.group or name == self.key or self.join]
+        names = [name for name in self.names if name != self.group or name == self.key or self.forecast]
         table = self._usable(
             file.read_as([_reading(train[name], self.file.reader.spellings[name]) for name in names]), file
         )
         self._check_offset(table, file)
         self.notes += file.left_out
         self.notes.append(f"The {len(table):,} test rows are those of {file.name}.")
-        if not self.join:
+        if not self.forecast:
             return self._part(table, file)
-        self._add_past(table, file)
-        return replace(self._part(table, file), order=as_numbers(table[self.join.time]))
+        self.forecast.add_past(table, file)
+        return replace(self._part(table, file), order=as_numbers(table[self.forecast.join.time]))
 
 
 def _reading(column: pd.Series, spelling: Spelling) -> Input:

@@ -13,7 +13,7 @@ from feat.cli.config import Config, read_config
 from feat.cli.dataset import Dataset
 from feat.cli.estimator import Estimator, build_estimator, checkpoint_folder, implied_task, resolve_parameters
 from feat.cli.features import run_features
-from feat.cli.forecast import last_season
+from feat.cli.forecast import Forecast
 from feat.cli.outputs import check_output, claiming, write_outputs
 from feat.cli.parts import Part, Retest
 from feat.cli.stopping import plain_warnings
@@ -85,7 +85,7 @@ def _run(config: Config, resume: bool, zone: str = "") -> None:
         evidence = replace(evidence, caveat=f"The test rows are {test.how}. {evidence.caveat}".strip())
     if dataset.retest:
         evidence = _with_retest(evidence, estimator, dataset.retest)
-    evidence = _with_timeline(evidence, estimator, dataset, train, test)
+    evidence = _with_timeline(evidence, estimator, dataset.forecast, train, test)
     metrics = {
         "task": task,
         "train": on_train,
@@ -183,20 +183,19 @@ def _with_retest(evidence: Evidence, estimator: Estimator, retest: Retest) -> Ev
 
 
 def _with_timeline(
-    evidence: Evidence, estimator: Estimator, dataset: Dataset, train: Part, test: Part | None
+    evidence: Evidence, estimator: Estimator, forecast: Forecast | None, train: Part, test: Part | None
 ) -> Evidence:
     """For a forecast of one amount."""
     from feat.report.timeline import Timeline
 
-    join, pace = dataset.join, dataset.pace
-    if not (join and pace and _is_test(test)) or estimator._result.model.classes or test.y.ndim > 1:
+    if not (forecast and _is_test(test)) or estimator._result.model.classes or test.y.ndim > 1:
         return evidence
-    rival, values = last_season(train, test, pace, join.horizon)
+    rival, values = forecast.last_season(train, test)
     days = np.asarray(test.order)
     rows = pd.DataFrame(
         {
             "series": "" if test.series is None else test.series.to_numpy(),
-            "time": pd.to_datetime(days, unit="D") if join.is_dated else days,
+            "time": pd.to_datetime(days, unit="D") if forecast.join.is_dated else days,
             "actual": test.y.to_numpy(float),
             "forecast": estimator.predict(test.X),
             "rival": values,

@@ -8,7 +8,7 @@ import pandas as pd
 
 from feat.cli.config import check_events, section
 from feat.cli.events import open_events, read_events, with_series, with_zones
-from feat.cli.forecast import coming_rows, stale_note, with_past
+from feat.cli.past import coming_rows, notes_on_reach, with_past
 from feat.data.files import ReadOptions, TableFile
 from feat.data.files.reading import Piece
 from feat.data.inputs import Input, Join, View
@@ -63,7 +63,7 @@ class Sources:
         if self._own and own:
             past = self._read_past(own, file)
             X = with_past(X, X, past, self._own)
-            self.notes += filter(None, [stale_note(X, past.dropna(), self._own)])
+            self.notes += notes_on_reach(X, past, self._own)
         return X, kept
 
     def _file(self, path: Path) -> TableFile:
@@ -113,7 +113,7 @@ class Sources:
             raise InputError(f"The coming rows need {unknown[0]!r}, so give them as a TABLE that has it.")
         past = self._read_past(targets or [name for name, own in self._joins.items() if own.horizon], None)
         rows = coming_rows(past, join)
-        self.notes += filter(None, [stale_note(rows, past, join)])
+        self.notes += notes_on_reach(rows, past, join)
         return with_past(rows, rows, past, join), rows[keep]
 
     def _with_events(self, file: TableFile, inputs: list[Input], keep: list[str], series: list[str]) -> Piece:

@@ -69,7 +69,7 @@ def check_no_cutoff_is_missed(X: pd.DataFrame, time: Hashable, times: Moments, r
             name, cure = "index", "If it is the moment of prediction, name it, and set before to that name."
         if inside := np.count_nonzero(is_passed & (first < dates[rows])):
             raise InputError(
-                f"In {inside:,} rows the events run past {name!r} of X, so those rows would see their future. "
+                f"In {inside:,} rows the events run past {name!r} of X, so they would see their future. "
                 f"{cure} If not, add a column with that moment, and set before to it."
             )
         if is_passed.any():

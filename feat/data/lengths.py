@@ -7,6 +7,7 @@ import numpy as np
 from feat.data.series import Pasts
 
 MONTH = 365.25 / 12
+MONTH_SPREAD = 4  # days by which so many months on end can differ
 MOST_WINDOWS = 24
 NEAR_LAGS, MOST_LAGS = 7, 60  # in steps of a regular series
 
@@ -60,6 +61,12 @@ class Pace(NamedTuple):
             count = max(int(length / MONTH / self.months), 1)
             return count + (self.steps(count) < length)
         return int(np.ceil(length / self.step - 1e-6))
+
+    def in_whole_steps(self, length: float) -> float:
+        """Rounded up, except that 30 or 31 days are a month."""
+        if not self.is_regular:
+            return float(length)
+        return self.steps(max(self.steps_in(length - MONTH_SPREAD if self.months else length), 1))
 
     @property
     def seasons(self) -> list[int]:

@@ -12,7 +12,7 @@ from feat.data.inputs import Input, Join, View
 from feat.data.measurements import Measurements
 from feat.data.summaries import summarise
 from feat.data.table import Column
-from feat.errors import InputError
+from feat.errors import InputError, did_you_mean
 
 # Of a cutoff's size. An event exactly a window away stays on its side of the edge, however the two round.
 SLACK = 1e-15
@@ -23,6 +23,10 @@ _WHOLE_VIEWS = (
     *(View.MEAN, View.MEDIAN, View.MIN, View.MAX, View.VARIANCE),
     *(View.SKEW, View.KURTOSIS, View.SLOPE, View.COUNT, View.RECENT),
 )
+
+
+class UnknownLevelError(InputError):
+    """No event has the text that a formula names."""
 
 
 class History:
@@ -95,7 +99,7 @@ class Pasts:
             )
         except AttributeError:
             raise InputError(
-                f"Column {name!r} must hold a series in every cell. Add it with feat.attach_series(X, events)."
+                f"Column {name!r} must hold a series in every cell. Add it with feat.attach_series."
             ) from None
         codes, shared = pd.factorize(sources)  # several, where attached tables were stacked
         self.parts: list[tuple[Measurements, np.ndarray, np.ndarray, np.ndarray]] = []
@@ -159,6 +163,12 @@ class Pasts:
         )
         return sorted(common[:MOST_LEVELS])
 
+    def check_level(self, level: str | None) -> None:
+        known = sorted({each for events, *_ in self.parts for each in events.levels})
+        if level is not None and level not in known:
+            hint = did_you_mean(level, known) if known else " It holds no text."
+            raise UnknownLevelError(f"The events' {self.name!r} has no level {level!r}.{hint}")
+
     def summaries(self, items: Sequence[Input]) -> np.ndarray:
         """(items, rows), for inputs that differ only in their windows."""
         item, windows = items[0], np.array([each.window for each in items])
@@ -179,7 +189,7 @@ class Pasts:
             return
         if np.isinf(cutoffs).any():
             raise InputError(
-                f"{'since' if view is View.SINCE else 'A window or a lag of'} {name!r} needs each row's cutoff. "
+                f"A window, a lag or since() of {name!r} needs each row's cutoff. "
                 "Attach the series with before=COLUMN."
             )
         if item.join and events.join and item.join.is_dated != events.join.is_dated:

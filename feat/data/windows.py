@@ -1,52 +1,33 @@
 """Which windows and lags of a table's series are worth an input.
 
-There are thousands, so they are scanned on a sample before the search: forward selection with swaps, by
-least squares, beside the table's other inputs. Round lengths come first. Finer ones must pay for their digits.
+There are thousands, so they are scanned on a sample before the search: round lengths first, and then finer
+ones near those that pay.
 """
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import combinations
-from typing import Any, NamedTuple
 
 import numpy as np
 
-from feat.data.inputs import DATE_VIEWS, SERIES_VIEWS, Input, Kind, View
+from feat.data.inputs import SERIES_VIEWS, Input, View
 from feat.data.lengths import Pace, pace_of
 from feat.data.series import Pasts, holds_series
 from feat.data.table import Table
+from feat.data.window_selection import APART, Candidate, Selection
 from feat.shared_state import one_blas_thread
 
 SCAN_ROWS = 6000
 MOST_CELLS = 2**25  # of the candidates' matrix. With many series, fewer rows are scanned
 FEWEST_ROWS = 500
-MOST_PICKS = 10
-LEADERS = 16  # the candidates that get a robust test at each step
-PERIODS = 24  # of rows that follow a series through time, within which errors may be alike
-MOST_CONTROLS = 64  # columns of the table's other inputs, with one for each level
-MOST_OUTPUTS = 8
-NEW_SHARE = 1e-4  # the least share of a candidate that those picked may leave unexplained
-# Prices, in units of deviance. With so many candidates, chance alone reaches about the first two together.
-PRICE, UNLIKELY, DIGIT = 8.0, 6.0, 6.0
-DIGIT_SHARE = 0.01  # of the errors, that a length must also remove if it is not round
-APART = 1.5  # the least ratio of two windows of one summary. Closer ones would single out a few days
 _RATIO_VIEWS = (View.COUNT, View.SUM, View.MEAN)
-
-
-class Candidate(NamedTuple):
-    """A summary, or the ratio of two; as it is, or with its tails drawn in."""
-
-    inputs: tuple[Input, ...]
-    is_compressed: bool = False
-    price: float = PRICE
 
 
 @one_blas_thread()
 def scanned_summaries(
     table: Table, inputs: Sequence[Input], columns: np.ndarray, y: np.ndarray, weights: np.ndarray
 ) -> list[tuple[Input, ...]]:
-    """The summaries that pay, alone or as a ratio of two, without their fills. The rows are a shuffled sample.
+    """The summaries that pay, alone or as a ratio of two, without their fills. The rows are a sample.
 
     `columns` is (inputs, rows), and `y` is (rows, targets) or (rows,) class numbers.
     """
@@ -61,17 +42,14 @@ def scanned_summaries(
     candidates = [each for name, pace in paces.items() for each in _round_candidates(series[name], pace)]
     rows = slice(max(FEWEST_ROWS, MOST_CELLS // max(len(candidates), 1)))
     series = {name: Pasts(table.take(rows).column(name), name) for name in paces}
-    scan = _Scan(series, _controls(inputs, columns[:, rows]), _outputs(y[rows]), weights[rows])
+    scan = Selection(series, inputs, columns[:, rows], y[rows], weights[rows])
     usual = [item for item in inputs if item.column in paces]
-    scan.add(
-        Candidate((item,), is_compressed, PRICE / 2) for item in usual for is_compressed in (False, True)
-    )
+    scan.add(Candidate((item,), is_compressed) for item in usual for is_compressed in (False, True))
     scan.add(candidates)
     scan.select()
-    digit = DIGIT + DIGIT_SHARE * scan.evidence
     for _ in range(2):  # each window of a ratio moves while the other stays
-        scan.add(each for picked in scan.picked for each in _finer_candidates(picked, paces, digit))
-        scan.select()
+        if scan.add(each for picked in scan.picked for each in _finer_candidates(picked, paces)):
+            scan.select()
     found = {tuple(replace(item, fill=0.0) for item in each.inputs) for each in scan.picked}
     return [*sums, *sorted(found, key=lambda own: [(i.column, i.view, i.level or "", i.window) for i in own])]
 
@@ -85,6 +63,7 @@ def with_fills(table: Table, wanted: Iterable[Input], known: Sequence[Input]) ->
             series[name] = Pasts(column, name)
         if name in series and item not in seen:
             seen.add(item)
+            series[name].check_level(item.level)
             item = replace(item, join=series[name].join)
             added.append(series[name].offer(item) or item)
     return added
@@ -98,19 +77,19 @@ def _round_candidates(pasts: Pasts, pace: Pace) -> Iterator[Candidate]:
     else:
         totals = () if pasts.horizon and pace.is_regular else (View.COUNT, View.SUM)
         kinds = [(view, None) for view in (*totals, View.MEAN, View.MIN, View.MAX, View.VARIANCE, View.SLOPE)]
-        for lags, price in zip(pace.lags(pasts.horizon), (PRICE, PRICE + UNLIKELY), strict=True):
-            yield from (Candidate((pasts.input(View.LAG, lag),), price=price) for lag in lags)
+        for lags, is_likely in zip(pace.lags(pasts.horizon), (True, False), strict=True):
+            yield from (Candidate((pasts.input(View.LAG, lag),), is_likely=is_likely) for lag in lags)
     for view, level in kinds:
-        items = [pasts.input(view, window, level) for window in windows]
-        price = PRICE if view in _RATIO_VIEWS else PRICE + UNLIKELY
-        yield from (Candidate((item,), price=price) for item in items)
+        items, is_likely = [pasts.input(view, window, level) for window in windows], view in _RATIO_VIEWS
+        yield from (Candidate((item,), False, is_likely) for item in items)
         if not pasts.horizon:
-            yield from (Candidate((item,), True, price) for item in items)
-            if view in _RATIO_VIEWS and level is None:
-                yield from (Candidate(pair, price=PRICE + UNLIKELY) for pair in combinations(items, 2))
+            yield from (Candidate((item,), True, is_likely) for item in items)
+            if is_likely and level is None:
+                pairs = (pair for pair in combinations(items, 2) if pair[1].window >= APART * pair[0].window)
+                yield from (Candidate(pair, is_likely=False) for pair in pairs)
 
 
-def _finer_candidates(picked: Candidate, paces: dict[str, Pace], digit: float) -> Iterator[Candidate]:
+def _finer_candidates(picked: Candidate, paces: dict[str, Pace]) -> Iterator[Candidate]:
     for place, item in enumerate(picked.inputs):
         pace = paces[item.column]
         if not item.window or (item.view is View.LAG and pace.is_regular):
@@ -121,177 +100,4 @@ def _finer_candidates(picked: Candidate, paces: dict[str, Pace], digit: float) -
             if window >= least and all(max(window / o.window, o.window / window) >= APART for o in others):
                 moved = (*picked.inputs[:place], replace(item, window=window), *picked.inputs[place + 1 :])
                 fine = sum(each.window not in pace.windows() for each in moved)
-                yield Candidate(moved, picked.is_compressed, PRICE + UNLIKELY + digit * fine)
-
-
-def _controls(inputs: Sequence[Input], columns: np.ndarray) -> np.ndarray:
-    """What the other columns explain needs no window. A trend is left out, as lags follow a level better."""
-    controls = [np.ones(columns.shape[1])]
-    room = min(MOST_CONTROLS, columns.shape[1] // 4)
-    for item, values in zip(inputs, columns, strict=True):
-        if item.view in SERIES_VIEWS or item.view is View.DAYS:
-            continue
-        own = [values - values.mean()]
-        if item.kind is Kind.CATEGORY or item.view in DATE_VIEWS:
-            own = [values == level for level in np.unique(values)[1 : room + 1]]
-        if len(controls) + len(own) <= room:
-            controls += own
-    return np.array(controls, dtype=np.float64)
-
-
-def _clusters(pasts: Pasts) -> np.ndarray:
-    """A number for each row. Rows of one period of a timeline, or else of one subject, may err together."""
-    keys = np.zeros(pasts.size)
-    for _, rows, subjects, cutoffs in pasts.parts:
-        keys[rows] = cutoffs if pasts.is_timeline else subjects
-    distinct, numbers = np.unique(keys, return_inverse=True)
-    if len(distinct) < PERIODS:  # too few for an estimate
-        return np.arange(pasts.size)
-    return numbers * PERIODS // len(distinct) if pasts.is_timeline else numbers
-
-
-def _outputs(y: np.ndarray) -> np.ndarray:
-    """(outputs, rows). A number comes twice, as it is and compressed, just as two classes do."""
-    if y.ndim == 1:
-        return 1.0 * (y == np.argsort(-np.bincount(y), kind="stable")[:MOST_OUTPUTS, None])
-    return np.array([form for each in y.T[:MOST_OUTPUTS] for form in (each, _compressed(each))])
-
-
-def _compressed(values: np.ndarray) -> np.ndarray:
-    """Like a logarithm, but for any sign and for 0."""
-    sizes = np.abs(values[values != 0])
-    return (
-        np.arcsinh(values / np.partition(sizes, len(sizes) // 4)[len(sizes) // 4]) if len(sizes) else values
-    )
-
-
-class _Scan:
-    """Candidates are rows of a matrix: weighted, less what the controls explain, and of length 1."""
-
-    def __init__(
-        self, series: dict[str, Pasts], controls: np.ndarray, outputs: np.ndarray, weights: np.ndarray
-    ) -> None:
-        self._series, self._roots = series, np.sqrt(weights / weights.mean())
-        basis, sizes, _ = np.linalg.svd(_unit(controls * self._roots).T, full_matrices=False)
-        self._basis = basis[:, sizes > 1e-8].T.astype(np.float32)
-        self._outputs = self._lines(outputs).astype(np.float64)
-        self.evidence = max(self._roots.size / np.mean(self._roots**4) - len(self._basis), 1)
-        self._candidates: list[Candidate] = []
-        self._clusters = _clusters(next(iter(series.values())))
-        self._matrix = np.empty((0, len(weights)), np.float32)
-        self._toward = np.empty((len(outputs), 0))
-        self._values: dict[Input, np.ndarray] = {}
-        self._products: dict[int, np.ndarray] = {}
-        self._windows: dict[tuple[str, View, str | None], list[tuple[float, int]]] = defaultdict(list)
-        self._picks: list[int] = []
-
-    @property
-    def picked(self) -> list[Candidate]:
-        return [self._candidates[each] for each in self._picks]
-
-    def add(self, candidates: Iterable[Candidate]) -> None:
-        known = {each[:2] for each in self._candidates}
-        new = [each for each in dict.fromkeys(candidates) if each[:2] not in known]
-        self._read(dict.fromkeys(item for each in new for item in each.inputs if item not in self._values))
-        parts = (new[first : first + 256] for first in range(0, len(new), 256))
-        blocks = [self._lines(np.array(list(map(self._formed, part)))) for part in parts]
-        self._matrix = np.vstack([self._matrix, *blocks])
-        self._toward = np.hstack([self._toward, *(self._outputs @ block.T for block in blocks)])
-        for number, each in enumerate(new, len(self._candidates)):
-            for item in each.inputs:
-                self._windows[item.column, item.view, item.level].append((item.window, number))
-        self._candidates += new
-        self._products.clear()
-
-    def select(self) -> None:
-        """Adds the best candidate while one pays. After each, every pick may give way to a better or go."""
-        for _ in range(2 * MOST_PICKS):
-            before = list(self._picks)
-            for pick in before:
-                self._picks.remove(pick)
-                self._picks += self._best()
-            if len(self._picks) < MOST_PICKS:
-                self._picks += self._best()
-            if set(before) == set(self._picks):
-                return
-
-    def _best(self) -> list[int]:
-        """The candidate that adds most to the picks for its price, if any pays."""
-        picks, count = self._picks, len(self._candidates)
-        products = np.array([self._product(each) for each in picks]).reshape(len(picks), count)
-        inverse, lines = np.linalg.pinv(products[:, picks]), self._lines_of(picks)
-        slopes = inverse @ products
-        left = 1 - (products * slopes).sum(axis=0)
-        toward = self._toward - self._toward[:, picks] @ slopes
-        residuals = self._outputs - self._toward[:, picks] @ inverse @ lines
-        errors = (residuals**2).sum(axis=1, keepdims=True) + NEW_SHARE  # float32 blurs smaller ones
-        shares = np.minimum(toward**2 / np.where(left > NEW_SHARE, left, np.inf) / errors, 1 - NEW_SHARE)
-        gains = -self.evidence * np.log1p(-shares).sum(axis=0) / 2
-        prices = np.array([each.price for each in self._candidates])
-        for pick in picks:
-            prices[self._close_to(pick)] = np.inf
-        leaders = np.argsort(-np.round(gains - prices, 2), kind="stable")[:LEADERS]  # of equals, the first
-        if not len(leaders := leaders[gains[leaders] > prices[leaders]]):
-            return []
-        new = self._lines_of(leaders.tolist()) - slopes[:, leaders].T @ lines
-        inflations = np.array([self._inflation(line, residuals) for line in new])
-        net = np.round(gains[leaders] / np.maximum(inflations, np.median(inflations)) - prices[leaders], 2)
-        return [int(leaders[net.argmax()])] if net.max() > 0 else []
-
-    def _close_to(self, pick: int) -> list[int]:
-        return [
-            number
-            for item in self._candidates[pick].inputs
-            if item.window and item.view is not View.LAG
-            for window, number in self._windows[item.column, item.view, item.level]
-            if window != item.window and 1 / APART < window / item.window < APART
-        ]
-
-    def _inflation(self, line: np.ndarray, residuals: np.ndarray) -> float:
-        """How many times more a coefficient varies by the cluster-robust estimate than by least squares'."""
-        line = line / np.linalg.norm(line)
-        left = residuals - np.outer(residuals @ line, line)
-        robust = sum((np.bincount(self._clusters, line * each) ** 2).sum() for each in left)
-        return max(robust * len(line) / ((left**2).sum() + NEW_SHARE), 1.0)
-
-    def _lines_of(self, numbers: list[int]) -> np.ndarray:
-        return self._matrix[numbers].astype(np.float64)
-
-    def _product(self, number: int) -> np.ndarray:
-        if number not in self._products:
-            self._products[number] = (self._matrix @ self._matrix[number]).astype(np.float64)
-        return self._products[number]
-
-    def _read(self, items: Iterable[Input]) -> None:
-        """The windows of one summary are read together, which shares the work."""
-        alike: dict[tuple[Input, bool], list[Input]] = {}
-        for item in items:
-            alike.setdefault((replace(item, window=0.0), item.window > 0), []).append(item)
-        for own in alike.values():
-            for item, values in zip(own, self._series[own[0].column].summaries(own), strict=True):
-                self._values[item] = _filled(values, np.max if item.view is View.SINCE else np.median)
-
-    def _formed(self, candidate: Candidate) -> np.ndarray:
-        values, *below = (self._values[item] for item in candidate.inputs)
-        if below:
-            with np.errstate(all="ignore"):
-                values = _filled(values / below[0], np.mean)
-        return _compressed(values) if candidate.is_compressed else values
-
-    def _lines(self, values: np.ndarray) -> np.ndarray:
-        lines = _unit((values - values[:, :1]) * self._roots).astype(np.float32)
-        lines -= lines @ self._basis.T @ self._basis
-        lengths = np.linalg.norm(lines, axis=1, keepdims=True)
-        return lines / np.where(lengths**2 > NEW_SHARE**2, lengths, np.inf)
-
-
-def _unit(lines: np.ndarray) -> np.ndarray:
-    lengths = np.sqrt(np.einsum("ij,ij->i", lines, lines))[:, None]
-    return lines / np.where(lengths > 0, lengths, 1)
-
-
-def _filled(values: np.ndarray, fill: Callable[[np.ndarray], Any]) -> np.ndarray:
-    known = np.isfinite(values)
-    if known.all():
-        return values
-    return np.where(known, values, fill(values[known]) if known.any() else 0.0)
+                yield Candidate(moved, picked.is_compressed, False, fine)

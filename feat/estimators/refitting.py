@@ -1,6 +1,7 @@
 """A model's formulas, edited and fitted to other rows with no search."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +13,7 @@ from feat.data.choose import choose_inputs
 from feat.data.encode import encode
 from feat.data.inputs import DATE_VIEWS, SERIES_VIEWS, Input, Kind
 from feat.data.prepare import Examples
-from feat.data.series import with_horizon
+from feat.data.series import UnknownLevelError, with_horizon
 from feat.data.table import Table
 from feat.data.windows import with_fills
 from feat.data.zones import zone_of
@@ -106,9 +107,9 @@ def _on_these_rows(estimator: Any, kept: list[int], examples: Examples) -> tuple
     inputs = [
         item for name in names for item in choose_inputs(table.column(name), name, name in categorical).inputs
     ]
-    inputs += with_fills(
-        table, [replace(item, fill=0.0) for item in used.values() if item.view in SERIES_VIEWS], inputs
-    )
+    for item in (each for each in used.values() if each.view in SERIES_VIEWS):
+        with suppress(UnknownLevelError):  # these rows' events lack it, so its term is left out
+            inputs += with_fills(table, [replace(item, fill=0.0)], inputs)
     offered = _Offered(model.inputs, table, inputs)
     formulas: list[str] = []
     lost = []

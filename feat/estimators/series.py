@@ -36,11 +36,14 @@ def _without_trend(training: Training, formulas: Sequence[str]) -> Training:
     """
     clocks = {item.join.before for item in training.inputs if item.join and item.join.horizon}
     own = [item for item in training.inputs if item.column in clocks]
-    days = max((item.span[1] - item.span[0] for item in own if item.view is View.DAYS and item.span), default=0)
+    days = max(
+        (item.span[1] - item.span[0] for item in own if item.view is View.DAYS and item.span), default=0
+    )
     idle = [
         item
         for item in own
-        if item.view in (View.DAYS, View.NUMBER) or (days < 730 and item.view not in (View.WEEKDAY, View.HOUR))
+        if item.view in (View.DAYS, View.NUMBER)
+        or (days < 730 and item.view not in (View.WEEKDAY, View.HOUR))
     ]
     kept = [
         number

@@ -8,7 +8,6 @@ from sqlglot import exp
 
 from feat.data.inputs import Input, Join, View
 from feat.data.series import SLACK
-from feat.data.spelling import GAPS
 from feat.errors import InputError
 from feat.export.cells import DAY, summary_column
 from feat.export.columns import capitals
@@ -96,8 +95,9 @@ class EventSteps:
         """The event that a row sees, and whose successor it does not, so only one event joins each row."""
         series = self._step(
             "ordered",
-            "SELECT subject, moment, amount, LEAD(moment) OVER (PARTITION BY subject ORDER BY moment, amount) "
-            f"AS later\nFROM {self._series(join, item)}",
+            "SELECT subject, moment, amount, "
+            "LEAD(moment) OVER (PARTITION BY subject ORDER BY moment, amount) AS later"
+            f"\nFROM {self._series(join, item)}",
         )
         series = f"(SELECT subject, moment, amount, COALESCE(later, {LARGEST}) AS later FROM {series})"
         limit = self._limit(join, item)
@@ -153,7 +153,7 @@ class EventSteps:
             truths = f"CASE {spell('lower', text)} WHEN 'true' THEN 1e0 WHEN 'false' THEN 0e0 END"
             amount = f"COALESCE({spell('number', source)}, {truths})"
         if join.is_text:
-            amount = f"CASE WHEN {text} NOT IN ({', '.join(map(self._text, ('', *GAPS)))}) THEN {amount} END"
+            amount = f"CASE WHEN {text} <> '' THEN {amount} END"
         subject = "0" if join.on is None else self._cell(join.on)
         return self._step(
             "events",

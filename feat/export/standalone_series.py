@@ -55,7 +55,7 @@ def _pasts(table, events, name, is_text, on, time, before, is_dated):
     if isinstance(events, list | tuple):
         events = next((each for each in events if name in each), {})
     times, values = _moments(events, time, is_dated), _column(events, name, {}, 0)
-    is_taken = ~_blank(values, ("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NaT", "NULL", "null"))
+    is_taken = ~_blank(values, ())
     if is_text and values.dtype.kind in "OU":
         values = np.array([_key(_text(cell)) for cell in values], dtype=object)
     elif np.isnan(values := _number(values))[is_taken].any():

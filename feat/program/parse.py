@@ -145,7 +145,7 @@ class Parser:
             return summary
         one_name = self.tokens.peek().kind == "name" and self.tokens.peek(1).text == ")"
         if name.text in VIEWS and (one_name or name.text not in self.calls):  # `max` is a summary too
-            if not one_name:
+            if not one_name or name.text == View.LAG:
                 more = _SUMMARY_FORMS if View(name.text) in SERIES_VIEWS else ""
                 raise self.tokens.error(name, f"{name.text}() takes the name of one column.{more}")
             viewed = self._column(self.tokens.take(), name.text)

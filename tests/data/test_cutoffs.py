@@ -107,7 +107,7 @@ def test_a_bad_cutoff_names_its_cause(now, days, message):
     ],
 )
 def test_events_on_both_sides_of_a_date_need_before(X, days):
-    with pytest.raises(InputError, match="would see their future.*set before to '(asked|day)'"):
+    with pytest.raises(InputError, match=r"would see their future.*set before to '(asked|day)'"):
         attach_series(X, pd.DataFrame({"id": 1, "day": days, "g": 1}))
 
 
