@@ -22,6 +22,7 @@ nav:
       - Reviewing a model: review.md
       - The report: report.md
       - Fairness: fairness.md
+  - Forecasts and events: series.md
   - Features for boosting: features.md
   - A GPU or a cluster:
       - The GPU: gpu.md

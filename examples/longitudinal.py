@@ -22,11 +22,10 @@ def patients_and_outcomes(visits: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series
     patients = visits.sort_values("day").drop_duplicates("id").sort_values("id")
     died = (patients.status == DIED) & (patients.futime <= HORIZON)
     eligible = (patients.futime > NOW) & (died | (patients.futime > HORIZON))
-    so_far = visits.loc[
-        (visits.day <= NOW) & visits.id.isin(patients.id[eligible]), ["id", "day", *MEASUREMENTS]
-    ]
-    X = feat.attach_series(patients.loc[eligible, ["id", "age", "sex", "trt"]], so_far, on="id", time="day")
-    return X.drop(columns="id"), died[eligible].rename("died")
+    own = visits.loc[visits.id.isin(patients.id[eligible]), ["id", "day", *MEASUREMENTS]]
+    rows = patients.loc[eligible, ["id", "age", "sex", "trt"]].assign(now=NOW)
+    X = feat.attach_series(rows, own, on="id", time="day", before="now")
+    return X.drop(columns=["id", "now"]), died[eligible].rename("died")
 
 
 def main() -> None:

@@ -1,6 +1,7 @@
 """The target's own past as a series, and the rows that come after it."""
 
 import warnings
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -47,6 +48,7 @@ def coming_rows(past: pd.DataFrame, join: Join) -> pd.DataFrame:
     if len(groups) * pace.steps_in(join.horizon) > MOST_COMING_ROWS:
         raise InputError(f"There are over {MOST_COMING_ROWS:,} coming rows. Give those you need as TABLE.")
     counts = np.arange(1, pace.steps_in(join.horizon) + 1)
+    times: Any
     if pace.months:
         months = pd.offsets.MonthEnd if last.is_month_end else lambda count: pd.DateOffset(months=count)
         times = [last + months(int(count) * pace.months) for count in counts]

@@ -115,8 +115,10 @@ class Selection:
             return []
         new = self._lines_of(leaders.tolist()) - slopes[:, leaders].T @ lines
         inflations = np.array([self._inflation(line, residuals) for line in new])
-        net = np.round(gains[leaders] / np.maximum(inflations, np.median(inflations)) - prices[leaders], 2)
-        return [int(leaders[net.argmax()])] if net.max() > 0 else []
+        # Each must pay by its own estimate, which is too noisy to rank them by.
+        pays = gains[leaders] / inflations > prices[leaders]
+        net = np.round(gains[leaders] / np.median(inflations) - prices[leaders], 2)
+        return [int(leaders[np.where(pays, net, -np.inf).argmax()])] if pays.any() else []
 
     def _close_to(self, pick: int) -> list[int]:
         return [

@@ -57,7 +57,7 @@ def test_a_fit_finds_a_ratio_of_windows(X, tables, total, quick):
 
 def test_noise_earns_no_window(X, quick):
     model = FeatRegressor(**quick).fit(X, np.random.default_rng(2).normal(size=ROWS))
-    assert np.ptp(model.predict(X)) == 0
+    assert not [item for item in model._fit.model.inputs if item.window]
 
 
 def test_a_fit_finds_the_lag_of_one_series_in_hours(quick):
