@@ -141,10 +141,11 @@ def compare(name, options):
     rows, y, is_train = rows_of(events, *task)
     result = {"rows": len(rows), "events": len(events), "measure": "AUC" if y.dtype == bool else "R²"}
     for who, run in ("feat", ours), ("peer", peer):
-        started = time.perf_counter()
+        started, spent = time.perf_counter(), time.process_time()
         with warnings.catch_warnings(action="ignore"):
             result[who], result[f"{who} features"] = run(rows, y, is_train, events, options)
         result[f"{who} seconds"] = time.perf_counter() - started
+        result[f"{who} CPU s"] = time.process_time() - spent
     return result
 
 
@@ -169,7 +170,7 @@ def at_scale(count, options):
     )
     is_recent = (rows.now.to_numpy()[events.id] - events.day).between(0, 30)
     y = np.bincount(events.id[is_recent], events.spend[is_recent], count) + generator.normal(size=count)
-    marks = [time.perf_counter()]
+    spent, marks = time.process_time(), [time.perf_counter()]
     X = feat.attach_series(rows, events, before="now")[["spend"]]
     marks.append(time.perf_counter())
     model = feat.FeatRegressor(gens=options.gens or 10, n_jobs=options.threads, random_state=0).fit(X, y)
@@ -180,6 +181,7 @@ def at_scale(count, options):
         "events": size,
         **dict(zip(["attach s", "fit s", "predict s"], np.diff(marks), strict=True)),
         "all s": marks[-1] - marks[0],
+        "CPU s": time.process_time() - spent,
         "peak GB": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9,
         "features": ", ".join(model.features_.formula),
     }

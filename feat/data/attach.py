@@ -57,7 +57,7 @@ def attach_series(
     subject_of_row, subjects, count = _matched(X, events, on)
     known = np.flatnonzero(subjects >= 0)
     times = read_moments(moments.iloc[known], f"Column {time!r} of events")
-    order = np.lexsort((times.values, subjects[known]))
+    order = _by_subject_and_time(subjects[known], times.values)
     known = known[order]
     subjects, times = subjects[known], times._replace(values=times.values[order])
     del order
@@ -98,6 +98,16 @@ def _matched(
         why = f"as their {on!r} is not in X, such as {example!r:.40}"
         warnings.warn(f"{left:,} of {len(subjects):,} events were left out, {why}.", stacklevel=3)
     return np.where(subject_of_row < 0, len(ids), subject_of_row), subjects, len(ids) + 1
+
+
+def _by_subject_and_time(subjects: np.ndarray, times: np.ndarray) -> np.ndarray:
+    """As `lexsort`, but several times faster: NumPy sorts numbers far quicker than it finds a stable order."""
+    order, bits = np.argsort(times), len(times).bit_length()
+    packed = subjects[order].astype(np.int64) << bits
+    packed |= np.arange(len(order))
+    packed.sort()
+    packed &= (1 << bits) - 1
+    return order[packed]
 
 
 def _frame(table: Any, role: str) -> pd.DataFrame:
