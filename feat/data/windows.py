@@ -33,8 +33,10 @@ def scanned_summaries(
     """
     names = dict.fromkeys(item.column for item in inputs if item.view in SERIES_VIEWS)
     series = {name: Pasts(table.column(name), name) for name in names}
+    # Where every series is as long as the next, a sum is only the mean again.
+    counted = [series[item.column] for item in inputs if item.view is View.COUNT]
     sums: list[tuple[Input, ...]] = [
-        (each.input(View.SUM),) for each in series.values() if not (each.has_cutoffs or each.is_text)
+        (each.input(View.SUM),) for each in counted if not (each.has_cutoffs or each.is_text)
     ]
     paces = {name: pace for name, each in series.items() if each.has_cutoffs and (pace := pace_of(each))}
     if not paces:
