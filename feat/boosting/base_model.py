@@ -11,8 +11,8 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
 from feat.boosting.study import Study
-from feat.data.appending import appended, first_free_number
-from feat.data.inputs import Kind
+from feat.data.appending import appended, first_free_number, without_series
+from feat.data.inputs import SERIES_VIEWS, Kind
 from feat.data.splits import Fold
 from feat.errors import InputError
 
@@ -33,6 +33,7 @@ class BaseModel:
 
     def __init__(self, study: Study, estimator: Any, seed: int) -> None:
         self.study, self.estimator = study, clone(estimator)
+        self._given = without_series(study.table, ())
         # Trials are paired, so each must meet the same chances.
         unseeded = {
             name: seed
@@ -61,7 +62,7 @@ class BaseModel:
         return self.study.labels is not None and not np.ptp(self.study.y[fold.train])
 
     def _table(self, values: np.ndarray, rows: np.ndarray) -> Any:
-        table, first = self.study.table, first_free_number(self.study.table.names)
+        table, first = self._given, first_free_number(self.study.table.names)
         names = [f"feat{first + place}" for place in range(len(values))]
         return appended(table.take(self.study.rows[rows]), values[:, rows].T, names)
 
@@ -106,6 +107,7 @@ class Boosting(BaseModel):
         kind = HistGradientBoostingRegressor if study.labels is None else HistGradientBoostingClassifier
         super().__init__(study, kind(**BOOSTING), seed)
         own = study.inputs[: len(study.unfilled)]
+        self._is_series = np.array([item.view in SERIES_VIEWS for item in own])
         self._categories = np.array([item.kind is Kind.CATEGORY and len(item.levels) < 255 for item in own])
         self._centre, self._scale = study.y.mean(), study.y.std() or 1.0  # its gradients are float32
 
@@ -129,7 +131,9 @@ class Boosting(BaseModel):
         self.estimator.set_params(max_iter=max(int(losses.argmin()) + 1, ROUNDS[0] // 2))
 
     def _table(self, values: np.ndarray, rows: np.ndarray) -> Any:
-        return np.vstack([self.study.unfilled[:, rows], values[:, rows]]).T
+        own = self.study.unfilled[:, rows]
+        own[self._is_series] = 0
+        return np.vstack([own, values[:, rows]]).T
 
     def _targets(self, rows: np.ndarray) -> np.ndarray:
         y = self.study.y[rows]

@@ -9,7 +9,7 @@ import numpy as np
 
 from feat.boosting import forms
 from feat.boosting.steps import Lack, binned
-from feat.data.inputs import Input, Kind, View
+from feat.data.inputs import SERIES_VIEWS, Input, Kind, View
 from feat.program.evaluate import evaluate
 from feat.program.expression import Expr, Limits, column, shape
 from feat.program.nodes import COLUMN_OPS, Op
@@ -44,12 +44,15 @@ class Pool:
         self.inputs, self.columns, self.allowed = inputs, columns, allowed
         self.limits, self.parsimony, self.spans = limits, parsimony, spans_of(inputs)
         self.own = sum(item.view is not View.GROUP for item in inputs)  # group statistics come last
+        # The trees have these inputs already. They cannot read a series.
+        self.given = [number for number in range(self.own) if inputs[number].view not in SERIES_VIEWS]
         self.choice = math.log(len(inputs) + 1)  # the nats in choosing a column
         self._steps: dict[Expr, np.ndarray] = {}
 
     @cached_property
     def _own_ranks(self) -> np.ndarray:
-        return np.array([forms.ranks(values[:COMPARED_ROWS]) for values in self.columns[: self.own]])
+        compared = self.columns[self.given, :COMPARED_ROWS]
+        return np.reshape(list(map(forms.ranks, compared)), compared.shape)
 
     def values(self, feature: Expr) -> np.ndarray:
         return evaluate(feature, self.columns, self.columns.shape[1])
@@ -73,7 +76,7 @@ class Pool:
             return -math.inf
         if not admissible(feature, self.spans):
             return -math.inf
-        alone = [self._gain(column(number), lack) for number in feature.columns if number < self.own]
+        alone = [self._gain(column(number), lack) for number in feature.columns if number in self.given]
         return (self._gain(feature, lack) - max([0, *alone])) * (1 - EFFORT) ** feature.size - price
 
     def _gain(self, feature: Expr, lack: Lack) -> float:
@@ -135,7 +138,7 @@ class Pool:
             return False
         values = self.values(feature)
         likeness = abs(self._own_ranks @ forms.ranks(values[:COMPARED_ROWS]))
-        if not np.isfinite(values).all() or not np.ptp(values) or likeness.max() > forms.ALIKE:
+        if not np.isfinite(values).all() or not np.ptp(values) or likeness.max(initial=0) > forms.ALIKE:
             return False
-        suspects = {int(likeness.argmax()), *(number for number in feature.columns if number < self.own)}
+        suspects = {self.given[likeness.argmax()], *feature.columns} & {*self.given} if self.given else ()
         return not any(forms.is_monotone_in(values, self.columns[number]) for number in suspects)

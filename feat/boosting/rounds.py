@@ -87,6 +87,8 @@ class Rounds:
         kept = tuple(each.expression for each in self.trials.kept)
         whole = pool.beside(lack, kept).whole()
         leaves = scan.leading_columns(pool, whole)
+        if len(pool.given) < pool.own:
+            yield pool.shortlist(scan.summaries(pool), lack)
         yield (grouped := pool.shortlist(scan.statistics(pool), lack))
         yield (paired := pool.shortlist(scan.pairs(pool, leaves), lack))
         seeds = [each.expression for each in (*paired, *grouped)]

@@ -12,7 +12,9 @@ from feat.data.inputs import Kind
 from feat.inference.selection import forward
 from feat.program.expression import Expr, apply, column, plain_feature
 from feat.program.nodes import Op
+from feat.program.parse import parse
 from feat.program.ranges import ranges
+from feat.program.summaries import ratio_texts
 from feat.program.text import input_name
 
 PAIRED = 16  # columns, of which every pair is tried
@@ -45,6 +47,20 @@ def statistics(pool: Pool) -> Iterator[Expr]:
         yield column(number)
         if name := pool.inputs[number].mean_of:
             yield from _joined(pool, column(numbers[name]), column(number))
+
+
+def summaries(pool: Pool) -> Iterator[Expr]:
+    """Of series: each alone, and a window over a longer one of its kind."""
+    own = [number for number in range(pool.own) if number not in pool.given]
+    yield from map(column, own)
+    if Op.DIV in pool.allowed:
+        windows = sorted((pool.inputs[number] for number in own), key=lambda item: item.window)
+        alike = [
+            (a, b)
+            for a, b in combinations(windows, 2)
+            if a.window and (a.column, a.view, a.level) == (b.column, b.view, b.level)
+        ]
+        yield from (parse(text, pool.inputs) for text in ratio_texts(alike, pool.inputs, pool.columns))
 
 
 def pairs(pool: Pool, leaves: Sequence[Expr]) -> Iterator[Expr]:

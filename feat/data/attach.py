@@ -101,7 +101,7 @@ def _matched(
 
 
 def _by_subject_and_time(subjects: np.ndarray, times: np.ndarray) -> np.ndarray:
-    """As `lexsort`, but several times faster: NumPy sorts numbers far quicker than it finds a stable order."""
+    """As `lexsort`, but several times faster: NumPy sorts numbers quicker than it finds a stable order."""
     order, bits = np.argsort(times), len(times).bit_length()
     packed = subjects[order].astype(np.int64) << bits
     packed |= np.arange(len(order))

@@ -65,6 +65,7 @@ def find_features(
             )
 
     importing = time.perf_counter()  # only a fit may import the engine, a one-off cost
+    from feat.boosting.series import with_windows
     from feat.boosting.stages import improve
     from feat.boosting.study import make_study
 
@@ -77,6 +78,7 @@ def find_features(
         categorical_columns(params["categorical_features"], examples.table),
         {name for text in starts for name in examples.table.names if name in text},
     )
+    study = with_windows(study, starts, settings.seed)
     parsed = parsed_formulas(starts, study.inputs, params["functions"])
     parts = (part for each in parsed for part in (without_tables(each) if has_table(each) else [each]))
     settings = replace(settings, starting_features=tuple(parts))  # the other model draws its own curves

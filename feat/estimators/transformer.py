@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn import get_config
 from sklearn.utils import Tags
 
-from feat.data.appending import appended
+from feat.data.appending import appended, without_series
 from feat.data.table import as_table, match
 from feat.estimators.fitted import StoredEstimator
 from feat.estimators.improving import find_features
@@ -173,7 +173,10 @@ class FeatTransformer(StoredEstimator):
         return self._adopt(*find_features(self.get_params(deep=False), X, y, sample_weight, groups))
 
     def transform(self, X: Any) -> Any:
-        """`X` as it came, with a column appended for each feature. The features are finite on every row."""
+        """`X` as it came, with a column appended for each feature. The features are finite on every row.
+
+        A series, which other models cannot read, becomes its latest value, or for text its count.
+        """
         model, table = self._fit.model, as_table(X)
         values = self._by_runs(table.data, Model.transform)
         output = getattr(self, "_sklearn_output_config", {}).get(
@@ -183,7 +186,7 @@ class FeatTransformer(StoredEstimator):
             table = match(table, self._schema, self._schema.columns, type(self).__name__).select(
                 self._schema.columns
             )
-        return appended(table, values, model.names)
+        return appended(without_series(table, model.inputs), values, model.names)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The names of the columns of `transform`: those of `X`, then `feat0`, `feat1`..."""

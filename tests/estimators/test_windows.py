@@ -3,9 +3,11 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from lightgbm import LGBMRegressor
+from sklearn.pipeline import make_pipeline
 
 import feat
-from feat import FeatRegressor, attach_series
+from feat import FeatRegressor, FeatTransformer, attach_series
 from feat.errors import InputError
 
 ROWS = 600
@@ -111,3 +113,14 @@ def test_predict_refuses_series_unlike_those_of_the_fit(named, tables):
 def test_a_bad_summary_names_its_cause(formula, message, X, quick):
     with pytest.raises(InputError, match=message):
         FeatRegressor(**quick | {"gens": 0}, required_features=[formula]).fit(X, np.arange(ROWS))
+
+
+@pytest.mark.parametrize("base", [None, LGBMRegressor(n_estimators=30, n_jobs=1, verbose=-1)])
+def test_a_transformer_turns_series_into_features_for_boosting(base, X, tables, total, quick):
+    y = noisy(total(tables[1].spend, 90))
+    transformer = FeatTransformer(base, cv=3, **quick)
+    pipeline = make_pipeline(transformer, LGBMRegressor(n_estimators=50, n_jobs=1, verbose=-1))
+    assert pipeline.fit(X[:450], y[:450]).score(X[450:], y[450:]) > 0.85
+    assert transformer.features_.formula[0] == "sum(spend, 90)"
+    assert transformer.transform(X).spend.tolist() == [cell.values[-1] for cell in X.spend]
+    assert X.spend.dtype == object
