@@ -7,7 +7,7 @@ import pandas as pd
 from pandas.api.types import is_bool_dtype, is_datetime64_any_dtype, is_numeric_dtype
 
 from feat.cli.config import Config
-from feat.cli.events import open_events, read_events, with_series, with_zones
+from feat.cli.events import notes_on_dropped_dates, open_events, read_events, with_series, with_zones
 from feat.cli.forecast import Forecast, order_of_forecast
 from feat.cli.parts import Part, Retest, split_part
 from feat.cli.past import as_numbers, with_past
@@ -217,6 +217,9 @@ class Dataset:
             keys = pd.DataFrame({} if self.key is None else {events.id: table[self.key]}, table.index)
             if self.before is not None:
                 keys[events.before] = with_zones(file, self.before, table[self.before])
+            elif file is self.file and self.dropped:
+                dropped = file.whole(file.stream([], keep=self.dropped))[1].loc[table.index]
+                self.notes += notes_on_dropped_dates(dropped, keys, self.events, events)
             X = with_series(X, keys, self.events, events)
         y = table[self.targets].squeeze(axis=1)
         if self.forecast:  # the group only tells the series apart: a forecast is for these same groups

@@ -1,5 +1,6 @@
 """The table of events, read and attached to the rows that it describes."""
 
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -7,7 +8,7 @@ import pandas as pd
 
 from feat.cli.config import Events
 from feat.data.attach import attach_series
-from feat.data.cutoffs import has_zone
+from feat.data.cutoffs import MissedCutoffError, has_zone
 from feat.data.files import ReadOptions, TableFile
 from feat.data.spelling import UTC
 
@@ -43,3 +44,15 @@ def with_series(X: pd.DataFrame, keys: pd.DataFrame, table: pd.DataFrame, events
     keyed = X.assign(**{str(name): column for name, column in keys.items()})
     attached = attach_series(keyed, table, events.id, events.time, events.before)
     return pd.concat([X, attached.iloc[:, keyed.shape[1] :]], axis=1)
+
+
+def notes_on_dropped_dates(
+    dropped: pd.DataFrame, keys: pd.DataFrame, table: pd.DataFrame, events: Events
+) -> list[str]:
+    """A dropped date may be the moment of prediction, or as well an outcome's, so it is not refused."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            with_series(dropped, keys, table[[*keys, events.time]].assign(**{"": 1}), events)
+    except MissedCutoffError as error:
+        return [str(error)]
+    return []

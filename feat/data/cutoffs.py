@@ -22,6 +22,10 @@ PLAIN, ZONED, MIXED = (
 GLANCE = 50  # rows that tell whether a column of text holds dates
 
 
+class MissedCutoffError(InputError):
+    """Events lie on both sides of a row's date, and nothing says to cut them there."""
+
+
 class Moments(NamedTuple):
     values: np.ndarray  # dates are days since 1970 in UTC, and durations are days
     kind: str  # empty if there are none
@@ -68,8 +72,8 @@ def check_no_cutoff_is_missed(X: pd.DataFrame, time: Hashable, times: Moments, r
         if name is None:
             name, cure = "index", "If it is the moment of prediction, name it, and set before to that name."
         if inside := np.count_nonzero(is_passed & (first < dates[rows])):
-            raise InputError(
-                f"In {inside:,} rows the events run past {name!r} of X, so they would see their future. "
+            raise MissedCutoffError(
+                f"In {inside:,} rows the events run past their {name!r}, so they would see their future. "
                 f"{cure} If not, add a column with that moment, and set before to it."
             )
         if is_passed.any():

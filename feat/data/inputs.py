@@ -62,6 +62,11 @@ class Join:
     is_text: bool = False  # or else its values are numbers
     horizon: float = 0.0  # if above 0, a row sees only the events that are at least so much older than it
 
+    @property
+    def is_local(self) -> bool:
+        """A forecast goes by its table's own clock, on which a day ago is always the same hour."""
+        return self.horizon > 0
+
 
 @dataclass(frozen=True)
 class Input:

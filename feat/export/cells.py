@@ -174,7 +174,8 @@ class RawCells(CheckedCells):
         g = self.g
         if item.view in SERIES_VIEWS:
             if (join := item.join) and join.before is not None:
-                cutoff = g("seconds" if join.is_dated else "number", self.raw(Input(join.before)))
+                reading = "clock" if join.is_local else "seconds"
+                cutoff = g(reading if join.is_dated else "number", self.raw(Input(join.before)))
                 self.checks.append(g("finite", cutoff))
             return self.raw(Input(summary_column(self.inputs, item)))
         if item.view is View.BOOL:

@@ -112,7 +112,9 @@ def to_python(model: Model, columns: Sequence[str] = (), lenient: Collection[str
 
 def _pasts(model: Model, name: str) -> str:
     join = next(item.join for item in model.inputs if item.column == name)
-    how = (join.is_text, join.on, join.time, join.before, join.is_dated) if join else (None,) * 5
+    how = (
+        (join.is_text, join.on, join.time, join.before, join.is_dated, join.is_local) if join else (None,) * 6
+    )
     return f"{name!r}: _pasts(table, events, {', '.join(map(repr, (name, *how)))})"
 
 
@@ -134,7 +136,7 @@ def _source(package: str, name: str) -> tuple[str, str]:
     source = files(package).joinpath(name).read_text(encoding="utf-8")
     imports = re.search(r"(^import .*\n)+", source, re.MULTILINE)
     assert imports
-    return imports[0], re.sub(r"\A\nfrom feat.*\n", "", source[imports.end() :])
+    return imports[0], re.sub(r"\A\nfrom feat\S* import (\([^)]*\)|.*)\n", "", source[imports.end() :])
 
 
 class _Writer:

@@ -170,7 +170,7 @@ class EventSteps:
 
     def _time(self, join: Join, name: str) -> str:
         if join.is_dated:
-            return f"({self.spell('seconds', self._cell(name))}) / {DAY}e0"
+            return f"({self.spell('clock' if join.is_local else 'seconds', self._cell(name))}) / {DAY}e0"
         return self.spell("number", self._cell(name))
 
     def _step(self, kind: str, query: str) -> str:

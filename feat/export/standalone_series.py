@@ -3,7 +3,7 @@
 
 import numpy as np
 
-from feat.export.standalone import _blank, _column, _key, _number, _seconds, _text, _to_number, _zoned
+from feat.export.standalone import _blank, _clock, _column, _key, _number, _seconds, _text, _to_number, _zoned
 
 _SLACK = 1e-15  # of a cutoff's size, so that rounding moves no event across the edge of a window
 
@@ -44,7 +44,7 @@ def _statistic(view, times, values):
     return np.mean(values**3) / variance**1.5 if view == "skew" else np.mean(values**4) / variance**2 - 3
 
 
-def _pasts(table, events, name, is_text, on, time, before, is_dated):
+def _pasts(table, events, name, is_text, on, time, before, is_dated, is_local):
     """Each row's times, values and cutoff: from the events, or from the cells that attach_series made."""
     if events is None:
         if name not in table or not all(hasattr(cell, "cutoff") for cell in table[name]):
@@ -54,15 +54,15 @@ def _pasts(table, events, name, is_text, on, time, before, is_dated):
         raise ValueError("This model does not record its events' columns. Give it a table with series.")
     if isinstance(events, list | tuple):
         events = next((each for each in events if name in each), {})
-    times, values = _moments(events, time, is_dated), _column(events, name, {}, 0)
+    times, values = _moments(events, time, is_dated, is_local), _column(events, name, {}, 0)
     is_taken = ~_blank(values, ())
     if is_text and values.dtype.kind in "OU":
         values = np.array([_key(_text(cell)) for cell in values], dtype=object)
     elif np.isnan(values := _number(values))[is_taken].any():
         raise ValueError(f"The events' {name!r} holds text that is no number. Correct or empty it.")
     rows = len(table[next(iter(table))])
-    cutoffs = np.full(rows, np.inf) if before is None else _moments(table, before, is_dated)
-    if before is not None and is_dated:
+    cutoffs = np.full(rows, np.inf) if before is None else _moments(table, before, is_dated, is_local)
+    if before is not None and is_dated and not is_local:
         zoned = np.r_[_zoned(_column(table, before, {}, 0)), _zoned(_column(events, time, {}, 0))]
         if zoned.any() and not zoned.all():
             raise ValueError(f"Give every time in {before!r} and {time!r} its time zone, or give none.")
@@ -76,9 +76,9 @@ def _pasts(table, events, name, is_text, on, time, before, is_dated):
     return [(times[a:b], values[a:b], cutoff) for a, b, cutoff in zip(starts, stops, cutoffs, strict=True)]
 
 
-def _moments(table, name, is_dated):
+def _moments(table, name, is_dated, is_local):
     column = _column(table, name, {}, 0)
-    moments = _seconds(column) / 86400 if is_dated else _number(column)
+    moments = (_clock if is_local else _seconds)(column) / 86400 if is_dated else _number(column)
     if not np.isfinite(moments).all() or (column.dtype.kind == "M" and not is_dated):
         raise ValueError(f"Column {name!r} needs a {'date' if is_dated else 'number'} in every row.")
     return moments

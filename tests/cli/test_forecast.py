@@ -1,4 +1,6 @@
 import json
+import sqlite3
+from contextlib import closing
 from io import StringIO
 from pathlib import Path
 
@@ -130,5 +132,30 @@ def test_a_config_cuts_events_at_the_same_instant_whatever_the_zones(command, re
     Path("runs/c/config.yaml").unlink()
     found = read(command("predict", "runs/c", "rows.csv", "--events", "events.csv"))
     np.testing.assert_allclose(found.prediction, past)
+    assert "would see their future" not in command("run", "c.yaml", "--set=drop=asked").err
+    events.assign(day=times + pd.Timedelta("1min")).to_csv("events.csv", index=False)
+    assert "would see their future" in refused("run", "c.yaml", "--set=events.before=null")
+    assert (
+        "would see their future"
+        in command("run", "c.yaml", "--set=events.before=null", "--set=drop=asked").err
+    )
     events.assign(day=times.tz_localize(None)).to_csv("events.csv", index=False)
     assert "Give every time its zone" in refused("run", "c.yaml")
+
+
+def test_a_day_ago_is_the_same_hour_when_the_clocks_change_in_exports_too(command):
+    days = pd.date_range("2024-02-01", periods=100, tz="Europe/Berlin")
+    table = pd.DataFrame({"date": days.astype(str), "y": np.random.default_rng(0).normal(size=100).cumsum()})
+    table.to_csv("t.csv", index=False)
+    model = "{gens: 0, clip: false, required_features: ['lag(y, 1)']}"
+    assert command("run", "t.csv", "--target=y", "--set=horizon=1", f"--set=model={model}").status == 0
+    exec(command("export", "runs/t", "--to=python").out, module := {})
+    with closing(sqlite3.connect(":memory:")) as connection:
+        table.to_sql("data", connection)
+        queried = pd.read_sql(command("export", "runs/t", "--to=sql", "--events=data").out, connection)
+    for found in (
+        read(command("transform", "runs/t", "t.csv")).feat0,
+        queried.feat0,
+        module["transform"](table, table)[:, 0],
+    ):
+        np.testing.assert_allclose(found[1:], table.y[:-1])
