@@ -217,7 +217,10 @@ class Dataset:
             keys = pd.DataFrame({} if self.key is None else {events.id: table[self.key]}, table.index)
             if self.before is not None:
                 keys[events.before] = with_zones(file, self.before, table[self.before])
-            elif file is self.file and self.dropped:
+            else:  # any date may be a cutoff that the config lacks
+                for name in X.select_dtypes("datetime"):
+                    keys[name] = with_zones(file, name, table[name])
+            if self.before is None and file is self.file and self.dropped:
                 dropped = file.whole(file.stream([], keep=self.dropped))[1].loc[table.index]
                 self.notes += notes_on_dropped_dates(dropped, keys, self.events, events)
             X = with_series(X, keys, self.events, events)

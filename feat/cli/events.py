@@ -52,7 +52,8 @@ def notes_on_dropped_dates(
     """A dropped date may be the moment of prediction, or as well an outcome's, so it is not refused."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            with_series(dropped, keys, table[[*keys, events.time]].assign(**{"": 1}), events)
+            timed = table[[name for name in (events.id, events.time) if name is not None]]
+            with_series(dropped, keys, timed.assign(**{"": 1}), events)
     except MissedCutoffError as error:
         return [str(error)]
     return []

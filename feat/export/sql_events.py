@@ -13,7 +13,7 @@ from feat.export.cells import DAY, summary_column
 from feat.export.columns import capitals
 from feat.export.primitives import LARGEST
 from feat.export.sql_dialects import FENCES
-from feat.program.text import input_name
+from feat.program.text import input_name, number
 
 Spell = Callable[..., str]  # a primitive of `sql_dialects`, over operands that are SQL already
 
@@ -82,8 +82,7 @@ class EventSteps:
         return self._step("rows", f"SELECT\n  {lines}\nFROM {source} AS source\n" + "\n".join(joins) + order)
 
     def _aggregated(self, join: Join, items: list[Input]) -> str:
-        item = items[0]
-        pairs = self._pairs(join, self._series(join, item), self._bounds(join, item))
+        pairs = self._pairs(join, items[0])
         if first := dict.fromkeys(line for each in items for line in _FIRST_PASS.get(each.view, ())):
             pairs = f"SELECT pairs.*, {', '.join(first)}\nFROM ({pairs}) AS pairs"
         values = ", ".join(f"{_AGGREGATES[each.view]} AS {each.view}_value" for each in items)
@@ -92,38 +91,64 @@ class EventSteps:
         )
 
     def _latest(self, join: Join, item: Input) -> str:
-        """The event that a row sees, and whose successor it does not, so only one event joins each row."""
-        series = self._step(
-            "ordered",
+        """An as-of join: rows and events are sorted together, and each row takes the last event above it."""
+        events = self._step(
+            "numbered",
             "SELECT subject, moment, amount, "
-            "LEAD(moment) OVER (PARTITION BY subject ORDER BY moment, amount) AS later"
+            "ROW_NUMBER() OVER (PARTITION BY subject ORDER BY moment, amount) AS place"
             f"\nFROM {self._series(join, item)}",
         )
-        series = f"(SELECT subject, moment, amount, COALESCE(later, {LARGEST}) AS later FROM {series})"
-        limit = self._limit(join, item)
-        tests = [*self._bounds(join, item), f"e.later >= {limit}"]
-        value = "cutoff - moment" if item.view is View.SINCE else "amount"
-        pairs = self._pairs(join, series, tests)
+        rows = self._step(
+            "places",
+            "SELECT subject, cutoff, MAX(place) OVER (PARTITION BY subject ORDER BY moment, place "
+            "ROWS UNBOUNDED PRECEDING) AS place\n"
+            f"FROM (SELECT subject, cutoff, {self._limit(join, item)} AS moment, 0 AS place "
+            f"FROM {self._cutoffs(join)} AS r\n"
+            f"UNION ALL SELECT subject, NULL, moment, place FROM {events}) AS merged",
+        )
+        value = "r.cutoff - e.moment" if item.view is View.SINCE else "e.amount"
+        tests = ["e.subject = r.subject", "e.place = r.place", *self._bounds(join, item)]
         return self._step(
-            "summary", f"SELECT subject, cutoff, {value} AS {item.view}_value\nFROM ({pairs}) AS seen"
+            "summary",
+            f"SELECT r.subject, r.cutoff, {value} AS {item.view}_value\nFROM {rows} AS r\n"
+            f"JOIN {events} AS e ON {' AND '.join(tests)}",
         )
 
-    def _pairs(self, join: Join, series: str, tests: list[str]) -> str:
-        subject, cutoff = self._keys(join)
-        rows = self._step(
-            "cutoffs",
-            f"SELECT DISTINCT {subject} AS subject, {cutoff} AS cutoff\nFROM {self.table} AS source",
-        )
+    def _pairs(self, join: Join, item: Input) -> str:
+        """Engines join quickly only on equal keys, so a window looks in the two periods that can hold it."""
+        rows, events = self._cutoffs(join), self._series(join, item)
+        tests = ["e.subject = r.subject", *self._bounds(join, item)]
+        if item.window:
+            length = _double(2 * item.window)
+            rows = self._step(
+                "periods",
+                f"SELECT subject, cutoff, FLOOR(({_start(join, item)}) / {length}) + later AS slot\n"
+                f"FROM {rows} AS r CROSS JOIN (SELECT 0 AS later UNION ALL SELECT 1) AS two"
+                f"{FENCES[self.dialect]}",
+            )
+            events = self._step(
+                "periods",
+                f"SELECT subject, moment, amount, FLOOR(moment / {length}) AS slot "
+                f"FROM {events}{FENCES[self.dialect]}",
+            )
+            tests.insert(1, "e.slot = r.slot")
         return (
             f"SELECT r.subject, r.cutoff, e.moment, e.amount\nFROM {rows} AS r\n"
-            f"JOIN {series} AS e ON {' AND '.join(['e.subject = r.subject', *tests])}"
+            f"JOIN {events} AS e ON {' AND '.join(tests)}"
+        )
+
+    def _cutoffs(self, join: Join) -> str:
+        subject, cutoff = self._keys(join)
+        return self._step(
+            "cutoffs",
+            f"SELECT DISTINCT {subject} AS subject, {cutoff} AS cutoff\nFROM {self.table} AS source",
         )
 
     def _bounds(self, join: Join, item: Input) -> list[str]:
         """The same edges as in `feat.data.series`."""
         tests = [f"e.moment < {self._limit(join, item)}"]
         if item.window and item.view is not View.LAG:
-            tests.append(f"e.moment >= {_edge(join.horizon + item.window, '+' if join.horizon else '-')}")
+            tests.append(f"e.moment >= {_start(join, item)}")
         return tests
 
     def _limit(self, join: Join, item: Input) -> str:
@@ -191,6 +216,15 @@ class EventSteps:
         )
 
 
+def _start(join: Join, item: Input) -> str:
+    return _edge(join.horizon + item.window, "+" if join.horizon else "-")
+
+
 def _edge(age: float, side: str) -> str:
-    length = repr(float(age)) if "e" in repr(float(age)) else f"{float(age)!r}e0"
-    return f"r.cutoff - {length} {side} {SLACK} * (ABS(r.cutoff) + {length})"
+    return f"r.cutoff - {_double(age)} {side} {SLACK} * (ABS(r.cutoff) + {_double(age)})"
+
+
+def _double(value: float) -> str:
+    """An exponent makes it a double rather than a decimal."""
+    digits = number(value)
+    return digits if "e" in digits else f"{digits}e0"
