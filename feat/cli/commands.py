@@ -143,12 +143,16 @@ def export(
     events: Annotated[str, Option(help="For SQL: the table of events to join.")] = "events",
     dialect: Annotated[str, Option(help="For SQL: sqlite, duckdb, postgres or tsql.")] = "sqlite",
     keep: Keep = None,
+    times: Annotated[
+        list[float] | None,
+        Option(metavar="TIME", help="For survival: add the probability of no event by then. Repeatable."),
+    ] = None,
 ) -> None:
     """Write a model as Python, SQL, LaTeX, ONNX or an Excel workbook."""
     from feat.cli.saved import export_model, load_model, model_file, refuse_overwrite
 
     refuse_overwrite(output, model_file(model))
-    export_model(load_model(model, row), to, output, table, dialect, keep or [], events)
+    export_model(load_model(model, row), to, output, table, dialect, keep or [], times or [], events)
 
 
 @app.command()

@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from importlib.resources import files
 from itertools import islice
+from typing import Any
 
 from feat.data.cells import TRUTH
 from feat.data.encode import largest_share
@@ -14,6 +15,7 @@ from feat.export.columns import gap_words, holds_text, is_dressed, number_gaps
 from feat.export.lowering import Engine, lower
 from feat.export.primitives import STANDARD, Lowered, Value, unknown
 from feat.model.fitted import Model
+from feat.model.hazard import checked_times
 from feat.program.text import formula
 
 _HEADER = '''"""A model fitted by feat, guards included. It needs only NumPy.
@@ -58,17 +60,27 @@ def predict_proba({tables}):
     """The probability of each of CLASSES, (rows, classes)."""
     return _evaluate({given})["probabilities"]
 '''
+_SURVIVAL = '''
+
+def predict_survival({tables}):
+    """The probability of no event up to each of TIMES, (rows, times)."""
+    return _evaluate({given})["probabilities"]
+'''
 
 
-def to_python(model: Model, columns: Sequence[str] = (), lenient: Collection[str] = ()) -> str:
+def to_python(
+    model: Model, columns: Sequence[str] = (), lenient: Collection[str] = (), times: Any = ()
+) -> str:
     """Source that defines `predict(table)` and `transform(table)`, and `predict_proba(table)` for classes.
 
     `columns` are those of the fitted table, where it had more than the model's inputs read.
     """
-    lowered = lower(model, Engine("Python", Cells, reads_series=True))
+    lowered = lower(model, Engine("Python", Cells, reads_series=True), times=times)
     series = list(dict.fromkeys(value.data.column for value in lowered.values if value.op == "summary"))
     tables, given = ("table, events=None", "table, events") if series else ("table", "table")
-    writer = _Writer(lowered, {*lenient, *(item.column for item in model.inputs if item.levels)})
+    writer = _Writer(
+        lowered, {*lenient, *(item.column for item in model.inputs if item.levels)}, _refusal(model)
+    )
     about, prediction = "The prediction for each row.", f'_evaluate({given})["predictions"][:, 0]'
     constants = [*_layout(model, columns), "FEATURES = {", *_formulas(model, lowered), "}"]
     steps = [f"    pasts = {{{', '.join(_pasts(model, name) for name in series)}}}"] if series else []
@@ -83,6 +95,12 @@ def to_python(model: Model, columns: Sequence[str] = (), lenient: Collection[str
             "The prediction of each of TARGETS, (rows, targets).",
             prediction.removesuffix("[:, 0]"),
         )
+    probabilities = _PROBABILITIES if lowered.labels else ""
+    if model.hazard and lowered.probabilities:
+        constants.append(
+            f"TIMES = {list(dict.fromkeys(checked_times(times).tolist()))!r}".replace("inf", "np.inf")
+        )
+        probabilities = _SURVIVAL
     groups = {
         "predictions": lowered.predictions,
         "probabilities": lowered.probabilities,
@@ -95,7 +113,7 @@ def to_python(model: Model, columns: Sequence[str] = (), lenient: Collection[str
         predictions=_PREDICTIONS.format(tables=tables, about=about, prediction=prediction)
         if lowered.predictions
         else "",
-        probabilities=_PROBABILITIES.format(tables=tables, given=given) if lowered.labels else "",
+        probabilities=probabilities.format(tables=tables, given=given),
         steps="\n".join(steps),
         outputs="\n".join(
             writer.stacked(name, group) for name, group in groups.items() if group or name == "features"
@@ -116,6 +134,16 @@ def _pasts(model: Model, name: str) -> str:
         (join.is_text, join.on, join.time, join.before, join.is_dated, join.is_local) if join else (None,) * 6
     )
     return f"{name!r}: _pasts(table, events, {', '.join(map(repr, (name, *how)))})"
+
+
+def _refusal(model: Model) -> str:
+    """Why `predict` may refuse a row whose cells it can read."""
+    if model.strata is None:
+        return "The offset is not finite"
+    cause = f"Column {model.inputs[model.strata].column!r} has a new stratum or a gap"
+    return (
+        f"{cause}, or the offset is not finite," if any(each.is_offset for each in model.features) else cause
+    )
 
 
 def _layout(model: Model, columns: Sequence[str]) -> list[str]:
@@ -140,8 +168,9 @@ def _source(package: str, name: str) -> tuple[str, str]:
 
 
 class _Writer:
-    def __init__(self, lowered: Lowered, lenient: Collection[str]) -> None:
+    def __init__(self, lowered: Lowered, lenient: Collection[str], refusal: str) -> None:
         self.lenient = lenient
+        self.refusal = refusal
         self.gaps: dict[tuple[str, ...], str] = {}  # the name of each list of words that mean a gap
         features = {value: name for name, value in lowered.features.items()}
         inlined = lowered.inlined(features)
@@ -165,7 +194,7 @@ class _Writer:
         if value.op == "sum":
             return f"sum([{operands}])"
         if value.op == "given":
-            return f"_given({operands})"
+            return f"_given({operands}, {self.refusal!r})"
         if value.op == "band":
             return f'np.searchsorted({list(value.data)!r}, {operands}, "right")'
         if value.op == "entry":

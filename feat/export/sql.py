@@ -36,6 +36,7 @@ def to_sql(
     dialect: str = "sqlite",
     keep: Sequence[str] = (),
     lenient: Collection[str] = (),
+    times: Any = (),
     events: str | Mapping[str, str] = "events",
 ) -> str:
     """A SELECT over `table`, which may be `schema.table`. The columns in `keep` come first, as they are.
@@ -49,7 +50,7 @@ def to_sql(
     source = _table_name(table, name)
     cells = _TsqlCells if name == "tsql" else RawCells
     engine = Engine("SQL", cells, has_infinity=name != "tsql", reads_series=True)
-    lowered = lower(model, engine, lenient)
+    lowered = lower(model, engine, lenient, times)
     if not lowered.outputs and not keep:
         raise InputError(
             "No feature was found that helps, so there is nothing to select. Name columns to keep."

@@ -198,8 +198,12 @@ def _remove_abandoned(folder: Path) -> None:
 
 
 def _digest_rows(training: Training) -> str:
-    # A whole series' sum follows from its mean and count, and the checkpoints of earlier releases lack it.
-    own = [number for number, each in enumerate(training.inputs) if each.view is not View.SUM or each.window]
+    # These follow from the other inputs, and the checkpoints of earlier releases lack them.
+    own = [
+        number
+        for number, each in enumerate(training.inputs)
+        if each.view not in (View.DAYOFYEAR, View.SUM) or each.window
+    ]
     kinds = [int(training.inputs[number].kind) for number in own]
     digest = hashlib.sha256(repr((kinds, training.y.shape)).encode())
     columns = [training.columns[number] for number in own]

@@ -85,9 +85,9 @@ def temporary_table(connection, table, dialect, name):
         cursor.execute(f"DROP TABLE {_quoted(name)}")
 
 
-def run_sql(connection, model, table, dialect, name="rows", keep=(), lenient=()):
+def run_sql(connection, model, table, dialect, name="rows", keep=(), lenient=(), times=()):
     with temporary_table(connection, table, dialect, name) as cursor:
-        query = to_sql(model, name, dialect, keep, lenient)
+        query = to_sql(model, name, dialect, keep, lenient, times)
         cursor.execute(_for_duckdb(query) if dialect == "tsql" else query)
         columns = zip(*cursor.fetchall(), strict=True)
         return {about[0]: np.array(column) for about, column in zip(cursor.description, columns, strict=True)}
