@@ -32,7 +32,7 @@ Output = Annotated[
     Path | None, Option("--output", "-o", metavar="FILE", help="Write here instead of to standard output.")
 ]
 Events = Annotated[
-    Path | None, Option(metavar="FILE", help="The rows' events, for a model that reads series.")
+    Path | None, Option(metavar="FILE", help="The rows' events, or the past that a forecast starts from.")
 ]
 Keep = Annotated[
     list[str] | None,
@@ -79,7 +79,12 @@ def run(
 @app.command()
 def predict(
     model: ModelFile,
-    table: NewRows,
+    table: Annotated[
+        Path | None,
+        Argument(
+            metavar="[TABLE]", help="A CSV, TSV, Parquet or Excel file. A forecast's coming rows need none."
+        ),
+    ] = None,
     output: Output = None,
     row: Row = None,
     events: Events = None,
@@ -135,6 +140,7 @@ def export(
     output: Output = None,
     row: Row = None,
     table: Annotated[str, Option(help="For SQL: the table to select from.")] = "data",
+    events: Annotated[str, Option(help="For SQL: the table of events to join.")] = "events",
     dialect: Annotated[str, Option(help="For SQL: sqlite, duckdb, postgres or tsql.")] = "sqlite",
     keep: Keep = None,
     times: Annotated[
@@ -146,7 +152,7 @@ def export(
     from feat.cli.saved import export_model, load_model, model_file, refuse_overwrite
 
     refuse_overwrite(output, model_file(model))
-    export_model(load_model(model, row), to, output, table, dialect, keep or [], times or [])
+    export_model(load_model(model, row), to, output, table, dialect, keep or [], times or [], events)
 
 
 @app.command()

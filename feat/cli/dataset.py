@@ -7,8 +7,10 @@ import pandas as pd
 from pandas.api.types import is_bool_dtype, is_datetime64_any_dtype, is_numeric_dtype
 
 from feat.cli.config import Config
-from feat.cli.events import open_events, read_events, with_series
+from feat.cli.events import notes_on_dropped_dates, open_events, read_events, with_series, with_zones
+from feat.cli.forecast import Forecast, order_of_forecast
 from feat.cli.parts import Part, Retest, split_part
+from feat.cli.past import as_numbers, with_past
 from feat.data.choose import is_id_name
 from feat.data.files import ReadOptions, TableFile
 from feat.data.files.columns import whole_if_possible
@@ -61,7 +63,7 @@ class Dataset:
             raise InputError(f"strata names {self.strata!r}, which the config drops or uses otherwise.")
         others = {*roles, *self.dropped} - {self.strata}
         self.inputs = [name for name in file.columns if name not in others]
-        if not self.inputs and not config.events:
+        if not self.inputs and not config.events and not config.horizon:
             raise InputError(
                 f"{file.name} has no column left to predict from. Check drop and read.separator."
             )
@@ -71,6 +73,8 @@ class Dataset:
             raise InputError(
                 f"order names the target {self.order!r}. Name the column of when a row happened."
             )
+        self.before = file.find(config.events.before) if config.events and config.events.before else None
+        self.forecast: Forecast | None = None
         self.ids = [
             name for name in file.columns if name == self.key or (is_id_name(name) and name not in roles)
         ]
@@ -82,8 +86,12 @@ class Dataset:
         categorical = config.model.get("categorical_features")
         labels = categorical if isinstance(categorical, list) else [categorical]
         # A column that is dropped from the formula still says when a row happened, or whose it is.
-        unused = [name for name in self.dropped if name == self.order or name in self.ids]
-        keys += [name for name in unused if name != self.order]
+        unused = [name for name in self.dropped if name in (self.order, self.before, *self.ids)]
+        keys += [name for name in unused if name not in (self.order, self.before)]
+        self.names += [
+            name for name in unused if name == self.before or (config.horizon and name == self.order)
+        ]
+        unused = [name for name in unused if name not in self.names]
         table = file.read([*self.names, *unused], keys, [*labels, *self.targets * (task == "classification")])
         self.notes += file.notes
         if config.events and self.events_file:
@@ -96,13 +104,23 @@ class Dataset:
         task = task or self._guess_task(table[self.targets[0]])
         self._check_targets(table, task)
         self._check_offset(table, file)
-        train, test = self._part(table), None
-        train = replace(train, order=self._times(table, train, task), subjects=self._subjects(table))
+        if config.horizon:
+            if task == "survival":
+                raise InputError("horizon does not apply to survival. Remove it.")
+            self.order = order_of_forecast(self.order, table[self.inputs])
+            self.forecast = Forecast(table, file, self.targets, self.group, self.order, config.horizon)
+        train, test = self._part(table, file), None
+        train = replace(train, order=self._times(table, train, task))
+        if not self.forecast:
+            train = replace(train, subjects=self._subjects(table))
         if config.test_data is not None:
-            test = replace(self._part(self._test_table(table)), how=f"those of {config.test_data.name}")
+            test = replace(self._test_part(table), how=f"those of {config.test_data.name}")
         elif config.test_size:
             train, test, self.retest = split_part(train, config, task == "classification")
             self.notes.append(f"Of {len(table):,} rows, {len(test):,} were set aside to test on: {test.how}.")
+        if self.forecast:
+            train, notes = self.forecast.with_enough_past(train)
+            self.notes += notes
         if task == "classification" and test is not None and set(test.y).isdisjoint(train.y):
             raise InputError(
                 f"No class of {self.targets[0]!r} is in both the training and the test rows. "
@@ -213,16 +231,28 @@ class Dataset:
                 text, as_table(counted[self.inputs]), lambda row: file.place(counted.index[row])
             )
 
-    def _part(self, table: pd.DataFrame) -> Part:
+    def _part(self, table: pd.DataFrame, file: TableFile) -> Part:
         # As categories, the columns that were read as text stay text for the estimator.
         X = table[self.inputs].astype(
             {name: "category" for name in self.inputs if table[name].dtype == object}
         )
-        if self.config.events and self.events is not None:
-            X = with_series(X, table[self.key], self.events, self.config.events)
+        if (events := self.config.events) and self.events is not None:
+            keys = pd.DataFrame({} if self.key is None else {events.id: table[self.key]}, table.index)
+            if self.before is not None:
+                keys[events.before] = with_zones(file, self.before, table[self.before])
+            else:  # any date may be a cutoff that the config lacks
+                for name in X.select_dtypes("datetime"):
+                    keys[name] = with_zones(file, name, table[name])
+            if self.before is None and file is self.file and self.dropped:
+                dropped = file.whole(file.stream([], keep=self.dropped))[1].loc[table.index]
+                self.notes += notes_on_dropped_dates(dropped, keys, self.events, events)
+            X = with_series(X, keys, self.events, events)
         y = table[self.targets].squeeze(axis=1)
         if self.entry is not None:
             y = pd.concat([y, table[self.entry].rename("entry")], axis=1)
+        if self.forecast:  # the group only tells the series apart: a forecast is for these same groups
+            X = with_past(X, table, self.forecast.past, self.forecast.join)
+            return Part(X, y, table.get(self.weight), None, series=table.get(self.group))
         return Part(X, y, table.get(self.weight), table.get(self.group))
 
     def _times(self, table: pd.DataFrame, whole: Part, task: str) -> pd.Series | None:
@@ -254,14 +284,14 @@ class Dataset:
         ]
         return max(shared, key=pd.Series.nunique, default=None)
 
-    def _test_table(self, train: pd.DataFrame) -> pd.DataFrame:
-        """The test file, typed as the training file was. It needs no groups, but may have them."""
+    def _test_part(self, train: pd.DataFrame) -> Part:
+        """The test file, typed as the training file was. It needs groups only to find its series."""
         assert self.config.test_data is not None
         file = TableFile(self.config.test_data, self.options)
         names = [
             name
             for name in self.names
-            if name != self.group or name in (self.key, self.strata, *file.columns)
+            if name != self.group or self.forecast or name in (self.key, self.strata, *file.columns)
         ]
         table = self._usable(
             file.read_as([_reading(train[name], self.file.reader.spellings[name]) for name in names]), file
@@ -269,7 +299,10 @@ class Dataset:
         self._check_offset(table, file)
         self.notes += file.left_out
         self.notes.append(f"The {len(table):,} test rows are those of {file.name}.")
-        return table
+        if not self.forecast:
+            return self._part(table, file)
+        self.forecast.add_past(table, file)
+        return replace(self._part(table, file), order=as_numbers(table[self.forecast.join.time]))
 
 
 def _reading(column: pd.Series, spelling: Spelling) -> Input:

@@ -85,6 +85,7 @@ def export_model(
     dialect: str,
     keep: Sequence[str],
     times: Sequence[float] = (),
+    events: str = "events",
 ) -> None:
     if not hasattr(estimator, f"to_{to}"):
         raise InputError(f"Features for another model cannot go to {to}. Choose python, sql or onnx.")
@@ -102,7 +103,7 @@ def export_model(
         if to == "onnx":
             content = estimator.to_onnx().SerializeToString()
         else:
-            content = _source(estimator, to, table, dialect, keep, times).encode()
+            content = _source(estimator, to, table, dialect, keep, times, events).encode()
     if to == "sql" and not keep:
         offer_keep(estimator._schema.identifiers)
     if output is None:
@@ -112,12 +113,20 @@ def export_model(
 
 
 def _source(
-    estimator: Estimator, to: str, table: str, dialect: str, keep: Sequence[str], times: Sequence[float]
+    estimator: Estimator,
+    to: str,
+    table: str,
+    dialect: str,
+    keep: Sequence[str],
+    times: Sequence[float],
+    events: str,
 ) -> str:
     if to == "latex":
         source = estimator.to_latex()
     else:
         source = (
-            estimator.to_python(times) if to == "python" else estimator.to_sql(table, dialect, keep, times)
+            estimator.to_python(times)
+            if to == "python"
+            else estimator.to_sql(table, dialect, keep, times, events=events)
         )
     return (source if isinstance(source, str) else "\n\n".join(source)).rstrip("\n") + "\n"

@@ -11,7 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from feat.atomic import replacing
-from feat.data.training import Training, identifying
+from feat.data.inputs import View
+from feat.data.training import Training
 from feat.errors import InputError
 from feat.runs.checkpoint_file import LegacyState, Snapshot, dump, load
 from feat.runs.islands import PopulationLost
@@ -197,9 +198,16 @@ def _remove_abandoned(folder: Path) -> None:
 
 
 def _digest_rows(training: Training) -> str:
-    kinds = [int(each.kind) for each in training.inputs[: identifying(training.inputs)]]
+    # These follow from the other inputs, and the checkpoints of earlier releases lack them.
+    own = [
+        number
+        for number, each in enumerate(training.inputs)
+        if each.view not in (View.DAYOFYEAR, View.SUM) or each.window
+    ]
+    kinds = [int(training.inputs[number].kind) for number in own]
     digest = hashlib.sha256(repr((kinds, training.y.shape)).encode())
-    for array in (*training.columns[: len(kinds)], training.y, training.weights, *training.offsets):
+    columns = [training.columns[number] for number in own]
+    for array in (*columns, training.y, training.weights, *training.offsets):
         digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()
 
