@@ -8,6 +8,7 @@ from typing import Any
 
 from feat.data.inputs import Input
 from feat.program.expression import Expr
+from feat.program.interactions import Interactions
 from feat.program.nodes import Op
 
 
@@ -46,10 +47,12 @@ class Settings:
     monotone: tuple[
         tuple[int, int], ...
     ] = ()  # inputs, each with the sign that the model's slope must not oppose
+    interactions: Interactions | None = None
     functions: tuple[Op, ...] | None = None
     templates: tuple[Expr, ...] = ()  # composed functions: column leaf i stands for argument i
     starting_features: tuple[Expr, ...] = ()  # over the training inputs, in their own units
     required_features: tuple[Expr, ...] = ()  # likewise
+    balanced: tuple[Expr, ...] = ()  # those of them that are effects which the user asked for: not shrunk
     noise: str = "auto"  # or "even", "relative"
     max_dim: int | None = None
     max_depth: int | None = None

@@ -19,11 +19,12 @@ from feat.data.rows import MAX_ROWS
 from feat.data.table import Table, as_table
 from feat.data.targets import group_column, sample_weights
 from feat.errors import InputError
-from feat.estimators.constraints import constrained_columns, constrained_inputs
+from feat.estimators.constraints import constrained_columns, constrained_inputs, joined_columns
 from feat.estimators.holdout import check_scorer, fit_with_holdout, score_rows
 from feat.estimators.methods import Fitted
 from feat.estimators.offset import Offset, set_aside, with_offset
 from feat.estimators.parameters import (
+    balanced_effects,
     categorical_columns,
     check_settings,
     formula_texts,
@@ -95,6 +96,7 @@ class FeatEstimator(Fitted):
         examples = self._check_data(X, y, sample_weight, groups)
         protected = protected_columns(params.get("protected_groups"), examples.table)
         signs = constrained_columns(params["monotonic_cst"], examples.table)
+        joined = joined_columns(params["interaction_cst"], examples.table)
         named = {name for text in (*starts, *required) for name in examples.table.names if name in text}
         settings = with_history(settings, params, self._memory, getattr(self, "_result", None))
 
@@ -130,8 +132,11 @@ class FeatEstimator(Fitted):
         settings = replace(
             settings, monotone=constrained_inputs(signs, prepared.training, offset.inputs if offset else ())
         )
+        if joined:
+            settings = replace(settings, interactions=joined.among(prepared.training.inputs))
         parsed = partial(parsed_formulas, inputs=prepared.training.inputs, functions=params["functions"])
         settings = replace(settings, starting_features=parsed(starts), required_features=parsed(required))
+        settings = replace(settings, balanced=balanced_effects(required, settings.required_features))
         fair = (
             FairFit(prepared.training, protected, settings, time.perf_counter() - started)
             if protected

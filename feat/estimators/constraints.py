@@ -1,16 +1,18 @@
-"""`monotonic_cst`, checked against the table."""
+"""`monotonic_cst` and `interaction_cst`, checked against the table."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 from feat.data.inputs import SERIES_VIEWS, Input, View
 from feat.data.table import Table
 from feat.data.training import Training
 from feat.errors import InputError
 from feat.estimators.parameters import is_labelled, named_column
+from feat.program.interactions import MAX_SETS, Interactions
 
 _ORDERED = (View.NUMBER, View.BOOL, View.DAYS)
+_MOST_JOINED = {"no_interactions": 1, "pairwise": 2}
 
 
 def constrained_columns(monotonic_cst: Any, table: Table) -> dict[str, int]:
@@ -52,3 +54,40 @@ def constrained_inputs(
             )
         pairs += [(number, sign) for sign in ([signs[item.column]] if item.view in _ORDERED else [1, -1])]
     return tuple(pairs)
+
+
+class JoinedColumns(NamedTuple):
+    """The sets of columns that one term may join, and the most that it may take of one."""
+
+    sets: list[set[str]]
+    most: int
+
+    def among(self, inputs: Sequence[Input]) -> Interactions:
+        numbers = {name: place for place, name in enumerate(dict.fromkeys(item.column for item in inputs))}
+        sets = (tuple(sorted(numbers[name] for name in each if name in numbers)) for each in self.sets)
+        return Interactions(tuple(numbers[item.column] for item in inputs), tuple(sets), self.most)
+
+
+def joined_columns(interaction_cst: Any, table: Table) -> JoinedColumns | None:
+    """As in scikit-learn, the columns that no set names make one more set."""
+    if interaction_cst is None:
+        return None
+    if isinstance(interaction_cst, str) and interaction_cst in _MOST_JOINED:
+        return JoinedColumns([set(table.names)], _MOST_JOINED[interaction_cst])
+    if not _is_list(interaction_cst) or not all(map(_is_list, given := list(interaction_cst))):
+        raise InputError(
+            "interaction_cst must be 'no_interactions', 'pairwise', or a list of sets of columns such as "
+            f"[['age', 'sex'], ['town']], not {interaction_cst!r:.80}."
+        )
+    sets = [{named_column("interaction_cst", key, table) for key in each} for each in given]
+    sets = [each for each in (*sets, set(table.names).difference(*sets)) if len(each) > 1]
+    if len(sets) > MAX_SETS:
+        raise InputError(
+            f"interaction_cst makes {len(sets):,} sets of columns, and the limit is {MAX_SETS:,}. "
+            "Join some, or use 'pairwise'."
+        )
+    return JoinedColumns(sets, len(table.names))
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, Iterable) and not isinstance(value, str | Mapping)

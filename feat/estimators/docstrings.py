@@ -56,6 +56,9 @@ PARAMETERS = """functions : list or str, default=None
         1 for a column that the model must never fall with, -1 for never rise: {"age": 1}, or an entry for
         each column. It is proved from the formula, for any row and every model of the archive. Not for
         categories, or more than two classes.
+    interaction_cst : {"no_interactions", "pairwise"} or list of lists, default=None
+        The sets of columns, by name or position, that one term may join. As in scikit-learn's boosting, the
+        columns that no set names make one more set. The search tries no other term.
     protected_groups : list of str, int or bool, default=None
         Up to 4 columns, as names, positions or a mask, between whose groups and intersections the errors
         should be even. The archive gains fairer models, and the fairest that costs little loss is picked.

@@ -122,10 +122,19 @@ def parsed_formulas(texts: Sequence[str], inputs: Sequence[Input], functions: An
     return tuple(_with_checked_tables(parse(text, inputs, composed), text, inputs) for text in texts)
 
 
-class Banded(str):
-    """A cross table's formula, with the edges of each axis, which its text does not show."""
+class KeptTable(str):
+    """The formula of a table that a refit keeps, with what its text does not show."""
 
-    edges: tuple[tuple[float, ...], ...]
+    edges: tuple[tuple[float, ...], ...]  # of each axis
+    is_balanced: bool  # whether the user required it
+
+
+def balanced_effects(texts: Sequence[str], required: Sequence[Expr]) -> tuple[Expr, ...]:
+    return tuple(
+        feature
+        for text, feature in zip(texts, required, strict=True)
+        if feature.op == Op.EFFECT and (not isinstance(text, KeptTable) or text.is_balanced)
+    )
 
 
 def _with_checked_tables(expression: Expr, text: str, inputs: Sequence[Input]) -> Expr:
@@ -139,7 +148,7 @@ def _with_checked_tables(expression: Expr, text: str, inputs: Sequence[Input]) -
                 f"{text!r} would be a table of {cells:,} cells, and the limit is {MAX_LEVELS:,}. "
                 "Give each column an effect() of its own."
             )
-    if not isinstance(text, Banded):
+    if not isinstance(text, KeptTable):
         return expression
     table = table_of(expression)
     axes = tuple(axis._replace(knots=edges) for axis, edges in zip(table.children, text.edges, strict=True))

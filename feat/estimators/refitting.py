@@ -1,6 +1,7 @@
 """A model's formulas, edited and fitted to other rows with no search."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -15,7 +16,7 @@ from feat.data.prepare import Examples
 from feat.data.table import Table
 from feat.data.zones import zone_of
 from feat.errors import InputError, did_you_mean
-from feat.estimators.parameters import Banded, categorical_columns
+from feat.estimators.parameters import KeptTable, categorical_columns, formula_texts, parsed_formulas
 from feat.model.params import is_unsaved
 from feat.program.evaluate import evaluate
 from feat.program.expression import Expr, apply, constant
@@ -99,18 +100,29 @@ def _on_these_rows(estimator: Any, kept: list[int], examples: Examples) -> tuple
         item for name in names for item in choose_inputs(table.column(name), name, name in categorical).inputs
     ]
     offered = _Offered(model.inputs, table, inputs)
+    required = _required_effects(estimator)
     formulas: list[str] = []
     lost = []
     for old in expressions:
         if (new := offered.term(old)) is None:
             lost.append(formula(old, model.inputs))
-        elif new.is_table and len(axes := table_of(new).children) == 2:
-            formulas.append(banded := Banded(formula(new, inputs)))
-            banded.edges = tuple(axis.knots for axis in axes)
+        elif new.is_table and new.op != Op.CURVE:
+            formulas.append(kept_table := KeptTable(formula(new, inputs)))
+            kept_table.edges = tuple(axis.knots for axis in table_of(new).children)
+            kept_table.is_balanced = formula(old, model.inputs) in required
         else:
             formulas.append(formula(new, inputs))
     note = f"Left out, as these rows cannot give them a coefficient: {'; '.join(dict.fromkeys(lost))}."
     return formulas, [note] if lost else []
+
+
+def _required_effects(estimator: Any) -> set[str]:
+    """As the model prints them."""
+    inputs, found = estimator._fit.model.inputs, set()
+    for text in formula_texts("required_features", estimator.required_features):
+        with suppress(InputError):  # an earlier refit may have lost its column
+            found.add(formula(parsed_formulas([text], inputs, None)[0], inputs))
+    return found
 
 
 class _Offered:

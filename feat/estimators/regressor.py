@@ -79,6 +79,7 @@ class FeatRegressor(RegressorMixin, FeatEstimator):
         required_features: Any = None,
         offset: str | None = None,
         monotonic_cst: Any = None,
+        interaction_cst: Any = None,
         protected_groups: Any = None,
         warm_start: bool = False,
         checkpoint: Any = None,
@@ -115,6 +116,7 @@ class FeatRegressor(RegressorMixin, FeatEstimator):
         self.required_features = required_features
         self.offset = offset
         self.monotonic_cst = monotonic_cst
+        self.interaction_cst = interaction_cst
         self.protected_groups = protected_groups
         self.warm_start = warm_start
         self.checkpoint = checkpoint

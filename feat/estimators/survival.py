@@ -63,6 +63,7 @@ class FeatSurvival(FeatEstimator):
         required_features: Any = None,
         offset: str | None = None,
         monotonic_cst: Any = None,
+        interaction_cst: Any = None,
         warm_start: bool = False,
         checkpoint: Any = None,
         callback: Callable[[dict[str, Any]], Any] | None = None,
@@ -92,6 +93,7 @@ class FeatSurvival(FeatEstimator):
         self.required_features = required_features
         self.offset = offset
         self.monotonic_cst = monotonic_cst
+        self.interaction_cst = interaction_cst
         self.warm_start = warm_start
         self.checkpoint = checkpoint
         self.callback = callback

@@ -6,6 +6,7 @@ import numpy as np
 
 from feat.backends.jit import entry, inner
 from feat.evolution.draft import find_features
+from feat.evolution.grammar import SET_WORDS
 from feat.program.expression import NUMBER_SIZE
 from feat.program.genome import (
     ARITY,
@@ -33,12 +34,37 @@ def settle(draft: Any, grammar: Any) -> int:
     for feature in range(count):
         if draft.ends[feature + 1] - draft.ends[feature] > MAX_FEATURE_GENES:
             return REJECTED
+        if grammar.most_joined and not _may_join(draft, grammar, feature):
+            return REJECTED
     if 1 + count + _mark_tuned(draft) > MAX_TERMS:
         return REJECTED
     if _measure(draft, grammar.max_depth) > grammar.max_size:
         return REJECTED
     length = _length(draft.genes[:], draft.length, grammar, draft.stack[:])
     return length if length <= grammar.max_length else REJECTED
+
+
+@inner
+def _may_join(draft: Any, grammar: Any, feature: int) -> bool:
+    """As `Interactions.allow`. The stack holds one input of each column that the feature reads."""
+    count = 0
+    for i in range(draft.ends[feature], draft.ends[feature + 1]):
+        gene = draft.genes[i]
+        is_new = gene.op <= Op.CATEGORY_COLUMN.value
+        for earlier in range(count):
+            is_new = is_new and grammar.owner[draft.stack[earlier]] != grammar.owner[gene.column]
+        if is_new:
+            draft.stack[count] = gene.column
+            count += 1
+    if count <= 1 or count > grammar.most_joined:
+        return count <= 1
+    for word in range(SET_WORDS):
+        shared = grammar.sets[draft.stack[0], word]
+        for other in range(1, count):
+            shared &= grammar.sets[draft.stack[other], word]
+        if shared:
+            return True
+    return False
 
 
 @entry

@@ -9,11 +9,13 @@ from feat.data.inputs import Kind
 from feat.errors import InputError
 from feat.program.expression import Expr
 from feat.program.genome import GENE, MAX_FEATURE_GENES, to_genes
+from feat.program.interactions import MAX_SETS, Interactions
 from feat.program.nodes import LEAF_OF_KIND, LOOKUP_OPS, NODES, Op
 
 MENU = 256  # a menu lists choices in proportion to their odds, so one random index draws from it
 MAX_INPUTS = 1024
 MAX_TEMPLATES = 16
+SET_WORDS = MAX_SETS // 64
 TEMPLATE = len(Op)  # on a menu, TEMPLATE + i stands for composed function i
 NOTHING = -1  # fills a menu that has no choices
 
@@ -48,6 +50,9 @@ GRAMMAR = np.dtype(
         ("logic", "i8", MENU),
         ("inputs", "i8"),
         ("leaf", "u1", MAX_INPUTS),  # each input's leaf node
+        ("most_joined", "i8"),  # columns in a feature, or 0 if any may be joined
+        ("owner", "i8", MAX_INPUTS),  # each input's column
+        ("sets", "u8", (MAX_INPUTS, SET_WORDS)),  # a bit for each set of columns that holds the input
         ("floats", "i8"),
         ("float_inputs", "i8", MAX_INPUTS),
         ("levels", "i8", MAX_INPUTS),
@@ -113,3 +118,12 @@ def make_grammar(
         grammar["templates"][index, : len(genes)] = genes
         grammar["template_length"][index] = len(genes)
     return grammars
+
+
+def set_interactions(grammar: np.ndarray, interactions: Interactions) -> None:
+    owners, members = interactions.owners, np.zeros((MAX_INPUTS, MAX_SETS), bool)
+    for number, columns in enumerate(interactions.sets):
+        members[: len(owners), number] = np.isin(owners, columns)
+    grammar["most_joined"] = interactions.most
+    grammar["owner"][: len(owners)] = owners
+    grammar["sets"][:] = np.packbits(members, axis=1).view(np.uint64)

@@ -7,6 +7,7 @@ import numpy as np
 
 from feat.data.inputs import Kind
 from feat.data.prepare import first_rows
+from feat.finish.balance import with_balanced_effects
 from feat.finish.curves import drawn, own_shapes
 from feat.finish.ml import fit_ml, link_of
 from feat.finish.monotone import monotone
@@ -46,6 +47,8 @@ def assemble(candidate: Candidate, problem: Problem, settings: Settings) -> Mode
         terms = unscaled(problem, model, rounded_coefficients(problem, model, posterior)).with_tables(curves)
         if problem.likelihood.link is Link.LOG and candidate.intercept and candidate.loss > PRECISE:
             terms = terms._replace(intercept=balanced(problem, terms, posterior))
+        if problem.task.balanced:
+            terms = with_balanced_effects(problem, terms)
     clip = not candidate.is_law if settings.clip == "auto" else bool(settings.clip)
     return _model(terms, problem, settings, clip)
 

@@ -57,7 +57,7 @@ def _to_json(value: Any) -> Any:
         value = value.tolist()
     if isinstance(value, str | int | None) or (isinstance(value, float) and math.isfinite(value)):
         return value
-    if isinstance(value, list | tuple | set | range):
+    if isinstance(value, list | tuple | set | frozenset | range):
         return list(map(_to_json, value))
     if isinstance(value, dict | pd.Series):  # JSON's keys are text, but labels are of any type
         return {"pairs" if isinstance(value, dict) else "series": _to_json(list(value.items()))}

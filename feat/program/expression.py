@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from feat.data.inputs import Kind
+from feat.program.interactions import Interactions
 from feat.program.nodes import COLUMN_OPS, CONSTANT_OPS, LEAF_OF_KIND, LOOKUP_OPS, NODES, TABLE_OPS, Op
 
 NUMBER_SIZE = 2  # a weight, shift or coefficient adds an operator and a number to the formula
@@ -121,6 +122,10 @@ class Limits(NamedTuple):
     size: int
     outputs: int = 1  # a table has numbers, and so is a feature, for each
     levels: tuple[int, ...] = ()  # of each input, where the numbers that tables will have count for `size`
+    interactions: Interactions | None = None
+
+    def may_join(self, inputs: Iterable[int]) -> bool:
+        return self.interactions is None or self.interactions.allow(inputs)
 
     def copies(self, feature: Expr) -> int:
         return self.outputs if feature.is_table else 1
@@ -137,6 +142,8 @@ class Limits(NamedTuple):
         return size * self.copies(feature)
 
     def allow(self, features: Sequence[Expr]) -> bool:
+        if self.interactions and not all(self.may_join(feature.columns) for feature in features):
+            return False
         shallow = all(feature.depth <= self.depth for feature in features)
         is_few = sum(map(self.copies, features)) <= self.features
         return shallow and is_few and 1 + sum(map(self.size_of, features)) <= self.size

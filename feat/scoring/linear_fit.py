@@ -113,7 +113,7 @@ class LinearFit:
     def _warm_start(self, near: Candidate | None) -> tuple[np.ndarray, Prior]:
         """A table that `near` has too starts with its prior from there, and a wide one with its numbers."""
         design, coef = self._design, np.zeros_like(self._origin)
-        prior = Prior.vague(self._problem.likelihood, len(design.terms))
+        prior = Prior.vague(self._problem.likelihood, self._problem.unshrunk(design.terms))
         if near is not None and design.count > design.dense_count:
             known = self._problem.design(near.features)
             places = {feature: index for index, feature in enumerate(near.features)}

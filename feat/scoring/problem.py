@@ -51,6 +51,7 @@ class Task:
     # Every long step asks this between its passes over the rows, and then makes do with what it has.
     in_time: Callable[[], bool] = field(default=lambda: True)
     is_searched: bool = True  # false where the terms are given, and only their numbers are fitted
+    balanced: tuple[Expr, ...] = ()  # required effects, in each of whose levels actual must equal expected
 
 
 class Problem:
@@ -105,6 +106,9 @@ class Problem:
 
     def term(self, feature: Expr) -> Term:
         return self.terms([feature])[0]
+
+    def unshrunk(self, terms: Iterable[Term]) -> list[bool]:
+        return [term.feature in self.task.balanced for term in terms]
 
     def design(self, features: Iterable[Expr]) -> Design:
         return Design(self.terms(features))

@@ -97,6 +97,8 @@ class SearchSpace:
         return spread + min(abs(value), abs(value + self.centres[shifts])) ** 2 / spread
 
     def allows(self, feature: Expr) -> bool:
+        if self.limits.interactions and not self.limits.may_join(feature.columns):
+            return False
         is_new = self.repeats.isdisjoint(feature.columns) if self.repeats else True
         return is_new and all(part.op in self.functions for part in feature.walk() if part.children)
 

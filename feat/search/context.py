@@ -1,7 +1,7 @@
 """What stays the same through one search."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from functools import lru_cache, partial
 
@@ -10,7 +10,7 @@ import numpy as np
 from feat.backends.rows import Device
 from feat.data.training import Training
 from feat.evolution.cycle import Breeder
-from feat.evolution.grammar import bred_functions, make_grammar
+from feat.evolution.grammar import bred_functions, make_grammar, set_interactions
 from feat.inference.families import Family
 from feat.program.expression import Expr, shape
 from feat.program.scaling import Scaling
@@ -75,9 +75,10 @@ def make_task(
     )
     required = tuple(map(space.completed, settings.required_features))
     family = Family.named(settings.loss, settings.power, settings.quantile)
-    return Task(
+    task = Task(
         table, space, family, settings.parsimony, required, settings.monotone, in_time, rules.gens != 0
     )
+    return replace(task, balanced=tuple(map(space.completed, settings.balanced)))
 
 
 def make_context(
@@ -97,6 +98,8 @@ def make_context(
     scaled = scaling.scaled_columns(space.sample)
     grammar = make_grammar(scaled, space.kinds, bred_functions(settings.functions), rules.templates)
     grammar["cross_rate"] = rules.cross_rate
+    if settings.interactions:
+        set_interactions(grammar[0], settings.interactions)
 
     on_sample = lru_cache(2)(partial(Problem, task, rules.first_rows))
 

@@ -45,6 +45,7 @@ def make_rules(settings: Settings, on_gpu: bool, outputs: int = 1, rows: int = S
         DEFAULT_LIMITS.depth if settings.max_depth is None else settings.max_depth,
         settings.max_size or int(room * DEFAULT_LIMITS.size),
         outputs,
+        interactions=settings.interactions,
     )
     gens, max_stall, noisy_stall = settings.gens, settings.max_stall, settings.max_stall
     if gens is None and max_stall is None and settings.max_time is None:

@@ -52,6 +52,10 @@ class Scan:
         ):
             score_columns(histogram, own_least, starts, centres, cuts, ordered, scratch, own)
         self._gain, self._where = best.swapaxes(0, 1)
+        if space.limits.interactions:
+            for gain, term in zip(self._gain[1:], terms, strict=True):
+                read = term.feature.columns
+                gain[[not space.limits.may_join({*read, index}) for index in range(len(gain))]] = 0
         if Op.RELU not in self._allowed:
             self._gain[..., [KINK, RISING, FALLING]] = 0
         if Op.SPLIT not in self._allowed:

@@ -61,6 +61,8 @@ def _check(feature: Expr, role: str, space: SearchSpace) -> None:
         raise InputError(
             f"{name} has an effect() or a curve() inside it. Give that separately, as a term of its own."
         )
+    if not limits.may_join(feature.columns):
+        raise InputError(f"{name} joins columns that interaction_cst keeps apart. Change one of them.")
     if not limits.allow([feature]):
         raise InputError(
             f"{name} has depth {feature.depth} and makes a model of {1 + limits.size_of(feature)} nodes, "

@@ -51,7 +51,7 @@ class Stepwise:
         self._inner = np.array([NUMBER_GUESS * len(free_weights(feature)) for feature in self.pool])
         self._ridge, self._floor = np.zeros(design.count), RESOLUTION * problem.length
         self._precision = 1 / (1 / local.precision + self._floor / FEW_ROWS)
-        self._prior = Prior.vague(problem.likelihood, len(terms))._replace(scale=model.scale)
+        self._prior = Prior.vague(problem.likelihood, problem.unshrunk(terms))._replace(scale=model.scale)
         self._required = np.zeros(len(terms), bool)
 
         held, required = (

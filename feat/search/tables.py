@@ -46,6 +46,7 @@ class TableScan:
             each
             for a, b in combinations(sorted(read), 2)
             if space.inputs[a].column != space.inputs[b].column or space.inputs[a].view in DATE_VIEWS
+            if space.limits.may_join((a, b))
             for pair in dict.fromkeys(zip(axes[a], axes[b], strict=True))
             if FEWEST_CELLS <= np.prod(sides(each := cross_table(*pair, space.inputs), space.inputs)) <= most
         ]
@@ -71,12 +72,17 @@ class TableScan:
         sums = problem.rows.histograms([term.values for term in terms], sizes, lines)
         for each, by_level in zip(effects, np.split(sums, np.cumsum(sizes)[:-1]), strict=True):
             for factor, own in zip(factors, by_level.T.reshape(len(factors), 2, -1), strict=True):
-                if not factor.columns & each.columns:
+                read = factor.columns | each.columns
+                if not factor.columns & each.columns and self._space.limits.may_join(read):
                     yield self._scored(apply(Op.MUL, each, factor), own)
 
     def curves(self, operands: Iterable[Expr]) -> Scored:
         space, table = self._space, self._problem.table
-        usable = [each for each in dict.fromkeys(operands) if admissible(each, space.spans)]
+        usable = [
+            each
+            for each in dict.fromkeys(operands)
+            if admissible(each, space.spans) and space.limits.may_join(each.columns)
+        ]
         if not usable or Op.CURVE not in space.functions:
             return
         first = space.sample[:, :CUT_ROWS]

@@ -43,6 +43,6 @@ def test_a_term_can_be_strong_for_one_target_and_nothing_to_another():
 
 
 def test_a_variance_costs_more_the_further_it_is_from_the_shared_one():
-    prior = Prior.vague(make_problem(COLUMNS, NOISE).likelihood, 5)
+    prior = Prior.vague(make_problem(COLUMNS, NOISE).likelihood, [False] * 5)
     prices = prior._replace(variances=prior.scale * [0.01, 0.1, 1, 10, 100]).price(np.ones((1, 5)))[0]
     assert prices[0] > prices[1] > prices[2] == 0 < prices[3] < prices[4]
