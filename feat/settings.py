@@ -37,6 +37,15 @@ class Memory:
 
 
 @dataclass(frozen=True)
+class Bands:
+    """What holds for the tables of bands that the search's model is turned into."""
+
+    required: tuple[Expr, ...] = ()  # effects. One that a refit keeps has its cells' bands as its table
+    max_dim: int | None = None
+    max_size: int | None = None
+
+
+@dataclass(frozen=True)
 class Settings:
     """`None` leaves the choice to the engine, which suits it to the data and the device."""
 
@@ -53,6 +62,7 @@ class Settings:
     starting_features: tuple[Expr, ...] = ()  # over the training inputs, in their own units
     required_features: tuple[Expr, ...] = ()  # likewise
     balanced: tuple[Expr, ...] = ()  # those of them that are effects which the user asked for: not shrunk
+    bands: Bands | None = None  # None for a model of formulas
     noise: str = "auto"  # or "even", "relative"
     max_dim: int | None = None
     max_depth: int | None = None

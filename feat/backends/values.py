@@ -155,7 +155,8 @@ def _formula(expression: Expr, columns: Sequence[Values]) -> Any:
     if op == Op.EFFECT:
         return cells(operands, column).lookup(np.array(table))
     if op == Op.BAND:
-        return operands[0].bin(np.array(knots))
+        band = operands[0].bin(np.array(knots))
+        return band if len(operands) == 1 else _where(operands[1], float(len(knots) + 1), band)
     if op == Op.CURVE:
         piece, slopes = operands[0].bin(np.array(knots)), np.r_[0, np.diff(table) / np.diff(knots), 0]
         start, value = (piece.lookup(np.r_[each[0], each]) for each in (knots, table))

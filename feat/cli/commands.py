@@ -21,6 +21,7 @@ class Format(StrEnum):
     PYTHON = "python"
     SQL = "sql"
     LATEX = "latex"
+    SCORECARD = "scorecard"
     ONNX = "onnx"
     EXCEL = "excel"
 
@@ -137,12 +138,13 @@ def export(
     table: Annotated[str, Option(help="For SQL: the table to select from.")] = "data",
     dialect: Annotated[str, Option(help="For SQL: sqlite, duckdb, postgres or tsql.")] = "sqlite",
     keep: Keep = None,
+    points_to_double: Annotated[float, Option(help="For a scorecard: the points that double the odds.")] = 20,
 ) -> None:
-    """Write a model as Python, SQL, LaTeX, ONNX or an Excel workbook."""
+    """Write a model as Python, SQL, LaTeX, ONNX, an Excel workbook or a scorecard."""
     from feat.cli.saved import export_model, load_model, model_file, refuse_overwrite
 
     refuse_overwrite(output, model_file(model))
-    export_model(load_model(model, row), to, output, table, dialect, keep or [])
+    export_model(load_model(model, row), to, output, table, dialect, keep or [], points_to_double)
 
 
 @app.command()

@@ -14,7 +14,7 @@ from feat.estimators.loading import load
 from feat.estimators.transformer import FeatTransformer
 
 FORMULA_WIDTH = 60  # in the list of the front
-FILE_SUFFIXES = {"onnx": ".onnx", "excel": ".xlsx"}
+FILE_SUFFIXES = {"onnx": ".onnx", "excel": ".xlsx", "scorecard": ".xlsx"}
 
 
 def model_file(path: Path) -> Path:
@@ -50,7 +50,7 @@ def show_model(estimator: Estimator | FeatTransformer, guards: bool) -> None:
     )
     print()
     front = estimator.archive_
-    measures = [name for name in ("loss", "unfairness", "gap") if name in front]
+    measures = [name for name in ("bands", "loss", "unfairness", "gap") if name in front]
     print_table(
         ["", "row", "nodes", *measures, "formula"],
         [
@@ -78,9 +78,15 @@ def offer_keep(identifiers: Sequence[str]) -> None:
 
 
 def export_model(
-    estimator: Any, to: str, output: Path | None, table: str, dialect: str, keep: Sequence[str]
+    estimator: Any,
+    to: str,
+    output: Path | None,
+    table: str,
+    dialect: str,
+    keep: Sequence[str],
+    points_to_double: float,
 ) -> None:
-    if not hasattr(estimator, f"to_{to}"):
+    if not hasattr(estimator, to if to == "scorecard" else f"to_{to}"):
         raise InputError(f"Features for another model cannot go to {to}. Choose python, sql or onnx.")
     if keep and to != "sql":
         raise InputError(
@@ -91,6 +97,10 @@ def export_model(
     with plain_warnings():
         if to == "excel" and output:
             return estimator.to_excel(output)
+        if to == "scorecard" and output:
+            from feat.export.scorecard import to_scorecard
+
+            return to_scorecard(estimator._fit.model, output, points_to_double)
         if to == "onnx":
             content = estimator.to_onnx().SerializeToString()
         else:

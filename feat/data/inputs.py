@@ -58,6 +58,7 @@ class Input:
     spelling: Spelling | None = field(default=None, compare=False)  # None in a model of version 1
     table: tuple[float, ...] = ()  # a statistic of each level's rows in training
     mean_of: str = ""  # what `table` is the mean of, as formulas write it; it is a count if this is empty
+    is_whole: bool | None = field(default=None, compare=False, repr=False)  # in training, if that is known
 
     def spelled(self, spelling: Spelling) -> "Input":
         """With its column's spelling, less the aliases of values that no formula can name."""

@@ -23,6 +23,7 @@ from feat.errors import InputError
 from feat.threads import ALONE, Threads
 
 NAMES_IN_A_NOTE = 10
+WHOLE_ROWS = 32_768  # that tell whether a column holds whole numbers
 LARGEST = 1e100  # squares and coefficients of numbers up to this size, or down to its inverse, fit in float64
 
 
@@ -54,7 +55,8 @@ class Prepared:
         if (first := self.first_copy) is None:
             return self.training, seen
         kept, weights = np.unique(first), np.bincount(first, self.training.weights, len(first))
-        return subset(replace(self.training, weights=weights), kept), int(np.searchsorted(kept, seen))
+        merged = replace(self.training, weights=weights, copies=np.bincount(first, minlength=len(first)))
+        return subset(merged, kept), int(np.searchsorted(kept, seen))
 
 
 def prepare(
@@ -112,7 +114,10 @@ def prepare(
         lambda values: np.copyto(values, values.take(order, axis=0)), [hashes, y, rows, *varied, *columns]
     )
 
-    inputs = tuple(replace(source, span=span) for source, span in zip(inputs, spans, strict=True))
+    inputs = tuple(
+        replace(source, span=span, is_whole=_is_whole(values[:WHOLE_ROWS], source.fill))
+        for source, span, values in zip(inputs, spans, columns, strict=True)
+    )
     groups = None if groups is None else groups[order]
     times = None if examples.order is None else examples.order.to_numpy()[rows]
     classes = () if labels is None else tuple(labels.tolist())
@@ -125,6 +130,11 @@ def prepare(
         held if holds_out else None,
         first_copies(hashes, [*columns, *targets]),
     )
+
+
+def _is_whole(values: np.ndarray, fill: float) -> bool:
+    """The median that fills the gaps may lie between two whole numbers."""
+    return bool(((values == np.rint(values)) | (values == fill)).all())
 
 
 def subset(training: Training, rows: np.ndarray | slice) -> Training:

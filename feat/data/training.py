@@ -21,6 +21,7 @@ class Training:
     offset: np.ndarray | None = None  # (rows,), added to every linear predictor
     groups: np.ndarray | None = None  # (rows,), numbered from 0
     times: np.ndarray | None = None  # (rows,), where rows have an order
+    copies: np.ndarray | None = None  # (rows,): how many equal rows each stands for, where some were merged
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -30,7 +31,9 @@ class Training:
         return self.take(slice(rows))
 
     def take(self, rows: np.ndarray | slice) -> "Training":
-        by_row = {name: getattr(self, name) for name in ("y", "weights", "offset", "groups", "times")}
+        by_row = {
+            name: getattr(self, name) for name in ("y", "weights", "offset", "groups", "times", "copies")
+        }
         taken = {name: values[rows] for name, values in by_row.items() if values is not None}
         return replace(self, columns=self.columns[:, rows], **taken)
 

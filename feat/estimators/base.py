@@ -19,6 +19,7 @@ from feat.data.rows import MAX_ROWS
 from feat.data.table import Table, as_table
 from feat.data.targets import group_column, sample_weights
 from feat.errors import InputError
+from feat.estimators.bands import for_bands
 from feat.estimators.constraints import constrained_columns, constrained_inputs, joined_columns
 from feat.estimators.holdout import check_scorer, fit_with_holdout, score_rows
 from feat.estimators.methods import Fitted
@@ -137,6 +138,8 @@ class FeatEstimator(Fitted):
         parsed = partial(parsed_formulas, inputs=prepared.training.inputs, functions=params["functions"])
         settings = replace(settings, starting_features=parsed(starts), required_features=parsed(required))
         settings = replace(settings, balanced=balanced_effects(required, settings.required_features))
+        if settings.bands:
+            settings = for_bands(settings, prepared.training, protected)
         fair = (
             FairFit(prepared.training, protected, settings, time.perf_counter() - started)
             if protected

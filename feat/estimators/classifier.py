@@ -43,6 +43,7 @@ class FeatClassifier(ClassifierMixin, FeatEstimator):
         self,
         *,
         class_weight: Any = None,
+        terms: str = "formulas",
         functions: Any = None,
         max_dim: int | None = None,
         max_depth: int | None = None,
@@ -77,6 +78,7 @@ class FeatClassifier(ClassifierMixin, FeatEstimator):
         verbosity: int = 0,
     ) -> None:
         self.class_weight = class_weight
+        self.terms = terms
         self.functions = functions
         self.max_dim = max_dim
         self.max_depth = max_depth

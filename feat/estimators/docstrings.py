@@ -3,7 +3,9 @@
 import re
 from typing import TypeVar
 
-PARAMETERS = """functions : list or str, default=None
+PARAMETERS = """terms : {"formulas", "bands"}, default="formulas"
+        With "bands", each column enters only as a table of bands or merged levels. See `scorecard`.
+    functions : list or str, default=None
         The nodes that formulas may use: names, a comma-separated string of them, or `feat.Function`s.
         None is a broad default set. Bools and categories can be used whatever it names.
     max_dim : int, default=None

@@ -2,6 +2,7 @@
 
 import copy
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
@@ -12,8 +13,10 @@ import pandas as pd
 from feat.errors import InputError
 from feat.estimators import reviewing
 from feat.estimators.fitted import StoredEstimator
+from feat.inference.scorecard import scorecard_frame
 from feat.model.fitted import Model
 from feat.model.params import is_unsaved
+from feat.model.scorecard import POINTS_TO_DOUBLE
 from feat.model.text import describe, equation
 from feat.program.text import formula
 
@@ -66,6 +69,7 @@ class Fitted(StoredEstimator):
         return pd.DataFrame(
             {
                 "nodes": [model.nodes for model in front],
+                **_band_counts(front),
                 "loss": [model.loss for model in front],
                 **({} if fairness is None else fairness.measures),
                 "formula": [equation(model) for model in front],
@@ -111,6 +115,15 @@ class Fitted(StoredEstimator):
         """
         return reviewing.summary(self, X, y, sample_weight)
 
+    def scorecard(self, points_to_double: float = POINTS_TO_DOUBLE) -> pd.DataFrame:
+        """The bands of a model fitted with `terms="bands"`, after a row for the base.
+
+        The columns are `column`, `band`, `rows`, `effect`, its 95% interval `low` and `high`, and whole
+        `points`, of which `points_to_double` double the odds, the rate or the hazard. A log link and survival
+        add `factor`, and several outputs add `output`.
+        """
+        return scorecard_frame(self._fit.model, points_to_double)
+
     def to_sympy(self) -> Any:
         """The linear predictor over the raw columns, without guards; a list where there are several."""
         from feat.export.symbolic import to_sympy
@@ -145,3 +158,8 @@ class Fitted(StoredEstimator):
     def _repr_mimebundle_(self, **kwargs: Any) -> dict[str, str]:
         bundle = super()._repr_mimebundle_(**kwargs)
         return bundle | ({"text/html": self._repr_html_inner()} if "text/html" in bundle else {})
+
+
+def _band_counts(front: Sequence[Model]) -> dict[str, list[int]]:
+    counts = [model.scorecard.length for model in front if model.scorecard]
+    return {"bands": counts} if counts else {}

@@ -19,14 +19,16 @@ from feat.data.subgroups import MAX_PROTECTED
 from feat.data.table import Table
 from feat.errors import InputError, did_you_mean
 from feat.model.params import check_saved
+from feat.model.scorecard import Layout, cell_bands
 from feat.program.expression import Expr
 from feat.program.function import Function
 from feat.program.nodes import FUNCTIONS, TABLE_OPS, Op
 from feat.program.parse import parse
 from feat.program.tables import sides, table_of
-from feat.settings import CheckpointFolder, Settings
+from feat.settings import Bands, CheckpointFolder, Settings
 
 LOSSES = ("squared_error", "huber", "poisson", "quantile", "gamma", "tweedie")
+TERMS = ("formulas", "bands")
 NOISES = ("auto", "even", "relative")
 SELECTIONS = ("tournament", "lexicase")
 CLUSTER_ISLANDS = 8  # not the number of workers, on which no result may depend
@@ -74,6 +76,7 @@ def check_settings(params: Mapping[str, Any]) -> Settings:
         quantile=_number("quantile", params.get("quantile", 0.5), 0, 1, ends=False),
         noise=_noise_beside_offset(noise, params),
         power=_number("power", params.get("power", 1.5), 1, 2),
+        bands=Bands() if _choice("terms", params["terms"], TERMS) == "bands" else None,
         functions=functions,
         templates=templates,
         parsimony=_number("parsimony", params["parsimony"], 0, math.inf),
@@ -127,6 +130,7 @@ class KeptTable(str):
 
     edges: tuple[tuple[float, ...], ...]  # of each axis
     is_balanced: bool  # whether the user required it
+    layout: tuple[Layout, Sequence[Input]] | None = None  # in a model of bands, with that model's inputs
 
 
 def balanced_effects(texts: Sequence[str], required: Sequence[Expr]) -> tuple[Expr, ...]:
@@ -153,6 +157,8 @@ def _with_checked_tables(expression: Expr, text: str, inputs: Sequence[Input]) -
     table = table_of(expression)
     axes = tuple(axis._replace(knots=edges) for axis, edges in zip(table.children, text.edges, strict=True))
     banded = table._replace(children=axes)
+    if text.layout:
+        banded = banded._replace(table=cell_bands(*text.layout, banded, inputs))
     return (
         expression._replace(children=(banded, expression.children[1])) if expression.op == Op.MUL else banded
     )

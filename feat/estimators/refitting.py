@@ -1,6 +1,6 @@
 """A model's formulas, edited and fitted to other rows with no search."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -17,13 +17,14 @@ from feat.data.table import Table
 from feat.data.zones import zone_of
 from feat.errors import InputError, did_you_mean
 from feat.estimators.parameters import KeptTable, categorical_columns, formula_texts, parsed_formulas
+from feat.model.fitted import Model
 from feat.model.params import is_unsaved
 from feat.program.evaluate import evaluate
 from feat.program.expression import Expr, apply, constant
 from feat.program.nodes import COLUMN_OPS, Op
 from feat.program.ranges import Span
 from feat.program.simplify import simplify
-from feat.program.tables import curve, table_of
+from feat.program.tables import blank, curve, table_of
 from feat.program.text import formula
 
 NOTE = "The formulas were given, and refitted with no search."
@@ -101,6 +102,8 @@ def _on_these_rows(estimator: Any, kept: list[int], examples: Examples) -> tuple
     ]
     offered = _Offered(model.inputs, table, inputs)
     required = _required_effects(estimator)
+    if model.scorecard:
+        return _kept_bands(model, expressions, inputs, required)
     formulas: list[str] = []
     lost = []
     for old in expressions:
@@ -112,8 +115,33 @@ def _on_these_rows(estimator: Any, kept: list[int], examples: Examples) -> tuple
             kept_table.is_balanced = formula(old, model.inputs) in required
         else:
             formulas.append(formula(new, inputs))
+    return formulas, _left_out(lost)
+
+
+def _left_out(lost: Sequence[str]) -> list[str]:
     note = f"Left out, as these rows cannot give them a coefficient: {'; '.join(dict.fromkeys(lost))}."
-    return formulas, [note] if lost else []
+    return [note] if lost else []
+
+
+def _kept_bands(
+    model: Model, expressions: Sequence[Expr], inputs: Sequence[Input], required: Collection[str]
+) -> tuple[list[str], list[str]]:
+    """The tables keep their edges and their merged levels. Gaps get a band if these rows have enough."""
+    assert model.scorecard is not None
+    offered, kept = {(item.column, item.view) for item in inputs}, set(map(blank, expressions))
+    formulas: list[str] = []
+    lost = []
+    for layout in (each.layout for each in model.scorecard.tables if blank(each.cells) in kept):
+        text, axes = KeptTable(formula(layout.cells, model.inputs)), layout.cells.children
+        read = (model.inputs[min((axis.children or [axis])[0].columns)] for axis in axes)
+        if not all((item.column, item.view) in offered for item in read):
+            lost.append(str(text))
+            continue
+        text.edges = tuple(axis.knots for axis in axes)
+        text.layout = layout, model.inputs
+        text.is_balanced = text in required
+        formulas.append(text)
+    return formulas, _left_out(lost)
 
 
 def _required_effects(estimator: Any) -> set[str]:
@@ -151,7 +179,7 @@ class _Offered:
         if not axes:
             return factor
         table = Expr(Op.EFFECT, axes)
-        if len(axes) == 1 and axes[0].op == Op.BAND:
+        if len(axes) == 1 < len(old.children) and axes[0].op == Op.BAND:
             table = axes[0].children[0]
             if factor is None and table.op != Op.B2F:
                 return curve(table)

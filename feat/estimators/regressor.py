@@ -58,6 +58,7 @@ class FeatRegressor(RegressorMixin, FeatEstimator):
         quantile: float = 0.5,
         power: float = 1.5,
         noise: str = "auto",
+        terms: str = "formulas",
         functions: Any = None,
         max_dim: int | None = None,
         max_depth: int | None = None,
@@ -95,6 +96,7 @@ class FeatRegressor(RegressorMixin, FeatEstimator):
         self.quantile = quantile
         self.power = power
         self.noise = noise
+        self.terms = terms
         self.functions = functions
         self.max_dim = max_dim
         self.max_depth = max_depth

@@ -44,6 +44,7 @@ class FeatSurvival(FeatEstimator):
     def __init__(
         self,
         *,
+        terms: str = "formulas",
         functions: Any = None,
         max_dim: int | None = None,
         max_depth: int | None = None,
@@ -74,6 +75,7 @@ class FeatSurvival(FeatEstimator):
         random_state: Any = None,
         verbosity: int = 0,
     ) -> None:
+        self.terms = terms
         self.functions = functions
         self.max_dim = max_dim
         self.max_depth = max_depth

@@ -13,9 +13,10 @@ from feat.data.inputs import Input, View
 from feat.export.constants import named, tidy
 from feat.export.symbolic import Converter, as_double, number
 from feat.model.fitted import Model
-from feat.model.tables import axis_labels, cell_label, shown_cells
+from feat.model.tables import cell_label, shown_cells
 from feat.model.text import reading_order, short_coefficients
 from feat.program.expression import Expr
+from feat.program.labels import MISSING, axis_labels
 from feat.program.nodes import NODES, Op
 from feat.program.numbers import as_meant
 from feat.program.tables import table_of
@@ -133,7 +134,8 @@ class Typesetter(Converter):
         if axis.op != Op.BAND:
             return axis_labels(axis, self.inputs, self._level)
         edges = [r"-\infty", *map(self._level, axis.knots), r"\infty"]
-        return [rf"\left[{low}, {high}\right)" for low, high in pairwise(edges)]
+        labels = [rf"\left[{low}, {high}\right)" for low, high in pairwise(edges)]
+        return [*labels, rf"\textit{{{MISSING}}}"] if len(axis.children) == 2 else labels
 
     def convert(self, node: Expr) -> sp.Expr:
         test = node.children[0] if node.op == Op.NOT else node

@@ -185,7 +185,8 @@ class _Builder:
             case Op.SPLIT:
                 return g("lt", a, node.w1)
             case Op.BAND:
-                return g("band", a, data=node.knots)
+                band = g("band", a, data=node.knots)
+                return band if len(operands) == 1 else g("where", b, len(node.knots) + 1, band)
             case Op.CURVE:
                 return self.curve(node, a)
         raise NotImplementedError(f"Node {NODES[node.op].name} has no lowering.")

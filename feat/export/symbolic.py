@@ -125,7 +125,11 @@ class Converter:
             return [self._symbol(Expr(Op.SPLIT_C, (axis,), w1=float(k))) for k in levels]
         x = self.convert(axis.children[0])
         reached = [1, *(_step(x - number(edge), 1) for edge in axis.knots), 0]
-        return [this - following for this, following in pairwise(reached)]
+        bands = [this - following for this, following in pairwise(reached)]
+        if len(axis.children) == 1:
+            return bands
+        is_gap = self.convert(axis.children[1])
+        return [*((1 - is_gap) * each for each in bands), is_gap]
 
     def finish(self, expression: sp.Expr) -> sp.Expr:
         return self._release(tidy(expression))

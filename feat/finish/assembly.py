@@ -50,7 +50,7 @@ def assemble(candidate: Candidate, problem: Problem, settings: Settings) -> Mode
         if problem.task.balanced:
             terms = with_balanced_effects(problem, terms)
     clip = not candidate.is_law if settings.clip == "auto" else bool(settings.clip)
-    return _model(terms, problem, settings, clip)
+    return guarded_model(terms, problem, settings, clip)
 
 
 def _beside(
@@ -90,7 +90,7 @@ def _idle(problem: Problem, model: Candidate, posterior: Posterior) -> list[Expr
     return [each for each, strength in pairs if strength < least and shape(each) not in required]
 
 
-def _model(terms: Unscaled, problem: Problem, settings: Settings, clip: bool) -> Model:
+def guarded_model(terms: Unscaled, problem: Problem, settings: Settings, clip: bool) -> Model:
     """The ranges and the loss are those of the problem's rows. The other guards come from the sample."""
     table, likelihood, training = problem.table, problem.likelihood, problem.table.training
     sample = table.sample if settings.ml is None else first_rows(training, min(ML_ROWS, problem.length))

@@ -81,7 +81,8 @@ def with_balanced_effects(problem: Problem, terms: Unscaled) -> Unscaled:
     for term in effects:
         counts, shares = rows.histograms(term.values, [term.levels], [ONE, weights]).T
         if rows.length - counts.sum() >= OWN_LEVEL_ROWS:
-            tables.append((np.where(term.values < 0, float(term.levels), term.values), term.levels + 1))
+            last = (term.values < 0) * (term.levels - term.values)
+            tables.append((term.values + last, term.levels + 1))
             continue
         tables.append((term.values, term.levels + 1))
         for output, place in places(term.feature):

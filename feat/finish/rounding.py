@@ -43,7 +43,7 @@ def round_inside(problem: Problem, model: Candidate) -> Candidate:
             return value if not error and _is_short(value) else shortest_between(value - slack, value + slack)
 
         features = list(
-            renumbered(model.features, _in_turn(near.present, near.covariance(), shorten))
+            renumbered(model.features, in_turn(near.present, near.covariance(), shorten))
             if near
             else model.features
         )
@@ -107,7 +107,7 @@ def rounded_coefficients(problem: Problem, model: Candidate, posterior: Posterio
         coef[output, narrow:] = [
             float(f"{each:.12g}") for each in (coef[output, narrow:] / units).round() * units
         ]
-        coef[output, order] = _in_turn(
+        coef[output, order] = in_turn(
             coef[output, order], covariance[np.ix_(order, order)], shorten, unit * size[order]
         )
     return coef
@@ -134,7 +134,7 @@ def balanced(problem: Problem, terms: Unscaled, posterior: Posterior) -> np.ndar
     return np.array(list(map(shortest_between, intercept - slacks, intercept + slacks)))
 
 
-def _in_turn(
+def in_turn(
     values: np.ndarray,
     covariance: np.ndarray,
     shorten: Callable[[int, float, float], float],

@@ -4,6 +4,8 @@ import time
 from collections.abc import Callable, Sequence
 
 from feat.finish.assembly import ML_ROWS, assemble
+from feat.finish.bands.assembly import assemble_bands
+from feat.finish.bands.selection import Banding
 from feat.model.fitted import Model
 from feat.scoring.candidate import Candidate
 from feat.scoring.problem import Problem
@@ -18,6 +20,8 @@ STEP = (
 )
 SECONDS_A_ROW, MOST_SHARE = 4e-7, 0.1
 
+Finalist = Candidate | Banding
+
 
 def seconds_for(rows: int, max_time: float | None) -> float:
     """The part of `max_time` to keep for the chosen model's fit to all the rows."""
@@ -29,13 +33,19 @@ def front_problem(searched: Problem, rows: int) -> Problem:
     return searched.on(max(min(rows, FRONT_ROWS, FRONT_CELLS // searched.outputs), searched.length))
 
 
-def shipped(candidate: Candidate, problems: Sequence[Problem], settings: Settings) -> Model:
+def _assembled(candidate: Finalist, problem: Problem, settings: Settings) -> Model | None:
+    if isinstance(candidate, Banding):
+        return assemble_bands(candidate, problem, settings)
+    return assemble(candidate, problem, settings)
+
+
+def shipped(candidate: Finalist, problems: Sequence[Problem], settings: Settings) -> Model:
     """From the first of the problems on whose rows its features are finite. The last is the search's."""
-    return next(filter(None, (assemble(candidate, problem, settings) for problem in problems)))
+    return next(filter(None, (_assembled(candidate, problem, settings) for problem in problems)))
 
 
 def from_every_row(
-    candidate: Candidate, problem: Problem, settings: Settings, seconds_left: Callable[[], float]
+    candidate: Finalist, problem: Problem, settings: Settings, seconds_left: Callable[[], float]
 ) -> tuple[Model | None, int]:
     """The model from more rows than the problem's if there is time, and the number that it is from."""
     every, model = problem.table.rows.length, None
@@ -46,7 +56,7 @@ def from_every_row(
         rows = every if settings.max_time is None else int(min(STEP * problem.length, every, affordable))
         began = time.perf_counter()
         if rows <= problem.length or not (
-            further := assemble(candidate, larger := problem.on(rows), settings)
+            further := _assembled(candidate, larger := problem.on(rows), settings)
         ):
             break
         model, problem = further, larger

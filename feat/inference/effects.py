@@ -125,7 +125,7 @@ def _grid(model: Model, number: int, seen: np.ndarray | None = None) -> np.ndarr
     item = model.inputs[number]
     grid = _spanned(item) if seen is None else _observed(item, seen)
     parts = (part for i in model.terms for part in model.features[i].expression.walk())
-    knots = [knot for part in parts if part.children == (column(number),) for knot in part.knots]
+    knots = [knot for part in parts if part.children[:1] == (column(number),) for knot in part.knots]
     return np.union1d(grid, [knot for knot in knots if grid[0] < knot < grid[-1]])
 
 

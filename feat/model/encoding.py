@@ -21,9 +21,11 @@ from feat.model.errors import NORMAL_SCORES
 from feat.model.fairness import Fairness
 from feat.model.fitted import Feature, Link, Model, Result
 from feat.model.params import params_from_json, params_to_json
+from feat.model.scorecard import Scorecard
 from feat.program.encoding import check, expression_from_json, expression_to_json
 from feat.program.expression import Expr
 from feat.program.guards import SIZE_TAKING
+from feat.program.nodes import Op
 
 _SHARED = ("inputs", "targets", "classes")  # by all the models of a front, so they are written once
 _MEASURES = frozenset({"loss", "unfairness", "gap"})  # null where they are not finite
@@ -223,12 +225,26 @@ def _check_model(model: Model) -> None:
         lengths = {len(means) for _, means in average.means}
         points = len(average.values) or len(model.inputs[average.input].levels)
         check(points and lengths <= {points + 2}, "an average needs a mean at each value")
+    if model.scorecard:
+        _check_scorecard(model.scorecard, model.inputs, count)
     check(len(model.errors) in (0, count), "'errors' must have an entry for each target")
     for errors in model.errors:
         check(len(errors.quantiles) == len(NORMAL_SCORES), f"there must be {len(NORMAL_SCORES)} 'quantiles'")
         for curve in errors.curves:
             check(curve.input in (None, *range(len(model.inputs))), "a curve reads no known input")
             check(0 < len(curve.knots) == len(curve.values), "a curve needs a value at each knot")
+
+
+def _check_scorecard(card: Scorecard, inputs: tuple[Input, ...], outputs: int) -> None:
+    check(len(card.errors) == len(card.units) == outputs, "a scorecard needs a unit for each output")
+    check(min(card.units) > 0, "a scorecard's units must be above 0")
+    for table in card.tables:
+        bands, numbers = range(len(table.rows)), (*table.effects, *table.errors)
+        check(table.cells.op == Op.EFFECT, "a scorecard's 'cells' must be an effect")
+        check(all(table.base + each in bands for each in (0, *table.cells.table)), "a cell is in no band")
+        check(table.flag in (None, *range(len(inputs))), "a scorecard's 'flag' names no known input")
+        check(len(table.effects) == len(table.errors) == outputs, "a band needs a number for each output")
+        check(all(len(each) == len(bands) for each in numbers), "a scorecard needs a number for each band")
 
 
 def _check_guards(feature: Feature, inputs: tuple[Input, ...]) -> None:

@@ -11,6 +11,7 @@ from feat.data.inputs import Input
 from feat.model.errors import Errors
 from feat.model.fairness import Fairness
 from feat.model.hazard import Hazard
+from feat.model.scorecard import Scorecard
 from feat.program.evaluate import Columns, evaluate
 from feat.program.expression import Expr
 from feat.program.guards import Edges, Held, holding, never_mirrored
@@ -87,6 +88,7 @@ class Model:
     optimism: float = 1.0  # the size of its errors on rows that a fold left out, over that in training
     first_number: int = 0  # in the features' names, which pass over those that the table has already
     averages: tuple[Average, ...] = ()  # added as the model is stored
+    scorecard: Scorecard | None = None  # of a model of bands
 
     @property
     def names(self) -> list[str]:

@@ -4,7 +4,7 @@ from feat.data.inputs import Input, Kind, View
 from feat.model.fitted import Feature, Model
 from feat.program.guards import unguarded
 from feat.program.nodes import Op
-from feat.program.tables import blank
+from feat.program.tables import blank, with_gap_bands
 from feat.program.text import formula, input_name, term
 
 _PARTIAL = frozenset({Op.DIV, Op.LOG, Op.POW, Op.EXP})  # these have a pole, or overflow on ordinary numbers
@@ -66,7 +66,9 @@ def listed_guards(model: Model) -> list[str]:
 
 def _in_use(model: Model) -> tuple[list[Feature], list[Input]]:
     features = [f for f, coef in zip(model.features, model.coef.T, strict=True) if coef.any()]
-    return features, [model.inputs[i] for i in sorted(set().union(*(f.expression.columns for f in features)))]
+    has_own_band = with_gap_bands(each.expression for each in features)
+    read = set().union(*(each.expression.columns for each in features))
+    return features, [model.inputs[i] for i in sorted(read - has_own_band)]
 
 
 def _is_mirrored(feature: Feature, model: Model) -> bool:

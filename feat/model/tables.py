@@ -1,8 +1,6 @@
 """The numbers of a model's effects and curves, laid out for people."""
 
-import math
 from collections.abc import Callable, Sequence
-from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +8,7 @@ import numpy as np
 from feat.data.inputs import Input
 from feat.model.fitted import Model
 from feat.program.expression import Expr
+from feat.program.labels import LevelText, axis_labels
 from feat.program.nodes import Op
 from feat.program.tables import table_of, with_table
 from feat.program.text import formula, level_name, number
@@ -17,8 +16,6 @@ from feat.program.text import formula, level_name, number
 WIDTH, SHORT_LIST = 100, 8
 LONG, ENDS = 100, 8  # of a table with more numbers, only so many of the lowest and of the highest are shown
 REST = "get_model(guards=True) and feat show --guards list them all."
-
-LevelText = Callable[[str | float], str]
 
 
 class Table(NamedTuple):
@@ -54,20 +51,6 @@ def model_tables(model: Model, order: Sequence[int], label: Callable[[Any], str]
         _, names, values = zip(*sorted(own, key=lambda each: each[0]), strict=True)
         tables.append(Table(term, list(names) if len(model.coef) > 1 else [], np.array(values)))
     return tables
-
-
-def axis_labels(axis: Expr, inputs: Sequence[Input], level: LevelText = level_name) -> list[str]:
-    """A band holds its lower edge, and not its upper one."""
-    if axis.op != Op.BAND:
-        return list(map(level, inputs[axis.column].levels))
-    if axis.children[0].op == Op.B2F and len(axis.knots) == 1 and 0 < axis.knots[0] <= 1:
-        return ["False", "True"]
-    if all(edge % 1 == 0.5 for edge in axis.knots):  # between whole numbers
-        ends = [(math.ceil(low), math.floor(high)) for low, high in pairwise(axis.knots)]
-        inner = (str(low) if low == high else f"{low} to {high}" for low, high in ends)
-        return [f"<= {math.floor(axis.knots[0])}", *inner, f">= {math.ceil(axis.knots[-1])}"]
-    edges = list(map(level_name, axis.knots))
-    return [f"< {edges[0]}", *(f"[{low}, {high})" for low, high in pairwise(edges)), f">= {edges[-1]}"]
 
 
 def shown_cells(values: Sequence[float] | np.ndarray, most: float = LONG) -> list[int]:

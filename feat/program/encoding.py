@@ -61,6 +61,8 @@ def _read(data: Any, inputs: Sequence[Input], kind: Kind, depth_left: int) -> Ex
     check(node.output is kind, f"node {name!r} stands where a {kind.name.lower()} is needed")
     operands = typed(data.get("of", []), list, "a node's operands")
     kinds = node.inputs * 2 if node.op == Op.EFFECT and len(operands) == 2 else node.inputs
+    if node.op == Op.BAND and len(operands) == 2:
+        kinds = (Kind.FLOAT, Kind.BOOL)
     check(len(operands) == len(kinds), f"node {name!r} takes {len(kinds)} operands")
     children = tuple(_read(o, inputs, k, depth_left - 1) for o, k in zip(operands, kinds, strict=True))
     if node.op in LOOKUP_OPS:

@@ -60,7 +60,7 @@ _BINDINGS |= {"**": Binding.POWER, "^": Binding.POWER}
 _WANTED = {
     F: 'a number, not a category. Test for a level, as in town == "Bath"',
     B: "a condition, such as x > 0",
-    Kind.CATEGORY: "a categorical column. For a number, use curve() or see categorical_features",
+    Kind.CATEGORY: "a categorical column. See categorical_features",
 }
 
 
@@ -152,7 +152,7 @@ class Parser:
         while self.tokens.accept(","):
             arguments.append(self._expression())
         self.tokens.expect(")")
-        if name.text == "effect" and len(arguments) == 2:  # the fit chooses the bands of a number
+        if name.text == "effect" and len(arguments) <= 2:  # the fit chooses the bands of a number
             axes = (
                 each.expression if each.kind is Kind.CATEGORY else bands(terms.settle(each))
                 for each in arguments

@@ -69,7 +69,7 @@ def ranges(node: Expr, spans: Sequence[Span]) -> Span:
         places = [inner.low, inner.high, *(at for at in node.knots if inner.low < at < inner.high)]
         return _hull(np.interp(places, node.knots or [0], node.table or [0]).tolist(), inner.values)
     if node.op == Op.BAND:
-        return Span(0.0, len(node.knots), len(node.knots) + 1)
+        return Span(0.0, (count := len(node.knots) + len(node.children)) - 1, count)
     a, b = operand_ranges(node, spans)
     if node.op == Op.ADD and math.isfinite(
         a.low + b.low + a.high + b.high

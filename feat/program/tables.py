@@ -1,7 +1,8 @@
 """Terms that hold a table of fitted numbers.
 
 - `effect(a)` and `effect(a, b)` have a number for each cell, row by row. An axis is a category, or the bands
-  of a number: band k holds the values that reach k of its `knots`. A row with no level gets 0.
+  of a number: band k holds the values that reach k of its `knots`. Bands may have a condition
+  that marks gaps, which then are one more band, the last. A row with no level gets 0.
 - `effect(a)*x` is such a table times a formula.
 - `curve(x)` has a number at each of its `knots`. It is straight between them and level beyond the ends.
 """
@@ -16,8 +17,8 @@ from feat.program.expression import Expr
 from feat.program.nodes import Op
 
 
-def bands(operand: Expr, edges: Iterable[float] = ()) -> Expr:
-    return Expr(Op.BAND, (operand,), knots=tuple(edges))
+def bands(operand: Expr, edges: Iterable[float] = (), is_gap: Expr | None = None) -> Expr:
+    return Expr(Op.BAND, (operand,) if is_gap is None else (operand, is_gap), knots=tuple(edges))
 
 
 def curve(operand: Expr, knots: Iterable[float] = (), table: Iterable[float] = ()) -> Expr:
@@ -50,6 +51,14 @@ def has_table(formula: Expr) -> bool:
     return any(part.is_table for part in formula.walk())
 
 
+def with_gap_bands(formulas: Iterable[Expr]) -> set[int]:
+    """The inputs whose gaps are a band of their own."""
+    axes = (
+        part for each in formulas for part in each.walk() if part.op == Op.BAND and len(part.children) == 2
+    )
+    return {number for axis in axes for number in axis.children[0].columns}
+
+
 def without_tables(formula: Expr) -> list[Expr]:
     """Its largest parts that are numbers, read a column and hold no table."""
     if formula.kind is Kind.FLOAT and not has_table(formula):
@@ -60,7 +69,7 @@ def without_tables(formula: Expr) -> list[Expr]:
 def sides(effect: Expr, inputs: Sequence[Input]) -> list[int]:
     """The number of levels or bands along each axis."""
     return [
-        len(axis.knots) + 1 if axis.op == Op.BAND else len(inputs[axis.column].levels)
+        len(axis.knots) + len(axis.children) if axis.op == Op.BAND else len(inputs[axis.column].levels)
         for axis in effect.children
     ]
 
@@ -72,6 +81,8 @@ def looked_up(node: Expr, operands: Sequence[Any]) -> Any:
         found = np.interp(first, node.knots, node.table)
     elif node.op == Op.BAND:
         found = np.searchsorted(node.knots, first, side="right")
+        if len(operands) == 2:
+            found = np.where(last > 0, len(node.knots) + 1, found)
     else:
         cell = first * node.column + last if len(operands) == 2 else first
         is_known = (first >= 0) & (last >= 0) & (cell < len(node.table))

@@ -95,7 +95,9 @@ def _curve(model: Model, effect: Effect, rows: Rows | None, outputs: list[int], 
     )
     axes = new_axes(f"{effect.name}, in years" if is_date else effect.name, up, size=(3.6, 2.3))
     axes.axhline(_shown(model, 0.0), color=GREY, linestyle="--", linewidth=1)
-    curves = axes.plot(along(effect.values), _shown(model, effect.change[outputs].T), linewidth=2)
+    style = "steps-post" if model.scorecard else "default"
+    heights = _shown(model, effect.change[outputs].T)
+    curves = axes.plot(along(effect.values), heights, linewidth=2, drawstyle=style)
     if names:
         axes.legend(curves, [label(name, 16) for name in names])
     if rows is not None:

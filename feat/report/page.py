@@ -11,9 +11,10 @@ from feat.atomic import replacing
 from feat.data.inputs import Input, View
 from feat.model.fitted import Link, Model, Result
 from feat.model.text import describe
-from feat.program.tables import blank
+from feat.program.tables import blank, with_gap_bands
 from feat.program.text import formula, without_backticks
 from feat.report import mathml
+from feat.report.balance import balance_section
 from feat.report.baselines import BASELINE_NAMES
 from feat.report.canvas import plot_style
 from feat.report.effects import column_cards
@@ -22,6 +23,7 @@ from feat.report.fairness import fairness_section
 from feat.report.numbers import readable
 from feat.report.plots import commonest_classes, fit_plots, search_plots
 from feat.report.rows import Rows
+from feat.report.scorecard import scorecard_section
 from feat.report.scores import SCORE_MEANINGS, SCORE_NAMES, show_score
 from feat.report.sentences import is_ratio
 from feat.report.tables import table_cards
@@ -63,13 +65,16 @@ def write_report(
 def render(result: Result, evidence: Evidence | None, notes: Sequence[str], settings: str) -> str:
     """`notes` say what was done to the data, and `settings` is the text that repeats the run."""
     model = result.model
+    gap_bands = with_gap_bands(feature.expression for feature in model.features)
     with plot_style():
         return template("page.html").render(
             model=model,
             result=result,
             equations=[mathml.equation(model, i) for i in range(len(model.intercept))[:MOST_OUTPUTS]],
             term_count=len({blank(model.features[i].expression) for i in model.terms}),
-            tables=table_cards(model),
+            tables=[] if model.scorecard else table_cards(model),
+            scorecard=scorecard_section(model),
+            balance=balance_section(model, evidence),
             offset=next((formula(f.expression, model.inputs) for f in model.features if f.is_offset), ""),
             constraints=_constraints(model),
             link_meaning=LINK_MEANINGS[model.link],
@@ -81,7 +86,9 @@ def render(result: Result, evidence: Evidence | None, notes: Sequence[str], sett
             fairness=fairness_section(result, evidence),
             search_plots=search_plots(result),
             stop_reason=STOP_REASONS.get(result.stop_reason, result.stop_reason),
-            inputs=[(model.inputs[i].column, treatment(model.inputs[i])) for i in model.searched],
+            inputs=[
+                (model.inputs[i].column, treatment(model.inputs[i], i in gap_bands)) for i in model.searched
+            ],
             notes=notes,
             settings=settings,
         )
@@ -139,7 +146,7 @@ def _confusion(model: Model, rows: Rows, probabilities: np.ndarray) -> dict[str,
     return {"labels": labels, "counts": counts[: len(labels), : len(labels)].tolist()}
 
 
-def treatment(item: Input) -> str:
+def treatment(item: Input, has_gap_band: bool = False) -> str:
     if item.view is View.CATEGORY:
         return f"one of {len(item.levels):,} categories; a new one or a gap matches none"
     if item.view is View.GROUP:
@@ -154,4 +161,6 @@ def treatment(item: Input) -> str:
         View.WEEKDAY: "its weekday, with Monday as 0",
         View.RECENT: "its most recent value",
     }.get(item.view, f"its {item.view.value}")
+    if has_gap_band:
+        return f"{reading}; gaps have a band of their own"
     return f"{reading}; a gap counts as {readable(item.fill, 6)}"

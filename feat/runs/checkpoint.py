@@ -26,7 +26,7 @@ ABANDONED = 3600  # seconds after which a partial file is taken for a killed wri
 
 # These only stop the search, act after it, or say where it runs, so they may change when it is resumed.
 NOT_STEERING = frozenset(
-    {"gens", "max_stall", "max_time", "callback", "ml", "clip", "balanced"}
+    {"gens", "max_stall", "max_time", "callback", "ml", "clip", "balanced", "bands"}
     | {"device", "threads", "cluster", "checkpoint", "memory"}
 )
 # A checkpoint's name is a hash of these, and of any other setting that is not at its default. So adding a

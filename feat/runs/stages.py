@@ -1,6 +1,6 @@
 """One fit, from encoded rows to the front of models."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from typing import Any
@@ -11,9 +11,10 @@ from feat.backends import device_for, open_device
 from feat.backends.rows import Device
 from feat.data.prepare import Prepared
 from feat.extras import require
+from feat.finish.bands.selection import bandings
 from feat.finish.front import finalists
 from feat.finish.pick import near_tie, pick
-from feat.finish.shipping import from_every_row, front_problem, seconds_for, shipped
+from feat.finish.shipping import Finalist, from_every_row, front_problem, seconds_for, shipped
 from feat.finish.validation import cross_validated
 from feat.model.fitted import Model, Result
 from feat.precompiled import adopt_precompiled
@@ -23,7 +24,7 @@ from feat.runs.checkpoint_file import LegacyState
 from feat.runs.clock import Clock
 from feat.runs.islands import Islands, LocalIslands
 from feat.runs.loop import EXACT_FIT, Search
-from feat.scoring.candidate import Candidate
+from feat.scoring.candidate import best
 from feat.search.beginning import first_state
 from feat.search.context import Context, make_context
 from feat.search.rules import working_rows
@@ -34,6 +35,7 @@ from feat.shared_state import one_blas_thread
 from feat.threads import Threads
 
 HELD_OUT_SHARE = 0.1  # of `max_time`, for scoring the front and fitting it again
+BANDS_SHARE = 0.25  # likewise, for turning the model into bands
 OLD_METHOD = (
     "The search went on from the formulas in a checkpoint of an older feat, which judged them differently."
 )
@@ -76,7 +78,11 @@ def fit_front(
         candidates, folds = cross_validated(
             searched, finalists(searched, state.archive, wholes), settings.seed
         )
-        found = {folds.noted(shipped(each, [problem, searched], settings)): each for each in candidates}
+        ends: Iterable[Finalist] = candidates
+        if settings.bands:
+            clock.extend(BANDS_SHARE * (settings.max_time or 0))
+            ends, folds = bandings(searched, best(candidates), settings.bands), folds._replace(stability={})
+        found = {folds.noted(shipped(each, [problem, searched], settings)): each for each in ends}
         front, chosen = pick(list(found), [-each.score for each in found.values()])
         result = Result(front, chosen, state.history, reason, device.name)
 
@@ -120,7 +126,8 @@ def _start_clock(settings: Settings, spent: float, rows: int, holds_out: bool) -
     """And the seconds that are kept from it, for the fits to more rows."""
     limit = settings.max_time
     kept = seconds_for(rows, limit) + (HELD_OUT_SHARE * limit if limit and holds_out else 0)
-    return Clock(limit and limit - kept, spent), kept
+    for_bands = BANDS_SHARE * limit if limit and settings.bands else 0
+    return Clock(limit and limit - kept - for_bands, spent), kept
 
 
 def _recalled_or_new(
@@ -174,11 +181,11 @@ def _run(search: Search, settings: Settings, checkpointer: Checkpointer) -> str:
 
 def _picked_on_held_out(
     result: Result,
-    found: dict[Model, Candidate],
+    found: dict[Model, Finalist],
     held_out: HeldOutScores,
-    ship: Callable[[Candidate], Model],
+    ship: Callable[[Finalist], Model],
     settings: Settings,
-) -> tuple[Result, dict[Model, Candidate]]:
+) -> tuple[Result, dict[Model, Finalist]]:
     """The front is scored as the search left it, and then fitted again with the held-out rows."""
     scores = held_out(result)
     again = {ship(found[model]): found[model] for model in result.front}

@@ -58,16 +58,18 @@ class SearchSpace:
         return tidy if needed <= self.functions and tidy.depth <= self.limits.depth else feature
 
     def completed(self, feature: Expr) -> Expr:
-        """A table without its numbers, and with bands for each number in a cross table that has none yet."""
-        if not feature.is_table or len((table := table_of(feature := blank(feature))).children) == 1:
+        """A table without its numbers, and with bands for each number that has none yet."""
+        if not feature.is_table or (table := table_of(feature := blank(feature))).op == Op.CURVE:
             return feature
-        axes = (
+        axes = tuple(
             self.bands(each.children[0], USUAL_BANDS, FEW_VALUES)
             if each.children and not each.knots
             else each
             for each in table.children
         )
-        table = cross_table(next(axes), next(axes), self.inputs)
+        table = (
+            cross_table(axes[0], axes[1], self.inputs) if len(axes) == 2 else table._replace(children=axes)
+        )
         return feature._replace(children=(table, feature.children[1])) if feature.op == Op.MUL else table
 
     def bands(self, operand: Expr, count: int, few: int = 0) -> Expr:

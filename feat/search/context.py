@@ -78,7 +78,7 @@ def make_task(
     task = Task(
         table, space, family, settings.parsimony, required, settings.monotone, in_time, rules.gens != 0
     )
-    return replace(task, balanced=tuple(map(space.completed, settings.balanced)))
+    return task if settings.bands else replace(task, balanced=tuple(map(space.completed, settings.balanced)))
 
 
 def make_context(

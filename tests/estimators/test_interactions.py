@@ -56,7 +56,10 @@ def test_it_is_saved(tmp_path):
 @pytest.mark.parametrize(
     ("given", "message"),
     [
-        ({"interaction_cst": [["x0", "twon"]]}, "names 'twon', which is not a column of X. Did you mean 'town'"),
+        (
+            {"interaction_cst": [["x0", "twon"]]},
+            "names 'twon', which is not a column of X. Did you mean 'town'",
+        ),
         ({"interaction_cst": ["x0", "x1"]}, "a list of sets of columns"),
         ({"interaction_cst": "pairs"}, "'pairwise'"),
         ({"interaction_cst": [["x0", "x1"]] * 1100}, "the limit is 1,024"),

@@ -132,6 +132,7 @@ def test_functions_without_curve_give_none():
         ("-2*curve(age)", "curve(age)"),
         ("3*area*effect(town)", "effect(town)*area"),
         ("effect(town)*area*income", "effect(town)*area*income"),
+        ("effect( age )", "effect(age)"),
         ("effect(town)/income", "effect(town)*(1/income)"),
     ],
 )
@@ -142,7 +143,6 @@ def test_a_table_may_be_written_in_other_ways(text, term):
 @pytest.mark.parametrize(
     ("params", "message"),
     [
-        ({"required_features": ["effect(age)"]}, r"For a number, use curve\(\)"),
         ({"required_features": ["curve(town)"]}, "not a category"),
         ({"required_features": ["curve(2)"]}, "needs a column of its own"),
         ({"starting_features": ["effect(town, town)"]}, "needs a column of its own"),

@@ -58,3 +58,39 @@ def test_exported_python_finds_an_arrays_columns_after_one_was_left_out(names):
     exported = {}
     exec(model.fit(pd.DataFrame(X, columns=names), y).to_python(), exported)
     np.testing.assert_allclose(exported["predict"](X), y, atol=1e-9)
+
+
+@pytest.fixture(scope="module")
+def banded():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {
+            "dose": np.where(rng.random(900) < 0.1, np.nan, rng.uniform(1, 4, 900)),
+            "age": np.where(rng.random(900) < 0.1, np.nan, rng.integers(20, 60, 900)),
+            "town": rng.choice(["it's", "größe", "=1", None], 900),
+        }
+    )
+    y = X.dose.fillna(7) + 2 * X.town.isna() + 3 * (X.age >= 40) * (X.town == "=1") + X.age.isna()
+    given = {"terms": "bands", "gens": 1, "pop_size": 32, "n_jobs": 1, "random_state": 0}
+    model = feat.FeatRegressor(**given).fit(X, y + rng.normal(0, 0.3, 900))
+    X.loc[:4, "dose"], X.loc[:4, "age"] = [1.5, 2.0, 2.5, -1e6, np.inf], [39, 39.5, 40, 1e6, np.nan]
+    X.loc[:4, "town"] = ["=1", "=1", "=1", "new", "=1"]
+    return model, X[:80]
+
+
+def test_an_export_has_the_bands_and_their_gaps(run, banded):
+    model, X = banded
+    assert {"effect(dose)", "effect(age, town)", "missing(town)"} <= set(model.features_.formula)
+    np.testing.assert_allclose(run(model._fit.model, X)["prediction"], model.predict(X), rtol=0, atol=1e-9)
+
+
+def test_so_do_sympy_and_latex(banded):
+    model, _ = banded
+    expression = model.to_sympy()
+    zeros = dict.fromkeys(expression.free_symbols, 0)
+    rows = pd.DataFrame({"dose": [2.2, np.nan], "age": 30, "town": "it's"})
+    for gap, expected in enumerate(model.predict(rows)):
+        given = {"dose": 2.2, "age": 30, "missing(dose)": gap, 'town == "it\'s"': 1}
+        values = zeros | {each: given[each.name] for each in zeros if each.name in given}
+        assert float(expression.subs(values)) == pytest.approx(expected)
+    assert r"\textit{missing}" in model.to_latex()

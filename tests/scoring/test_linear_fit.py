@@ -46,7 +46,9 @@ def fix_prior(monkeypatch):
     def fix(variance):
         def vague(likelihood, terms):
             targets = len(likelihood.units)
-            return Prior(np.full((targets, len(terms)), variance), np.ones((targets, 1)), 0.0, np.array(terms, bool))
+            return Prior(
+                np.full((targets, len(terms)), variance), np.ones((targets, 1)), 0.0, np.array(terms, bool)
+            )
 
         monkeypatch.setattr(Prior, "vague", vague)
         monkeypatch.setattr(Prior, "rescaled", lambda prior, squares, fitted: prior)

@@ -1,0 +1,1 @@
+"""Turns the search's model into tables of bands, for `terms="bands"`."""
