@@ -22,6 +22,7 @@ from feat.scoring.terms import Term
 # its formula, and for each column. The less a model leaves to explain, the dearer a formula is.
 TERM, NAT, COLUMN = 0.3, 0.07, 0.04
 SHARE, EFFORT = 1.5e-4, 0.5  # and a share of the loss, with this part of its effort
+WEAK = 0.1  # a model that explains less than this share of the loss pays that much less of it
 LEAST_NEW = 0.02  # of a term, beside the others
 MOST_TERMS = 28  # none is added beyond these
 
@@ -53,7 +54,8 @@ def projected(problem: Problem, model: Candidate, shift: Values, offered: Sequen
 def _selected(problem: Problem, model: Candidate, pool: Design, matrix: np.ndarray) -> list[Term]:
     """Sweeps terms into and out of `matrix`, which has the model's own inside, and returns those left in."""
     own, precision = problem.design(model.features), WorkingResponse.of(problem, model).precision
-    per_share, required = problem.per_share(model.losses), set(map(shape, problem.required))
+    per_share = problem.per_share(model.losses) * float(np.clip((1 - model.loss) / WEAK, 0, 1))
+    required = set(map(shape, problem.required))
     places = {term: pool.columns([term])[1:] for term in pool.terms}
     inside, free = set(own.narrow.terms), [term for term in pool.terms if shape(term.feature) not in required]
 

@@ -141,6 +141,8 @@ def in_turn(
     units: np.ndarray | float = 1.0,
 ) -> np.ndarray:
     """`shorten` gets each number's place, and its value and standard error given those before it."""
+    if not np.isfinite(covariance).all():  # the data says nothing of them
+        covariance = np.zeros_like(covariance)
     values, errors = values.copy(), np.sqrt(np.maximum(covariance.diagonal(), 0))
     scale = np.where(errors > 0, errors, 1)
     correlation = covariance / scale / scale[:, None] + 1e-12 * np.eye(len(values))

@@ -43,10 +43,12 @@ def _differs(new: np.ndarray | float, old: tuple[float, ...] | float) -> bool:
 
 def _evidence(problem: Problem, model: Candidate) -> float:
     """The mean deviance over Pearson's estimate of the dispersion. Where most amounts are 0, the deviance is
-    far the smaller, and taking it for the dispersion would let chance pay for terms."""
+    far the smaller, and taking it for the dispersion would let chance pay for terms. Each row counts by
+    its information, as it does in a coefficient's variance: a claim on a day's cover is no overdispersion."""
     likelihood = problem.likelihood
     gradient, curvature = likelihood.derivatives(WorkingResponse.of(problem, model).linear)
-    pearson = problem.rows.sums(np.square(gradient) / curvature * problem.weights) / problem.length
+    scatter = problem.rows.sums(np.square(gradient * problem.weights))
+    pearson = scatter / problem.rows.sums(curvature * problem.weights)
     return float(min(np.mean(2 * model.losses / pearson), 1))
 
 
