@@ -14,12 +14,13 @@ from feat.inference.scorecard import scorecard_frame, scorecard_notes, totals_fr
 from feat.model.fitted import Model
 
 WIDTHS = 12, 60  # the least and the most, of a column
-_FORMATS = {"rows": "#,##0", "factor": "0.000", "risk": "0.00%", "hazard ratio": "0.000"}
+_FORMATS = {"rows": "#,##0", "factor": "0.000", "hazard ratio": "0.000"}
 
 
 def to_scorecard(model: Model, path: str | os.PathLike[str], points_to_double: float) -> None:
     bands, totals = scorecard_frame(model, points_to_double), totals_frame(model, points_to_double)
     formats = _FORMATS | dict.fromkeys(["effect", "low", "high"], _decimal_format(bands.effect))
+    formats |= {f"probability of {each}": "0.00%" for each in model.classes}
     with replacing(path) as draft, workbook(draft) as book:
         _write(book.create_sheet("Scorecard"), bands, formats)
         if totals is not None:

@@ -66,7 +66,8 @@ def totals_frame(model: Model, points_to_double: float = POINTS_TO_DOUBLE) -> pd
     totals = np.arange(low, high + 1)
     linear = totals * card.units[0] / points_to_double
     if model.link is Link.LOGIT:
-        return pd.DataFrame({"total": totals, "risk": expit(linear)})
+        first, second = (f"probability of {each}" for each in model.classes)
+        return pd.DataFrame({"total": totals, second: expit(linear), first: expit(-linear)})
     if model.link is Link.IDENTITY:
         return pd.DataFrame({"total": totals, "prediction": linear})
     name = "hazard ratio" if model.hazard else "prediction"

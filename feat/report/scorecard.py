@@ -17,25 +17,27 @@ def scorecard_section(model: Model) -> dict[str, Any] | None:
     if model.scorecard is None:
         return None
     frame = scorecard_frame(model)
-    is_ratio = "factor" in frame
     lines = frame.to_dict("records")
     tables = [
-        (", ".join(filter(None, name)), [_band(line, is_ratio) for line in own])
+        (", ".join(filter(None, name)), [_band(line, model.link) for line in own])
         for name, own in groupby(lines, key=lambda line: (line.get("output"), line["column"]))
     ]
     return {
-        "heading": "factor" if is_ratio else "effect",
+        "heading": "factor" if "factor" in frame else "effect",
         "tables": tables,
         "notes": scorecard_notes(model),
         "totals": _totals(model),
     }
 
 
-def _band(line: dict[str, Any], is_ratio: bool) -> list[str]:
+def _band(line: dict[str, Any], link: Link) -> list[str]:
     numbers = np.array([line["effect"], line["low"], line["high"]])
-    value, low, high = (
-        readable(each, 3) for each in (np.exp(numbers.clip(max=700)) if is_ratio else numbers)
-    )
+    if "factor" in line:
+        value, low, high = (
+            f"{each:#.3g}" if 1e-3 < each < 99 else readable(each) for each in np.exp(numbers.clip(max=700))
+        )
+    else:
+        value, low, high = (readable(each, 4) if link is Link.IDENTITY else f"{each:.2f}" for each in numbers)
     interval = "" if line["low"] == line["high"] else f"{low} to {high}"
     return [line["band"], f"{line['rows']:,}", value, interval, str(line["points"])]
 
@@ -46,5 +48,5 @@ def _totals(model: Model) -> tuple[str, list[tuple[int, str]]] | None:
         return None
     step = next((each for each in STEPS if len(totals) <= each * MOST_TOTALS), STEPS[-1])
     name = totals.columns[1]
-    shown = totals[totals.total % step == 0].itertuples(index=False)
-    return name, [(total, f"{value:.2%}" if name == "risk" else readable(value, 3)) for total, value in shown]
+    shown = totals.loc[totals.total % step == 0, ["total", name]].itertuples(index=False)
+    return name, [(total, f"{value:.2%}" if model.classes else readable(value, 3)) for total, value in shown]

@@ -17,7 +17,7 @@ def test_a_run_s_scorecard_is_a_workbook_with_the_risk_for_each_total(command, h
         cell.data_type != "f" for row in openpyxl.load_workbook("card.xlsx")["Scorecard"] for cell in row
     )
     totals = np.round(model.decision_function(houses) * 20 / np.log(2))
-    risks = sheets["Totals"].set_index("total").risk[totals]
+    risks = sheets["Totals"].set_index("total")["probability of True"][totals]
     assert risks.to_numpy() == pytest.approx(model.predict_proba(houses)[:, 1], abs=1e-5)
 
     command("export", "run", "--to", "scorecard", "-o", "card.xlsx", "--points-to-double", "2")

@@ -154,7 +154,13 @@ def _scorecard(
         np.array(bases), [np.array(each, float) for each in zip(*points, strict=True)]
     )
     by_points = _standardised(problem, by_points * np.array(units)[:, None] / POINTS_TO_DOUBLE)
-    return replace(card, points_loss=problem.shown_loss(design.linear(by_points)))
+    points_loss = problem.shown_loss(design.linear(by_points))
+    return replace(card, tables=tuple(sorted(tables, key=_reading_order)), points_loss=points_loss)
+
+
+def _reading_order(table: BandTable) -> tuple[int, float]:
+    """The strongest column first, and the cross tables last."""
+    return len(table.cells.children), -float(np.cov(table.effects[0], aweights=table.rows, ddof=0))
 
 
 def _nested(values: np.ndarray) -> tuple[tuple[float, ...], ...]:
