@@ -18,6 +18,7 @@ nav:
   - A law: laws.md
   - A rating or risk model:
       - Claims with exposure: claims.md
+      - Scorecards: scorecards.md
       - A survival study: survival.md
       - Reviewing a model: review.md
       - The report: report.md

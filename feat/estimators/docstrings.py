@@ -50,6 +50,7 @@ PARAMETERS = """terms : {"formulas", "bands"}, default="formulas"
         Formulas that the search starts from, such as "weight / height**2". Odd names go in backticks.
     required_features : list of str, default=None
         Formulas that every model in the archive holds, their numbers tuned. With `gens=0` it has no others.
+        An effect is not shrunk, so actual equals expected in each of its levels.
     offset : str, default=None
         A formula that is added to the linear predictor as it is, such as "log(exposure)". It is read from `X`
         at predict too, and is the last of the features. The search gets its columns only if a starting or

@@ -9,7 +9,7 @@ from openpyxl.cell import WriteOnlyCell
 from openpyxl.utils import get_column_letter
 
 from feat.atomic import replacing
-from feat.data.files.workbook import MAX_TEXT, text_cell, workbook
+from feat.data.files.workbook import MAX_TEXT, check_size, text_cell, workbook
 from feat.inference.scorecard import scorecard_frame, scorecard_notes, totals_frame
 from feat.model.fitted import Model
 
@@ -19,6 +19,7 @@ _FORMATS = {"rows": "#,##0", "factor": "0.000", "hazard ratio": "0.000"}
 
 def to_scorecard(model: Model, path: str | os.PathLike[str], points_to_double: float) -> None:
     bands, totals = scorecard_frame(model, points_to_double), totals_frame(model, points_to_double)
+    check_size(0 if totals is None else len(totals) + 1, 3, "Ask for fewer points to double.")
     formats = _FORMATS | dict.fromkeys(["effect", "low", "high"], _decimal_format(bands.effect))
     formats |= {f"probability of {each}": "0.00%" for each in model.classes}
     with replacing(path) as draft, workbook(draft) as book:

@@ -60,3 +60,12 @@ def test_a_refit_shrinks_the_effects_that_were_not_required():
     model = regress(X, y, required_features=["effect(area)"], gens=0)
     shrunk = model.set_params(required_features=None).refit(X, y)
     assert np.ptp(shrunk.predict(X)) < np.ptp(y.groupby(X.area).mean()) - 0.005
+
+
+def test_claims_on_short_covers_do_not_hide_an_effect():
+    """By Pearson's plain estimate of the dispersion, the three claims would leave the rest no evidence."""
+    years = np.where(X.index < 3, 1e-4, X.years)
+    counts = np.where(X.index < 3, 1, COUNTS)
+    model = regress(X[["age"]], counts / years, years, loss="poisson", gens=1)
+    young, old = model.predict(pd.DataFrame({"age": [30, 70]}))
+    assert young / old == pytest.approx(np.e, rel=0.15)

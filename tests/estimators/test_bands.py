@@ -12,7 +12,7 @@ from sklearn.linear_model import Ridge
 
 import feat
 from feat.errors import InputError
-from tests.fits import QUICK, classify, every_row, regress
+from tests.fits import QUICK, classify, every_row, noise, regress
 
 ROWS = 4000
 random = np.random.default_rng(0)
@@ -259,3 +259,19 @@ def test_a_scorecard_needs_bands_and_a_scale(risks):
         regress(X[:100], Y[:100], gens=0).scorecard()
     with pytest.raises(InputError, match="points_to_double must be a number above 0"):
         risks.scorecard(0)
+
+
+def test_classes_that_one_edge_separates_get_that_edge():
+    model = classify(X[:800], X.age[:800] >= 50, **BANDS)
+    assert model.score(X, X.age >= 50) == 1 and len(model.scorecard()) <= 6
+
+
+def test_an_exact_line_gets_few_bands():
+    model = regress(X[:800], 2.0 * X.age[:800], **BANDS)
+    assert model.score(X, 2.0 * X.age) > 0.99 and len(model.scorecard()) <= 13
+
+
+def test_a_column_of_which_only_the_gaps_matter():
+    model = regress(X[:800], 3 * X.income[:800].isna() + noise(800) / 10, **BANDS)
+    for each in model, model.refit(X, Y):
+        assert each.scorecard().band.tolist() == ["all rows", "present", "missing"]

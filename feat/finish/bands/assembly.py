@@ -42,7 +42,11 @@ def assemble_bands(banding: Banding, problem: Problem, settings: Settings) -> Mo
         crossed = {i for each in layouts if len(each.cells.children) == 2 for i in each.cells.columns}
         fewer = [
             _tidied(
-                layout, effects, held, problem, place < len(given) or bool(layout.cells.columns & crossed)
+                layout,
+                effects,
+                held,
+                banding.directions,
+                place < len(given) or bool(layout.cells.columns & crossed),
             )
             for place, (layout, effects, held) in enumerate(
                 zip(layouts, fit.design.by_band(coef), rows, strict=True)
@@ -58,14 +62,14 @@ def assemble_bands(banding: Banding, problem: Problem, settings: Settings) -> Mo
 
 
 def _tidied(
-    layout: Layout, effects: np.ndarray, rows: np.ndarray, problem: Problem, is_fixed: bool
+    layout: Layout, effects: np.ndarray, rows: np.ndarray, directions: dict[int, int], is_fixed: bool
 ) -> Layout | None:
     if len(layout.cells.children) == 2:
         return layout
     axis, steps = layout.cells.children[0], np.diff(effects, axis=1)
     joins = np.zeros(steps.shape[1], bool) if is_fixed else np.asarray(~steps.any(axis=0))
     if axis.op == Op.BAND:
-        sign = dict(problem.constraints.signs).get(min(axis.children[0].columns), 0)
+        sign = directions.get(min(axis.children[0].columns), 0)
         joins |= (sign * steps < 0).any(axis=0) | (rows[1:] == 0) | (np.cumsum(rows)[:-1] == 0)
     if has_gap_band(layout):
         joins[-1] = False

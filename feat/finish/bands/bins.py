@@ -50,16 +50,16 @@ def row_counts(problem: Problem) -> Values:
     return ONE if copies is None else problem.rows.upload(copies)
 
 
-def with_flags(inputs: Sequence[Input], read: Iterable[int]) -> dict[int, int | None]:
-    """The inputs to band, each with any flag for its gaps. A flag goes with one input of its column."""
-    flags = {item.column: number for number, item in enumerate(inputs) if item.view is View.MISSING}
-    firsts = {item.column: number for number, item in reversed(list(enumerate(inputs)))}
-    read = list(dict.fromkeys(read))
-    valued = [number for number in read if inputs[number].view is not View.MISSING]
-    covered = {inputs[number].column for number in valued}
-    valued += [firsts[inputs[number].column] for number in read if inputs[number].column not in covered]
-    found = {number: flags.pop(inputs[number].column, None) for number in valued}
-    return {number: None if flag == number else flag for number, flag in found.items()}
+def with_flags(inputs: Sequence[Input], read: Sequence[int], taken: Sequence[int]) -> dict[int, int | None]:
+    """The inputs that are `taken` by given tables or are to be banded, each with any flag for its gaps. A
+    flag goes with one input of its column, and brings one in where only the flag is `read`."""
+    flags = {item.column: i for i, item in enumerate(inputs) if item.view is View.MISSING and i not in taken}
+    firsts = {item.column: i for i, item in reversed(list(enumerate(inputs)))}
+    chosen = [*taken, *(i for i in read if inputs[i].view is not View.MISSING)]
+    covered = {inputs[i].column for i in chosen}
+    chosen += [firsts[inputs[i].column] for i in read if inputs[i].column not in covered]
+    found = {i: flags.pop(inputs[i].column, None) for i in dict.fromkeys(chosen)}
+    return {i: None if flag == i else flag for i, flag in found.items()}
 
 
 def axis_of(number: int, flag: int | None, edges: Iterable[float] | None, kind: Kind) -> Expr:

@@ -16,12 +16,12 @@ from feat.finish.bands.bins import MOST_BINS, Bins
 MOST_BANDS = 12
 MOST_CROSSED = 5  # bands along each side of a cross table
 DETAIL = 1e-3  # the share of its column's whole gain that a band must add
-UNLIKE = 2.0  # the deviance from which two levels stay apart, or a number's effect may turn back
+UNLIKE, TURN = 2.0, 4.0  # the deviance from which two levels stay apart, and a number's effect may turn back
 TINY = 1e-300
 
 
 def saved(pull: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    return np.square(pull).sum(axis=0) / np.maximum(weights, TINY) * (weights > 0)
+    return np.square(pull).sum(axis=0) / np.where(weights > 0, weights, np.inf)
 
 
 def by_band(values: np.ndarray, bands: np.ndarray) -> np.ndarray:
@@ -60,11 +60,17 @@ def best_bands(
     if bins.edges is not None and not sign and len(pull) == 1:
         own = choice.bands[: bins.known]
         means = by_band(pull[0, : bins.known], own) / np.maximum(by_band(weights[: bins.known], own), TINY)
-        if len(set(np.sign(np.diff(means)))) > 1:
+        if not direction(means):
             steady = (_choice(bins, pull, weights, parts, price, least, each) for each in (1, -1))
-            choice = max([choice._replace(worth=choice.worth - UNLIKE), *steady], key=lambda each: each.worth)
+            choice = max([*steady, choice._replace(worth=choice.worth - TURN)], key=lambda each: each.worth)
     is_crossed = np.ptp(parts[: bins.known]) > 0
     return choice.bands if choice.worth > 0 or is_crossed else np.zeros_like(choice.bands)
+
+
+def direction(values: np.ndarray) -> int:
+    """1 if they never fall, -1 if they never rise, and otherwise 0."""
+    steps = np.diff(values)
+    return 1 if (steps >= 0).all() else -int((steps <= 0).all())
 
 
 def _gain(pull: np.ndarray, weights: np.ndarray) -> float:

@@ -16,7 +16,7 @@ from feat.data.inputs import Kind
 from feat.errors import InputError
 from feat.finish.bands.bins import MOST_BINS, Bins, fine_bins, least_rows, row_counts, with_flags
 from feat.finish.bands.layouts import base_bin, crossed_table, given_table, keys_of, own_table
-from feat.finish.bands.merging import TINY, best_bands, best_cross, by_band, interaction
+from feat.finish.bands.merging import TINY, best_bands, best_cross, by_band, direction, interaction
 from feat.model.scorecard import Layout
 from feat.program.expression import Expr, model_size, plain_feature
 from feat.scoring.candidate import Candidate, WorkingResponse
@@ -30,6 +30,7 @@ OWN_SHARE = 0.1  # of the target; the rest is the search's model
 # much by chance.
 BAND, SHARE, CHANCE = 0.25, 4e-5, 2.0
 CELL, CROSS_TABLE = 4.0, 20.0  # in bands' prices
+SURE = 5.0  # in log odds beyond the base rate: bands that are surer still would predict no better
 MOST_CROSS_TABLES, PAIRS = 4, 10
 FEWEST_GAPS = 10  # fewer make no band, and are filled as in any other model
 FIRST_SWEEPS, SWEEPS = 8, 3
@@ -55,6 +56,7 @@ class Banding:
     guide: Guide
     layouts: tuple[Layout, ...]
     given: tuple[Expr, ...]
+    directions: dict[int, int]  # of the inputs whose numbers must not turn back
     score: float  # the lowest is the one to pick
 
 
@@ -71,7 +73,10 @@ class _Table:
 def bandings(problem: Problem, model: Candidate, wanted: Bands) -> Iterator[Banding]:
     """From the scorecard to pick down to the least. Once out of time, only those two."""
     local = WorkingResponse.of(problem, model)
-    guide = Guide(problem, model, local, problem.rows.store(local.linear + local.residual * OWN_SHARE))
+    linear, centre = local.linear, problem.likelihood.centre
+    if problem.table.training.classes:
+        linear = linear.clip(-SURE - np.maximum(centre, 0), SURE - np.minimum(centre, 0))
+    guide = Guide(problem, model, local, problem.rows.store(linear + local.residual * OWN_SHARE))
     given = wanted.required
     fit = Backfit(guide, given, problem.task.is_searched or not given)
     fit.settle(FIRST_SWEEPS)
@@ -81,7 +86,7 @@ def bandings(problem: Problem, model: Candidate, wanted: Bands) -> Iterator[Band
     while len(layouts := fit.layouts()) > len(given):
         length = sum(each.length for each in layouts)
         if length <= SHORTER * last and _is_within(layouts, wanted, problem.outputs):
-            yield Banding(guide, layouts, given, rank)
+            yield Banding(guide, layouts, given, fit.directions(), rank)
             last, rank = length, rank + 1
         if rank and not problem.in_time():
             break
@@ -91,7 +96,7 @@ def bandings(problem: Problem, model: Candidate, wanted: Bands) -> Iterator[Band
         raise InputError(
             "The required effects are past max_dim or max_size. Raise the limit, or require fewer."
         )
-    yield Banding(guide, layouts[: len(given)], given, rank)
+    yield Banding(guide, layouts[: len(given)], given, fit.directions(), rank)
 
 
 def _is_within(layouts: Sequence[Layout], wanted: Bands, outputs: int) -> bool:
@@ -121,7 +126,9 @@ class Backfit:
         order = np.argsort(-design.by_term(guide.model.coef**2).sum(axis=0), kind="stable")
         terms = [sorted(guide.model.features[place].columns) for place in order] if is_searched else []
         taken = [min(each.columns) for each in given if len(each.children) == 1]
-        flags = with_flags(self._inputs, [*taken, *(number for read in terms for number in read)])
+        taken += [i for each in given for i in each.columns if self._inputs[i].kind is not Kind.FLOAT]
+        read = [number for each in terms for number in each if number not in taken]
+        flags = with_flags(self._inputs, read, taken)
         for number, flag in flags.items():
             if flag is not None and problem.rows.sums(problem.table.columns[flag] * counts)[0] < FEWEST_GAPS:
                 flags[number] = None
@@ -148,6 +155,15 @@ class Backfit:
             ]
             tables.append(crossed_table(sides, self._inputs))
         return (*self._given, *tables)
+
+    def directions(self) -> dict[int, int]:
+        """Those that the user asked for, and those that the bands were chosen with."""
+        found = {
+            number: direction(table.fit[0, : self._bins[number].known])
+            for number, table in self._own.items()
+            if len(table.fit) == 1 and not any(number in pair for pair in self.crosses)
+        }
+        return found | self._signs
 
     def settle(self, sweeps: int, given_price: float | None = None) -> None:
         """Until a sweep changes no band. The first sweep is made whatever the time."""

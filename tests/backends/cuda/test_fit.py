@@ -52,6 +52,18 @@ def test_whole_fits_of_costs_and_of_survival_with_an_offset_and_a_constraint(car
     assert np.corrcoef([risk, np.log(costs.predict(X)), study.predict(X)]).min() > 0.95
 
 
+def test_bands_are_the_same_on_the_card(card):
+    table = pd.DataFrame(X).add_prefix("x").assign(town=np.where(X[:, 1] > 0, "up", "down"))
+    table.loc[:19, "x0"] = np.nan
+    y = table.x0.fillna(4) + X[:, 1] + X[::-1, 2] > 0
+    given = TINY | {"terms": "bands", "gens": 0}
+    on_card, on_host = (
+        FeatClassifier(**given | {"device": device}).fit(table, y).scorecard() for device in ("cuda", "cpu")
+    )
+    assert "missing" in set(on_card.band)
+    pd.testing.assert_frame_equal(on_card, on_host)
+
+
 def test_free_memory_does_not_change_the_model_and_all_of_it_is_given_back():
     predictions = []
     for memory in (2**30, 6_000_000):
