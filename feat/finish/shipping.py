@@ -1,5 +1,6 @@
 """Gives the finalists their coefficients from more rows than the search saw, as far as time allows."""
 
+import sys
 import time
 from collections.abc import Callable, Sequence
 
@@ -9,6 +10,7 @@ from feat.finish.bands.selection import Banding
 from feat.model.fitted import Model
 from feat.scoring.candidate import Candidate
 from feat.scoring.problem import Problem
+from feat.scoring.table import SAMPLE
 from feat.settings import Settings
 
 FRONT_ROWS, FRONT_CELLS = (
@@ -19,6 +21,8 @@ STEP = (
     8  # the chosen model goes on to this many times the rows, so that the last fit tells what the next takes
 )
 SECONDS_A_ROW, MOST_SHARE = 4e-7, 0.1
+SECONDS_A_PAIR = 5e-8  # for each row, and each pair of a scorecard's tables
+CARDS = 8  # that a front of bands should have time for
 
 Finalist = Candidate | Banding
 
@@ -31,6 +35,18 @@ def seconds_for(rows: int, max_time: float | None) -> float:
 def front_problem(searched: Problem, rows: int) -> Problem:
     """On as many of `rows` as every model of the front is fitted to."""
     return searched.on(max(min(rows, FRONT_ROWS, FRONT_CELLS // searched.outputs), searched.length))
+
+
+def rows_for_bands(model: Candidate, seconds: float | None) -> int:
+    """The most rows on which this model can be turned into a front of scorecards in that time."""
+    if seconds is None:
+        return sys.maxsize
+    tables = len({number for feature in model.features for number in feature.columns})
+    return max(int(seconds / CARDS / _seconds_a_row(tables) / len(model.coef)), SAMPLE)
+
+
+def _seconds_a_row(tables: int) -> float:
+    return SECONDS_A_ROW + SECONDS_A_PAIR * (tables + 2) ** 2
 
 
 def _assembled(candidate: Finalist, problem: Problem, settings: Settings) -> Model | None:
@@ -51,7 +67,8 @@ def from_every_row(
     every, model = problem.table.rows.length, None
     if settings.ml is not None:
         return None, min(problem.length, ML_ROWS)
-    affordable = seconds_left() / SECONDS_A_ROW / problem.outputs
+    a_row = _seconds_a_row(len(candidate.layouts)) if isinstance(candidate, Banding) else SECONDS_A_ROW
+    affordable = seconds_left() / a_row / problem.outputs
     while problem.length < every and seconds_left() > 0:
         rows = every if settings.max_time is None else int(min(STEP * problem.length, every, affordable))
         began = time.perf_counter()

@@ -14,7 +14,7 @@ from feat.extras import require
 from feat.finish.bands.selection import bandings
 from feat.finish.front import finalists
 from feat.finish.pick import near_tie, pick
-from feat.finish.shipping import Finalist, from_every_row, front_problem, seconds_for, shipped
+from feat.finish.shipping import Finalist, from_every_row, front_problem, rows_for_bands, seconds_for, shipped
 from feat.finish.validation import cross_validated
 from feat.model.fitted import Model, Result
 from feat.precompiled import adopt_precompiled
@@ -79,16 +79,21 @@ def fit_front(
             searched, finalists(searched, state.archive, wholes), settings.seed
         )
         ends: Iterable[Finalist] = candidates
+        most_rows = rows
         if settings.bands:
-            clock.extend(BANDS_SHARE * (settings.max_time or 0))
-            ends, folds = bandings(searched, best(candidates), settings.bands), folds._replace(stability={})
+            seconds = settings.max_time and BANDS_SHARE * settings.max_time
+            clock.extend(seconds or 0)
+            most_rows = rows_for_bands(best(candidates), seconds)
+            searched, problem = (each.on(min(each.length, most_rows)) for each in (searched, problem))
+            ends = bandings(searched, best(candidates), settings.bands)
+            folds = folds._replace(stability={})
         found = {folds.noted(shipped(each, [problem, searched], settings)): each for each in ends}
         front, chosen = pick(list(found), [-each.score for each in found.values()])
         result = Result(front, chosen, state.history, reason, device.name)
 
         clock.extend(kept)
         if held_out is not None:
-            problem = front_problem(searched, searched.table.rows.length)
+            problem = front_problem(searched, min(searched.table.rows.length, most_rows))
             result, found = _picked_on_held_out(
                 result,
                 found,
