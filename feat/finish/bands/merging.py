@@ -17,6 +17,7 @@ MOST_BANDS = 12
 MOST_CROSSED = 5  # bands along each side of a cross table
 DETAIL = 1e-3  # the share of its column's whole gain that a band must add
 UNLIKE, TURN = 2.0, 4.0  # the deviance from which two levels stay apart, and a number's effect may turn back
+NOTABLE = 0.1  # or this share of a weak column's gain, if that is less
 TINY = 1e-300
 
 
@@ -53,16 +54,20 @@ def best_bands(
 ) -> np.ndarray:
     """Each bin's band. No band spans two of the `parts`, and gaps have their own. All bins share band 0 if
     the column does not pay."""
-    price += DETAIL * _gain(pull, weights)
+    gain = _gain(pull, weights)
+    price += DETAIL * gain
     if bins.edges is None:
-        price = max(price, UNLIKE)
+        price = max(price, min(UNLIKE, NOTABLE * gain))
     choice = _choice(bins, pull, weights, parts, price, least, sign)
     if bins.edges is not None and not sign and len(pull) == 1:
         own = choice.bands[: bins.known]
         means = by_band(pull[0, : bins.known], own) / np.maximum(by_band(weights[: bins.known], own), TINY)
         if not direction(means):
             steady = (_choice(bins, pull, weights, parts, price, least, each) for each in (1, -1))
-            choice = max([*steady, choice._replace(worth=choice.worth - TURN)], key=lambda each: each.worth)
+            choice = max(
+                [*steady, choice._replace(worth=choice.worth - min(TURN, NOTABLE * gain))],
+                key=lambda each: each.worth,
+            )
     is_crossed = np.ptp(parts[: bins.known]) > 0
     return choice.bands if choice.worth > 0 or is_crossed else np.zeros_like(choice.bands)
 

@@ -26,10 +26,11 @@ from feat.settings import Bands
 
 OWN_SHARE = 0.1  # of the target; the rest is the search's model
 # A band's price in deviance: for being there, as a share of the loss or of what the model explains if that is
-# less, and in rows' worth of what the bands leave unexplained. The best edge gains about that
+# less, and in rows' worth of what the bands leave unexplained. An edge gains about that
 # much by chance.
-BAND, SHARE, CHANCE = 0.25, 4e-5, 2.0
+BAND, SHARE, CHANCE = 0.1, 3e-5, 1.5
 CELL, CROSS_TABLE = 4.0, 20.0  # in bands' prices
+LEAST_CROSS = 4.0  # the deviance that a cross table must save beyond its cells, however cheap a band is
 SURE = 5.0  # in log odds beyond the base rate: bands that are surer still would predict no better
 MOST_CROSS_TABLES, PAIRS = 4, 10
 FEWEST_GAPS = 10  # fewer make no band, and are filled as in any other model
@@ -205,7 +206,7 @@ class Backfit:
                 of_bins = [each[own] for each, own in zip(groups, units, strict=True)]
                 found.append((worth, pair, of_bins))
         worth, pair, groups = max(found, key=lambda each: each[0], default=(0.0, (0, 0), []))
-        if not worth > CROSS_TABLE * price:
+        if not worth > max(CROSS_TABLE * price, LEAST_CROSS):
             return False
         down, across = (self._bins[i].keys.lookup(each) for i, each in zip(pair, groups, strict=True))
         height, width = (int(each.max()) + 1 for each in groups)
