@@ -76,7 +76,7 @@ def check_settings(params: Mapping[str, Any]) -> Settings:
         quantile=_number("quantile", params.get("quantile", 0.5), 0, 1, ends=False),
         noise=_noise_beside_offset(noise, params),
         power=_number("power", params.get("power", 1.5), 1, 2),
-        bands=Bands() if _choice("terms", params["terms"], TERMS) == "bands" else None,
+        bands=Bands() if _choice("terms", params.get("terms", "formulas"), TERMS) == "bands" else None,
         functions=functions,
         templates=templates,
         parsimony=_number("parsimony", params["parsimony"], 0, math.inf),

@@ -216,7 +216,7 @@ def test_the_limits_hold_for_the_bands(limit, most):
 
 
 def test_noise_and_tiny_tables_give_the_base_alone():
-    assert regress(X, random.normal(size=ROWS), **BANDS).scorecard().column.tolist() == ["(base)"]
+    assert regress(X, noise(ROWS, 100), **BANDS).scorecard().column.tolist() == ["(base)"]
     assert regress(X[:3], [2.0, 2.0, 2.0], **BANDS).scorecard().effect.tolist() == [2.0]
 
 

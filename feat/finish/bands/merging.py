@@ -51,9 +51,8 @@ def best_bands(
     price: float,
     least: float,
     sign: int,
-) -> np.ndarray:
-    """Each bin's band. No band spans two of the `parts`, and gaps have their own. All bins share band 0 if
-    the column does not pay."""
+) -> Choice:
+    """No band spans two of the `parts`, and gaps have their own."""
     gain = _gain(pull, weights)
     price += DETAIL * gain
     if bins.edges is None:
@@ -68,8 +67,7 @@ def best_bands(
                 [*steady, choice._replace(worth=choice.worth - min(TURN, NOTABLE * gain))],
                 key=lambda each: each.worth,
             )
-    is_crossed = np.ptp(parts[: bins.known]) > 0
-    return choice.bands if choice.worth > 0 or is_crossed else np.zeros_like(choice.bands)
+    return choice
 
 
 def direction(values: np.ndarray) -> int:

@@ -30,14 +30,15 @@ OWN_SHARE = 0.1  # of the target; the rest is the search's model
 # much by chance.
 BAND, SHARE, CHANCE = 0.1, 3e-5, 1.5
 CELL, CROSS_TABLE = 4.0, 20.0  # in bands' prices
+LEAST_COLUMN = 0.5  # the deviance that a column must save beyond its bands
 LEAST_CROSS = 4.0  # the deviance that a cross table must save beyond its cells, however cheap a band is
 SURE = 5.0  # in log odds beyond the base rate: bands that are surer still would predict no better
 MOST_CROSS_TABLES, PAIRS = 4, 10
 FEWEST_GAPS = 10  # fewer make no band, and are filled as in any other model
 FIRST_SWEEPS, SWEEPS = 8, 3
 LEAST_PARSIMONY = 0.01
-DEARER = 1.3  # each scorecard's price over the last one's
-SHORTER = 0.95  # and at most its share of the last one's rows
+DEARER = 1.2  # each sweep's price over the last one's. Columns leave one at a time, so no length is skipped
+SHORTER = 0.95  # the most that a scorecard has of the last one's rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,8 +92,7 @@ def bandings(problem: Problem, model: Candidate, wanted: Bands) -> Iterator[Band
             last, rank = length, rank + 1
         if rank and not problem.in_time():
             break
-        price *= DEARER
-        fit.settle(SWEEPS, price)
+        price *= DEARER**0.1 if fit.sweep(price, 1) else DEARER
     if not _is_within(layouts[: len(given)], wanted, problem.outputs):
         raise InputError(
             "The required effects are past max_dim or max_size. Raise the limit, or require fewer."
@@ -166,29 +166,43 @@ class Backfit:
         }
         return found | self._signs
 
-    def settle(self, sweeps: int, given_price: float | None = None) -> None:
+    def settle(self, sweeps: int) -> None:
         """Until a sweep changes no band. The first sweep is made whatever the time."""
         for _ in range(sweeps):
             before = [each.bands for each in self._own.values()]
-            for table in self._fixed:
-                self._refit(table, self._pull(table))
-            price = given_price or self.price()
-            for pair, (groups, table) in list(self.crosses.items()):
-                pull, shape = self._pull(table), [each.max() + 1 for each in groups]
-                gain = interaction((pull * self._roots).reshape(-1, *shape), table.weights.reshape(shape))
-                if gain < price * (CROSS_TABLE + CELL * len(table.bands)):
-                    del self.crosses[pair]
-                    pull = np.zeros_like(pull)
-                self._refit(table, pull)
-            for number, table in self._own.items():
-                pull, parts, sign = self._pull(table), self._parts(number), self._signs.get(number, 0)
-                table.bands = best_bands(
-                    self._bins[number], pull * self._roots, table.weights, parts, price, self._least, sign
-                )
-                self._refit(table, pull)
+            self.sweep(self.price(), len(before))
             after = (each.bands for each in self._own.values())
             if all(map(np.array_equal, before, after)) or not self._problem.in_time():
                 return
+
+    def sweep(self, price: float, most_dropped: int) -> bool:
+        """Fits each table once. Returns whether a column that does not pay had to stay."""
+        for table in self._fixed:
+            self._refit(table, self._pull(table))
+        for pair, (groups, table) in list(self.crosses.items()):
+            pull, shape = self._pull(table), [each.max() + 1 for each in groups]
+            gain = interaction((pull * self._roots).reshape(-1, *shape), table.weights.reshape(shape))
+            if gain < price * (CROSS_TABLE + CELL * len(table.bands)):
+                del self.crosses[pair]
+                pull = np.zeros_like(pull)
+            self._refit(table, pull)
+        losing = []
+        for number, table in self._own.items():
+            bins, pull, sign = self._bins[number], self._pull(table), self._signs.get(number, 0)
+            parts = self._parts(number)
+            choice = best_bands(bins, pull * self._roots, table.weights, parts, price, self._least, sign)
+            pays = choice.worth > LEAST_COLUMN or any(number in pair for pair in self.crosses)
+            if pays or table.bands.any():
+                if choice.bands.any():
+                    table.bands = choice.bands
+                self._refit(table, pull)
+                if not pays:
+                    losing.append((choice.worth, number))
+        for _, number in sorted(losing)[:most_dropped]:
+            table = self._own[number]
+            pull, table.bands = self._pull(table), np.zeros_like(table.bands)
+            self._refit(table, pull)
+        return len(losing) > most_dropped
 
     def add_cross(self) -> bool:
         """The best one that pays, of two columns that a term of the search's model joins."""
