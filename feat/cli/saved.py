@@ -84,6 +84,7 @@ def export_model(
     table: str,
     dialect: str,
     keep: Sequence[str],
+    times: Sequence[float],
     points_to_double: float,
 ) -> None:
     if not hasattr(estimator, to if to == "scorecard" else f"to_{to}"):
@@ -92,11 +93,13 @@ def export_model(
         raise InputError(
             "--keep is for --to sql. The other exports give their rows in the order of the table."
         )
+    if times and to not in ("python", "sql", "excel"):
+        raise InputError("--times is for --to python, sql or excel.")
     if to in FILE_SUFFIXES and output is None:
         raise InputError(f"That export is not text. Name a file for it, as in -o model{FILE_SUFFIXES[to]}.")
     with plain_warnings():
         if to == "excel" and output:
-            return estimator.to_excel(output)
+            return estimator.to_excel(output, times)
         if to == "scorecard" and output:
             from feat.export.scorecard import to_scorecard
 
@@ -104,7 +107,7 @@ def export_model(
         if to == "onnx":
             content = estimator.to_onnx().SerializeToString()
         else:
-            content = _source(estimator, to, table, dialect, keep).encode()
+            content = _source(estimator, to, table, dialect, keep, times).encode()
     if to == "sql" and not keep:
         offer_keep(estimator._schema.identifiers)
     if output is None:
@@ -113,9 +116,13 @@ def export_model(
         draft.write_bytes(content)
 
 
-def _source(estimator: Estimator, to: str, table: str, dialect: str, keep: Sequence[str]) -> str:
+def _source(
+    estimator: Estimator, to: str, table: str, dialect: str, keep: Sequence[str], times: Sequence[float]
+) -> str:
     if to == "latex":
         source = estimator.to_latex()
     else:
-        source = estimator.to_python() if to == "python" else estimator.to_sql(table, dialect, keep)
+        source = (
+            estimator.to_python(times) if to == "python" else estimator.to_sql(table, dialect, keep, times)
+        )
     return (source if isinstance(source, str) else "\n\n".join(source)).rstrip("\n") + "\n"

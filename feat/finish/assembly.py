@@ -8,10 +8,12 @@ import numpy as np
 from feat.data.inputs import Kind
 from feat.data.prepare import first_rows
 from feat.finish.balance import with_balanced_effects
-from feat.finish.curves import drawn, own_shapes
+from feat.finish.curves import drawn, own_shapes, straight_operands
 from feat.finish.ml import fit_ml, link_of
 from feat.finish.monotone import monotone
+from feat.finish.projection import rewritten
 from feat.finish.rounding import balanced, rounded_coefficients
+from feat.finish.trend import Outlook, carried_forward, held_from
 from feat.inference.selection import sweep
 from feat.model.fitted import Feature, Link, Model
 from feat.program.evaluate import evaluate
@@ -41,16 +43,21 @@ def assemble(candidate: Candidate, problem: Problem, settings: Settings) -> Mode
     with np.errstate(all="ignore"):
         shapes = own_shapes(problem, model)
         curves = list(drawn(problem, model, posterior, shapes))
+        if lines := straight_operands(problem, curves):
+            simpler = rewritten(problem, model, [each for line in lines for each in shapes[line]], lines)
+            if set(simpler.features) != set(model.features):
+                return assemble(simpler, problem, settings)
         gone = {*_idle(problem, model, posterior), *(each for own in shapes.values() for each in own)}
         if gone and model.intercept:
             model, posterior = _beside(problem, model, posterior, gone, curves)
         terms = unscaled(problem, model, rounded_coefficients(problem, model, posterior)).with_tables(curves)
         if problem.likelihood.link is Link.LOG and candidate.intercept and candidate.loss > PRECISE:
             terms = terms._replace(intercept=balanced(problem, terms, posterior))
+        outlook = carried_forward(problem, replace(candidate, coef=fit.coef), terms)
         if problem.task.balanced:
-            terms = with_balanced_effects(problem, terms)
+            outlook = outlook._replace(terms=with_balanced_effects(problem, outlook.terms))
     clip = not candidate.is_law if settings.clip == "auto" else bool(settings.clip)
-    return guarded_model(terms, problem, settings, clip)
+    return guarded_model(outlook, problem, settings, clip)
 
 
 def _beside(
@@ -90,8 +97,9 @@ def _idle(problem: Problem, model: Candidate, posterior: Posterior) -> list[Expr
     return [each for each, strength in pairs if strength < least and shape(each) not in required]
 
 
-def guarded_model(terms: Unscaled, problem: Problem, settings: Settings, clip: bool) -> Model:
+def guarded_model(outlook: Outlook, problem: Problem, settings: Settings, clip: bool) -> Model:
     """The ranges and the loss are those of the problem's rows. The other guards come from the sample."""
+    terms = outlook.terms
     table, likelihood, training = problem.table, problem.likelihood, problem.table.training
     sample = table.sample if settings.ml is None else first_rows(training, min(ML_ROWS, problem.length))
     shown = terms.features or (plain_feature(0, training.inputs[0].kind),)
@@ -110,6 +118,8 @@ def guarded_model(terms: Unscaled, problem: Problem, settings: Settings, clip: b
         features = [
             replace(each, held=held_where_steep(each.expression, training.inputs)) for each in features
         ]
+    if settings.clip:
+        features = [held_from(each, outlook, problem) for each in features]
     if settings.monotone:
         features, eased = monotone(problem.constraints, features, coef)
         coef, intercept = eased, intercept + (coef - eased) @ means
@@ -136,6 +146,7 @@ def guarded_model(terms: Unscaled, problem: Problem, settings: Settings, clip: b
         loss=problem.shown_loss(standard),
         spread=float(likelihood.scale.min()) if link is Link.IDENTITY else 1.0,
         monotone=settings.monotone,
+        drift=outlook.drift if link is likelihood.link else None,
     )
 
 

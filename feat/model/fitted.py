@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import expit, softmax
 
 from feat.data.inputs import Input
-from feat.model.errors import Errors
+from feat.model.errors import Drift, Errors
 from feat.model.fairness import Fairness
 from feat.model.hazard import Hazard
 from feat.model.scorecard import Scorecard
@@ -87,6 +87,7 @@ class Model:
     gain: float | None = None  # the share of another model's loss that the features removed on unseen rows
     optimism: float = 1.0  # the size of its errors on rows that a fold left out, over that in training
     first_number: int = 0  # in the features' names, which pass over those that the table has already
+    drift: Drift | None = None  # where the rows had an order
     averages: tuple[Average, ...] = ()  # added as the model is stored
     scorecard: Scorecard | None = None  # of a model of bands
 
@@ -96,8 +97,14 @@ class Model:
 
     @property
     def used(self) -> list[int]:
-        """The inputs that the features read."""
-        return sorted(set().union(*(feature.expression.columns for feature in self.features)))
+        """The inputs that the features read, and any strata."""
+        strata = set() if self.strata is None else {self.strata}
+        return sorted(strata.union(*(feature.expression.columns for feature in self.features)))
+
+    @property
+    def strata(self) -> int | None:
+        """The input whose levels each have a baseline hazard."""
+        return self.hazard.strata if self.hazard else None
 
     @property
     def searched(self) -> list[int]:
@@ -107,6 +114,7 @@ class Model:
     @property
     def used_by_intervals(self) -> list[int]:
         drivers = {curve.input for errors in self.errors for curve in errors.curves}
+        drivers.add(self.drift.input if self.drift else None)
         return sorted({*self.used, *(number for number in drivers if number is not None)})
 
     @property

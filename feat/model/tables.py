@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from feat.data.inputs import Input
+from feat.data.inputs import Input, View
 from feat.model.fitted import Model
 from feat.program.expression import Expr
 from feat.program.labels import LevelText, axis_labels
@@ -32,8 +32,18 @@ class Table(NamedTuple):
     def labels(self, inputs: Sequence[Input], level: LevelText = level_name) -> list[list[str]]:
         """Along each axis. A curve's are its knots."""
         if self.term.op == Op.CURVE:
+            operand = self.axes[0]
+            if operand.op == Op.COLUMN and inputs[operand.column].view is View.DAYS:
+                return [as_dates(np.subtract(self.term.knots, operand.w1))]
             return [list(map(level_name, self.term.knots))]
         return [axis_labels(axis, inputs, level) for axis in self.axes]
+
+
+def as_dates(days: np.ndarray) -> list[str]:
+    """With the time of day, if any has one."""
+    seconds = np.clip(days * 86_400, -1e15, 1e15).round().astype(np.int64)
+    unit: Any = "s" if (seconds % 60).any() else "m" if (seconds % 86_400).any() else "D"
+    return [text.replace("T", " ") for text in np.datetime_as_string(seconds.astype("datetime64[s]"), unit)]
 
 
 def model_tables(model: Model, order: Sequence[int], label: Callable[[Any], str] = str) -> list[Table]:

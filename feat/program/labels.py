@@ -12,6 +12,7 @@ from feat.program.nodes import Op
 from feat.program.text import level_name
 
 MISSING = "missing"
+_ENDS = {View.MONTH: (1, 12), View.WEEKDAY: (0, 6), View.HOUR: (0, 23)}
 
 LevelText = Callable[[str | float], str]
 
@@ -32,6 +33,8 @@ def _band_labels(operand: Expr, knots: Sequence[float], inputs: Sequence[Input])
     elif _is_whole(operand, knots, inputs):
         firsts = list(map(math.ceil, knots))
         inner = (str(low) if low + 1 == high else f"{low} to {high - 1}" for low, high in pairwise(firsts))
+        if operand.op == Op.COLUMN and _ENDS.get(inputs[operand.column].view) == (firsts[0] - 1, firsts[-1]):
+            return [str(firsts[0] - 1), *inner, str(firsts[-1])]
         return [f"<= {firsts[0] - 1}", *inner, f">= {firsts[-1]}"]
     else:
         edges = list(map(level_name, knots))

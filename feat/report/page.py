@@ -159,6 +159,7 @@ def treatment(item: Input, has_gap_band: bool = False) -> str:
         View.BOOL: "true as 1, false as 0",
         View.DAYS: "days since 1970-01-01",
         View.WEEKDAY: "its weekday, with Monday as 0",
+        View.DAYOFYEAR: "its day of the year, from 1",
         View.RECENT: "its most recent value",
     }.get(item.view, f"its {item.view.value}")
     if has_gap_band:

@@ -56,6 +56,9 @@ class Scan:
             for gain, term in zip(self._gain[1:], terms, strict=True):
                 read = term.feature.columns
                 gain[[not space.limits.may_join({*read, index}) for index in range(len(gain))]] = 0
+        if (time := space.timeline.time) is not None:  # products with a hinge or a step of it seldom carry on
+            self._gain[1:, time, [KINK, RISING, FALLING, STEP]] = 0
+        self._gain[:, sorted(space.timeline.young)] = 0
         if Op.RELU not in self._allowed:
             self._gain[..., [KINK, RISING, FALLING]] = 0
         if Op.SPLIT not in self._allowed:

@@ -15,6 +15,7 @@ from feat.finish.bands.fitting import BandFit, fit_bands, standard_errors
 from feat.finish.bands.layouts import has_gap_band, merged
 from feat.finish.bands.selection import Banding
 from feat.finish.rounding import in_turn
+from feat.finish.trend import Outlook
 from feat.model.fitted import Link, Model
 from feat.model.scorecard import POINTS_TO_DOUBLE, BandTable, Layout, Scorecard, round_unit, whole_points
 from feat.program.expression import plain_feature
@@ -57,7 +58,8 @@ def assemble_bands(banding: Banding, problem: Problem, settings: Settings) -> Mo
         given = [each for each, layout in zip(given, fewer, strict=False) if layout]
         layouts = [each for each in fewer if each]
     card = _scorecard(problem, fit, layouts, coef, rows)
-    model = guarded_model(_terms(card, coef[:, 0]), problem, replace(settings, monotone=()), clip=False)
+    outlook = Outlook(_terms(card, coef[:, 0]))
+    model = guarded_model(outlook, problem, replace(settings, monotone=(), clip=False), clip=False)
     return replace(model, monotone=settings.monotone, scorecard=card)
 
 
