@@ -8,6 +8,7 @@ from typing import Any
 
 from feat.data.inputs import Input
 from feat.program.expression import Expr
+from feat.program.interactions import Interactions
 from feat.program.nodes import Op
 
 
@@ -36,6 +37,15 @@ class Memory:
 
 
 @dataclass(frozen=True)
+class Bands:
+    """What holds for the tables of bands that the search's model is turned into."""
+
+    required: tuple[Expr, ...] = ()  # effects. One that a refit keeps has its cells' bands as its table
+    max_dim: int | None = None
+    max_size: int | None = None
+
+
+@dataclass(frozen=True)
 class Settings:
     """`None` leaves the choice to the engine, which suits it to the data and the device."""
 
@@ -46,10 +56,13 @@ class Settings:
     monotone: tuple[
         tuple[int, int], ...
     ] = ()  # inputs, each with the sign that the model's slope must not oppose
+    interactions: Interactions | None = None
     functions: tuple[Op, ...] | None = None
     templates: tuple[Expr, ...] = ()  # composed functions: column leaf i stands for argument i
     starting_features: tuple[Expr, ...] = ()  # over the training inputs, in their own units
     required_features: tuple[Expr, ...] = ()  # likewise
+    balanced: tuple[Expr, ...] = ()  # those of them that are effects which the user asked for: not shrunk
+    bands: Bands | None = None  # None for a model of formulas
     noise: str = "auto"  # or "even", "relative"
     max_dim: int | None = None
     max_depth: int | None = None

@@ -21,6 +21,7 @@ class Format(StrEnum):
     PYTHON = "python"
     SQL = "sql"
     LATEX = "latex"
+    SCORECARD = "scorecard"
     ONNX = "onnx"
     EXCEL = "excel"
 
@@ -147,12 +148,15 @@ def export(
         list[float] | None,
         Option(metavar="TIME", help="For survival: add the probability of no event by then. Repeatable."),
     ] = None,
+    points_to_double: Annotated[float, Option(help="For a scorecard: the points that double the odds.")] = 20,
 ) -> None:
-    """Write a model as Python, SQL, LaTeX, ONNX or an Excel workbook."""
+    """Write a model as Python, SQL, LaTeX, ONNX, an Excel workbook or a scorecard."""
     from feat.cli.saved import export_model, load_model, model_file, refuse_overwrite
 
     refuse_overwrite(output, model_file(model))
-    export_model(load_model(model, row), to, output, table, dialect, keep or [], times or [], events)
+    export_model(
+        load_model(model, row), to, output, table, dialect, keep or [], times or [], events, points_to_double
+    )
 
 
 @app.command()

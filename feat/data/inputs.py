@@ -84,6 +84,7 @@ class Input:
     window: float = 0.0  # a summary is of this much time, up to the last moment that a row sees; 0 for all
     level: str | None = None  # of a series of text: `count`, `since` and `mean`, its share, are of this level
     join: Join | None = field(default=None, compare=False)  # of a series
+    is_whole: bool | None = field(default=None, compare=False, repr=False)  # in training, if that is known
 
     def spelled(self, spelling: Spelling) -> "Input":
         """With its column's spelling, less the aliases of values that no formula can name."""

@@ -43,6 +43,7 @@ class FeatClassifier(ClassifierMixin, FeatEstimator):
         self,
         *,
         class_weight: Any = None,
+        terms: str = "formulas",
         functions: Any = None,
         max_dim: int | None = None,
         max_depth: int | None = None,
@@ -64,6 +65,7 @@ class FeatClassifier(ClassifierMixin, FeatEstimator):
         required_features: Any = None,
         offset: str | None = None,
         monotonic_cst: Any = None,
+        interaction_cst: Any = None,
         protected_groups: Any = None,
         warm_start: bool = False,
         checkpoint: Any = None,
@@ -76,6 +78,7 @@ class FeatClassifier(ClassifierMixin, FeatEstimator):
         verbosity: int = 0,
     ) -> None:
         self.class_weight = class_weight
+        self.terms = terms
         self.functions = functions
         self.max_dim = max_dim
         self.max_depth = max_depth
@@ -97,6 +100,7 @@ class FeatClassifier(ClassifierMixin, FeatEstimator):
         self.required_features = required_features
         self.offset = offset
         self.monotonic_cst = monotonic_cst
+        self.interaction_cst = interaction_cst
         self.protected_groups = protected_groups
         self.warm_start = warm_start
         self.checkpoint = checkpoint

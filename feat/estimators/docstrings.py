@@ -3,7 +3,9 @@
 import re
 from typing import TypeVar
 
-PARAMETERS = """functions : list or str, default=None
+PARAMETERS = """terms : {"formulas", "bands"}, default="formulas"
+        With "bands", each column enters only as a table of bands or merged levels. See `scorecard`.
+    functions : list or str, default=None
         The nodes that formulas may use: names, a comma-separated string of them, or `feat.Function`s.
         None is a broad default set. Bools and categories can be used whatever it names.
     max_dim : int, default=None
@@ -48,6 +50,7 @@ PARAMETERS = """functions : list or str, default=None
         Formulas that the search starts from, such as "weight / height**2". Odd names go in backticks.
     required_features : list of str, default=None
         Formulas that every model in the archive holds, their numbers tuned. With `gens=0` it has no others.
+        An effect is not shrunk, so actual equals expected in each of its levels.
     offset : str, default=None
         A formula that is added to the linear predictor as it is, such as "log(exposure)". It is read from `X`
         at predict too, and is the last of the features. The search gets its columns only if a starting or
@@ -56,6 +59,9 @@ PARAMETERS = """functions : list or str, default=None
         1 for a column that the model must never fall with, -1 for never rise: {"age": 1}, or an entry for
         each column. It is proved from the formula, for any row and every model of the archive. Not for
         categories, or more than two classes.
+    interaction_cst : {"no_interactions", "pairwise"} or list of lists, default=None
+        The sets of columns, by name or position, that one term may join. As in scikit-learn's boosting, the
+        columns that no set names make one more set. The search tries no other term.
     protected_groups : list of str, int or bool, default=None
         Up to 4 columns, as names, positions or a mask, between whose groups and intersections the errors
         should be even. The archive gains fairer models, and the fairest that costs little loss is picked.

@@ -1,6 +1,6 @@
 """A model's formulas, edited and fitted to other rows with no search."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -18,7 +18,7 @@ from feat.data.table import Table
 from feat.data.windows import with_fills
 from feat.data.zones import zone_of
 from feat.errors import InputError, did_you_mean
-from feat.estimators.parameters import Banded, categorical_columns
+from feat.estimators.parameters import KeptTable, categorical_columns, formula_texts, parsed_formulas
 from feat.model.fitted import Model
 from feat.model.params import is_unsaved
 from feat.program.evaluate import evaluate
@@ -26,7 +26,7 @@ from feat.program.expression import Expr, apply, constant
 from feat.program.nodes import COLUMN_OPS, Op
 from feat.program.ranges import Span
 from feat.program.simplify import simplify
-from feat.program.tables import curve, table_of
+from feat.program.tables import blank, curve, table_of
 from feat.program.text import formula, input_name
 
 NOTE = "The formulas were given, and refitted with no search."
@@ -119,18 +119,56 @@ def _on_these_rows(estimator: Any, kept: list[int], examples: Examples) -> tuple
         with suppress(UnknownLevelError):  # these rows' events lack it, so its term is left out
             inputs += with_fills(table, [replace(item, fill=0.0)], inputs)
     offered = _Offered(model.inputs, table, inputs)
+    required = _required_effects(estimator)
+    if model.scorecard:
+        return _kept_bands(model, expressions, inputs, required)
     formulas: list[str] = []
     lost = []
     for old in expressions:
         if (new := offered.term(old)) is None:
             lost.append(formula(old, model.inputs))
-        elif new.is_table and len(axes := table_of(new).children) == 2:
-            formulas.append(banded := Banded(formula(new, inputs)))
-            banded.edges = tuple(axis.knots for axis in axes)
+        elif new.is_table and new.op != Op.CURVE:
+            formulas.append(kept_table := KeptTable(formula(new, inputs)))
+            kept_table.edges = tuple(axis.knots for axis in table_of(new).children)
+            kept_table.is_balanced = formula(old, model.inputs) in required
         else:
             formulas.append(formula(new, inputs))
+    return formulas, _left_out(lost)
+
+
+def _left_out(lost: Sequence[str]) -> list[str]:
     note = f"Left out, as these rows cannot give them a coefficient: {'; '.join(dict.fromkeys(lost))}."
-    return formulas, [note] if lost else []
+    return [note] if lost else []
+
+
+def _kept_bands(
+    model: Model, expressions: Sequence[Expr], inputs: Sequence[Input], required: Collection[str]
+) -> tuple[list[str], list[str]]:
+    """The tables keep their edges and their merged levels. Gaps get a band if these rows have enough."""
+    assert model.scorecard is not None
+    offered, kept = {(item.column, item.view) for item in inputs}, set(map(blank, expressions))
+    formulas: list[str] = []
+    lost = []
+    for layout in (each.layout for each in model.scorecard.tables if blank(each.cells) in kept):
+        text, axes = KeptTable(formula(layout.cells, model.inputs)), layout.cells.children
+        read = (model.inputs[min((axis.children or [axis])[0].columns)] for axis in axes)
+        if not all((item.column, item.view) in offered for item in read):
+            lost.append(str(text))
+            continue
+        text.edges = tuple(axis.knots for axis in axes)
+        text.layout = layout, model.inputs
+        text.is_balanced = text in required
+        formulas.append(text)
+    return formulas, _left_out(lost)
+
+
+def _required_effects(estimator: Any) -> set[str]:
+    """As the model prints them."""
+    inputs, found = estimator._fit.model.inputs, set()
+    for text in formula_texts("required_features", estimator.required_features):
+        with suppress(InputError):  # an earlier refit may have lost its column
+            found.add(formula(parsed_formulas([text], inputs, None)[0], inputs))
+    return found
 
 
 class _Offered:

@@ -58,6 +58,7 @@ class FeatRegressor(RegressorMixin, FeatEstimator):
         quantile: float = 0.5,
         power: float = 1.5,
         noise: str = "auto",
+        terms: str = "formulas",
         functions: Any = None,
         max_dim: int | None = None,
         max_depth: int | None = None,
@@ -79,6 +80,7 @@ class FeatRegressor(RegressorMixin, FeatEstimator):
         required_features: Any = None,
         offset: str | None = None,
         monotonic_cst: Any = None,
+        interaction_cst: Any = None,
         protected_groups: Any = None,
         warm_start: bool = False,
         checkpoint: Any = None,
@@ -94,6 +96,7 @@ class FeatRegressor(RegressorMixin, FeatEstimator):
         self.quantile = quantile
         self.power = power
         self.noise = noise
+        self.terms = terms
         self.functions = functions
         self.max_dim = max_dim
         self.max_depth = max_depth
@@ -115,6 +118,7 @@ class FeatRegressor(RegressorMixin, FeatEstimator):
         self.required_features = required_features
         self.offset = offset
         self.monotonic_cst = monotonic_cst
+        self.interaction_cst = interaction_cst
         self.protected_groups = protected_groups
         self.warm_start = warm_start
         self.checkpoint = checkpoint

@@ -51,6 +51,7 @@ class FeatSurvival(FeatEstimator):
         self,
         *,
         strata: str | None = None,
+        terms: str = "formulas",
         functions: Any = None,
         max_dim: int | None = None,
         max_depth: int | None = None,
@@ -70,6 +71,7 @@ class FeatSurvival(FeatEstimator):
         required_features: Any = None,
         offset: str | None = None,
         monotonic_cst: Any = None,
+        interaction_cst: Any = None,
         warm_start: bool = False,
         checkpoint: Any = None,
         callback: Callable[[dict[str, Any]], Any] | None = None,
@@ -81,6 +83,7 @@ class FeatSurvival(FeatEstimator):
         verbosity: int = 0,
     ) -> None:
         self.strata = strata
+        self.terms = terms
         self.functions = functions
         self.max_dim = max_dim
         self.max_depth = max_depth
@@ -100,6 +103,7 @@ class FeatSurvival(FeatEstimator):
         self.required_features = required_features
         self.offset = offset
         self.monotonic_cst = monotonic_cst
+        self.interaction_cst = interaction_cst
         self.warm_start = warm_start
         self.checkpoint = checkpoint
         self.callback = callback

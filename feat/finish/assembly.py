@@ -7,6 +7,7 @@ import numpy as np
 
 from feat.data.inputs import Kind
 from feat.data.prepare import first_rows
+from feat.finish.balance import with_balanced_effects
 from feat.finish.curves import drawn, own_shapes, straight_operands
 from feat.finish.ml import fit_ml, link_of
 from feat.finish.monotone import monotone
@@ -53,8 +54,10 @@ def assemble(candidate: Candidate, problem: Problem, settings: Settings) -> Mode
         if problem.likelihood.link is Link.LOG and candidate.intercept and candidate.loss > PRECISE:
             terms = terms._replace(intercept=balanced(problem, terms, posterior))
         outlook = carried_forward(problem, replace(candidate, coef=fit.coef), terms)
+        if problem.task.balanced:
+            outlook = outlook._replace(terms=with_balanced_effects(problem, outlook.terms))
     clip = not candidate.is_law if settings.clip == "auto" else bool(settings.clip)
-    return _model(outlook, problem, settings, clip)
+    return guarded_model(outlook, problem, settings, clip)
 
 
 def _beside(
@@ -94,7 +97,7 @@ def _idle(problem: Problem, model: Candidate, posterior: Posterior) -> list[Expr
     return [each for each, strength in pairs if strength < least and shape(each) not in required]
 
 
-def _model(outlook: Outlook, problem: Problem, settings: Settings, clip: bool) -> Model:
+def guarded_model(outlook: Outlook, problem: Problem, settings: Settings, clip: bool) -> Model:
     """The ranges and the loss are those of the problem's rows. The other guards come from the sample."""
     terms = outlook.terms
     table, likelihood, training = problem.table, problem.likelihood, problem.table.training

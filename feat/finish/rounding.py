@@ -51,7 +51,7 @@ def round_inside(problem: Problem, model: Candidate) -> Candidate:
             return value if not error and _is_short(value) else shortest_between(value - slack, value + slack)
 
         features = list(
-            renumbered(model.features, _in_turn(near.present, near.covariance(), shorten))
+            renumbered(model.features, in_turn(near.present, near.covariance(), shorten))
             if near
             else model.features
         )
@@ -115,7 +115,7 @@ def rounded_coefficients(problem: Problem, model: Candidate, posterior: Posterio
         coef[output, narrow:] = [
             float(f"{each:.12g}") for each in (coef[output, narrow:] / units).round() * units
         ]
-        coef[output, order] = _in_turn(
+        coef[output, order] = in_turn(
             coef[output, order], covariance[np.ix_(order, order)], shorten, unit * size[order]
         )
     return coef
@@ -142,13 +142,15 @@ def balanced(problem: Problem, terms: Unscaled, posterior: Posterior) -> np.ndar
     return np.array(list(map(shortest_between, intercept - slacks, intercept + slacks)))
 
 
-def _in_turn(
+def in_turn(
     values: np.ndarray,
     covariance: np.ndarray,
     shorten: Callable[[int, float, float], float],
     units: np.ndarray | float = 1.0,
 ) -> np.ndarray:
     """`shorten` gets each number's place, and its value and standard error given those before it."""
+    if not np.isfinite(covariance).all():  # the data says nothing of them
+        covariance = np.zeros_like(covariance)
     values, errors = values.copy(), np.sqrt(np.maximum(covariance.diagonal(), 0))
     scale = np.where(errors > 0, errors, 1)
     correlation = covariance / scale / scale[:, None] + 1e-12 * np.eye(len(values))

@@ -8,7 +8,7 @@ from feat.model.tables import as_dates
 from feat.program.expression import column
 from feat.program.guards import unguarded
 from feat.program.nodes import Op
-from feat.program.tables import blank, curve
+from feat.program.tables import blank, curve, with_gap_bands
 from feat.program.text import formula, input_name, number, term
 
 _PARTIAL = frozenset({Op.DIV, Op.LOG, Op.POW, Op.EXP})  # these have a pole, or overflow on ordinary numbers
@@ -85,7 +85,9 @@ def _forecast(model: Model) -> str:
 
 def _in_use(model: Model) -> tuple[list[Feature], list[Input]]:
     features = [f for f, coef in zip(model.features, model.coef.T, strict=True) if coef.any()]
-    return features, [model.inputs[i] for i in sorted(set().union(*(f.expression.columns for f in features)))]
+    has_own_band = with_gap_bands(each.expression for each in features)
+    read = set().union(*(each.expression.columns for each in features))
+    return features, [model.inputs[i] for i in sorted(read - has_own_band)]
 
 
 def _is_mirrored(feature: Feature, model: Model) -> bool:

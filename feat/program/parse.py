@@ -15,7 +15,6 @@ from feat.program.tables import bands
 from feat.program.terms import Term
 from feat.program.text import PLAIN_VIEWS, Binding, column_name, input_name, level_name, weighted_children
 from feat.program.tokens import Token, Tokens
-from feat.program.waves import cycle_of
 
 MAX_DEPTH = 64
 MAX_NODES = 1_000
@@ -64,7 +63,7 @@ _BINDINGS |= {"**": Binding.POWER, "^": Binding.POWER}
 _WANTED = {
     F: 'a number, not a category. Test for a level, as in town == "Bath"',
     B: "a condition, such as x > 0",
-    Kind.CATEGORY: "a categorical column. For a number, use curve() or see categorical_features",
+    Kind.CATEGORY: "a categorical column. See categorical_features",
 }
 
 
@@ -159,10 +158,7 @@ class Parser:
         while self.tokens.accept(","):
             arguments.append(self._expression())
         self.tokens.expect(")")
-        is_banded = len(arguments) == 2 or (
-            len(arguments) == 1 and cycle_of(arguments[0].expression, self.inputs)
-        )
-        if name.text == "effect" and is_banded:  # the fit chooses the bands of a number
+        if name.text == "effect" and len(arguments) <= 2:  # the fit chooses the bands of a number
             axes = (
                 each.expression if each.kind is Kind.CATEGORY else bands(terms.settle(each))
                 for each in arguments

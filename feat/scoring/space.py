@@ -60,7 +60,7 @@ class SearchSpace:
         return tidy if needed <= self.functions and tidy.depth <= self.limits.depth else feature
 
     def completed(self, feature: Expr) -> Expr:
-        """A table without its numbers, and with bands for each number in a cross table that has none yet."""
+        """A table without its numbers, and with bands for each number that has none yet."""
         if not feature.is_table or (table := table_of(feature := blank(feature))).op == Op.CURVE:
             return feature
         axes = tuple(
@@ -99,6 +99,8 @@ class SearchSpace:
         return spread + min(abs(value), abs(value + self.centres[shifts])) ** 2 / spread
 
     def allows(self, feature: Expr) -> bool:
+        if self.limits.interactions and not self.limits.may_join(feature.columns):
+            return False
         is_new = self.repeats.isdisjoint(feature.columns) if self.repeats else True
         return is_new and all(part.op in self.functions for part in feature.walk() if part.children)
 

@@ -52,6 +52,10 @@ class Scan:
         ):
             score_columns(histogram, own_least, starts, centres, cuts, ordered, scratch, own)
         self._gain, self._where = best.swapaxes(0, 1)
+        if space.limits.interactions:
+            for gain, term in zip(self._gain[1:], terms, strict=True):
+                read = term.feature.columns
+                gain[[not space.limits.may_join({*read, index}) for index in range(len(gain))]] = 0
         if (time := space.timeline.time) is not None:  # products with a hinge or a step of it seldom carry on
             self._gain[1:, time, [KINK, RISING, FALLING, STEP]] = 0
         self._gain[:, sorted(space.timeline.young)] = 0
