@@ -33,6 +33,8 @@ FUNCTION float exponential(float x) { return __expf(x); }
 FUNCTION float log_abs(float x) { return __logf(fabsf(x)); }
 FUNCTION float root_abs(float x) { return sqrtf(fabsf(x)); }
 FUNCTION float hyperbolic(float x) { return tanhf(x); }
+FUNCTION float arc_tangent(float x) { return atanf(x); }
+FUNCTION float arc_sine(float x) { return asinf(x); }
 // Two instructions where `/` takes seven. It is 0 for a denominator above 8e37.
 FUNCTION float ratio(float x, float y) { return __fdividef(x, y); }
 
@@ -47,6 +49,8 @@ FUNCTION double exponential(double x) { return exp(x); }
 FUNCTION double log_abs(double x) { return log(fabs(x)); }
 FUNCTION double root_abs(double x) { return sqrt(fabs(x)); }
 FUNCTION double hyperbolic(double x) { return tanh(x); }
+FUNCTION double arc_tangent(double x) { return atan(x); }
+FUNCTION double arc_sine(double x) { return asin(x); }
 FUNCTION double ratio(double x, double y) { return x / y; }
 
 VALUE(column) { return x.a + x.b; }
@@ -169,11 +173,20 @@ NO_SLOPES(split)
 VALUE(split_c) { return x.a == x.b; }
 NO_SLOPES(split_c)
 
+VALUE(arctan) { return arc_tangent(x.a); }
+SLOPES(arctan) { return {ratio(1.f, 1 + x.a * x.a), 0}; }
+
+VALUE(arcsin) { return arc_sine(x.a); }
+SLOPES(arcsin) {
+  const float squared_cosine = (1 - x.a) * (1 + x.a);
+  return {ratio(root_abs(squared_cosine), squared_cosine + (squared_cosine == 0)), 0};
+}
+
 // Whether a node's value can be finite when an operand is not, as tanh(inf) is.
 enum Hiding { SHOWS, HIDES };
 
 // In the order of `Op`: its name, its functions (C++ reserves and, or, xor and not), its children.
-#define NODE_TABLE(NODE)                           \
+#define NODES_BEFORE_TABLES(NODE)                  \
   NODE(COLUMN, column, 0, SHOWS)                   \
   NODE(BOOL_COLUMN, bool_column, 0, SHOWS)         \
   NODE(CATEGORY_COLUMN, category_column, 0, SHOWS) \
@@ -213,9 +226,13 @@ enum Hiding { SHOWS, HIDES };
   NODE(ITE, ite, 3, HIDES)                         \
   NODE(SPLIT, split, 1, HIDES)                     \
   NODE(SPLIT_C, split_c, 1, HIDES)
+#define NODES_AFTER_TABLES(NODE) \
+  NODE(ARCTAN, arctan, 1, HIDES) \
+  NODE(ARCSIN, arcsin, 1, SHOWS)
+#define NODE_TABLE(NODE) NODES_BEFORE_TABLES(NODE) NODES_AFTER_TABLES(NODE)
 
 #define NODE_NAME(OP, name, children, hiding) OP_##OP,
-enum Op { NODE_TABLE(NODE_NAME) OP_COUNT };
+enum Op { NODES_BEFORE_TABLES(NODE_NAME) OP_EFFECT, OP_CURVE, OP_BAND, NODES_AFTER_TABLES(NODE_NAME) };
 
 // Two bits a node, so that looking up an arity needs neither memory nor a branch.
 #define NODE_BIT(OP, children, bit) | (unsigned long long)(children >> bit & 1) << OP_##OP

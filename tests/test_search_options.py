@@ -37,7 +37,7 @@ TARGETS = {
     "gauss": np.exp(-((a - 1) ** 2)), "gauss2d": np.exp(-(a**2 + b**2) / 2), "step": a > 0,
     "sign": np.sign(a), "c2f": np.arange(500) % 5, "and": p & q, "or": p | q, "xor": p ^ q, "lt": a < b,
     "le": a <= b, "gt": a > b, "ge": a >= b, "eq": a.round() == b.round(), "if": p * a,
-    "ite": np.where(p, a, b), "split": a < 1,
+    "ite": np.where(p, a, b), "split": a < 1, "arctan": np.arctan(2 * a), "arcsin": np.arcsin(a / 3),
 }  # fmt: skip
 
 

@@ -60,11 +60,12 @@ GRAMMAR = np.dtype(
 
 
 def allowed_functions(functions: Sequence[Op] | None) -> frozenset[Op]:
-    return ALWAYS_ALLOWED.union((*DEFAULT_ODDS, Op.EQ, Op.CURVE) if functions is None else functions)
+    defaults = (*DEFAULT_ODDS, Op.EQ, Op.CURVE, Op.ARCTAN, Op.ARCSIN)
+    return ALWAYS_ALLOWED.union(defaults if functions is None else functions)
 
 
 def bred_functions(functions: Sequence[Op] | None) -> frozenset[Op]:
-    """Only growth makes a table; and likewise a test for one value, unless the user names that."""
+    """No population makes a table; nor a test for one value or an arc, unless the user names that."""
     return ALWAYS_ALLOWED.union(DEFAULT_ODDS if functions is None else functions) - LOOKUP_OPS
 
 

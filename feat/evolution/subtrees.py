@@ -115,15 +115,17 @@ def put_unary(draft: Any, grammar: Any, start: int, op: int) -> None:
     """Applies a function of one float to the tail."""
     kinked = op == Op.RELU or op == Op.STEP or op == Op.SIGN
     if op != Op.GAUSS and uniform(draft) < (
-        0.85 if kinked else 0.5 if op == Op.TANH or op == Op.LOGIT else 0.2
+        0.85 if kinked else 0.5 if op == Op.TANH or op == Op.LOGIT or op == Op.ARCTAN else 0.2
     ):
         shift(draft, grammar, start)
     spread, sample = probe(draft, grammar, start)
     weight = either_sign(draft) if uniform(draft) < UNIT_WEIGHT else normal(draft) / spread
     if op == Op.GAUSS:
         put(draft, op, abs(weight), abs(weight) * sample)
-    elif op == Op.SIN or op == Op.COS or op == Op.TANH:
+    elif op == Op.SIN or op == Op.COS or op == Op.TANH or op == Op.ARCTAN:
         put(draft, op, abs(weight), 1.0)
+    elif op == Op.ARCSIN:  # its operand must stay within 1
+        put(draft, op, 1.0 if abs(weight) == 1 else uniform(draft) / (abs(sample) + 2 * spread), 1.0)
     elif op == Op.EXP or op == Op.LOGIT:
         put(draft, op, weight, 1.0)
     else:

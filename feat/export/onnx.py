@@ -105,6 +105,11 @@ class _Graph:
                 return self.node("Where", *operands, self.constant([[np.nan]]))
             case "cos":
                 return self._cos(*operands)
+            case "atan":
+                return self._arctan(*operands)
+            case "asin":
+                sides = (self.node(sign, self.constant([[1]]), *operands) for sign in ("Add", "Sub"))
+                return self._arctan(self.node("Div", *operands, self.node("Sqrt", self.node("Mul", *sides))))
         if value.op not in _OPERATORS:
             raise unknown(value.op, "ONNX")
         return self.node(_OPERATORS[value.op], *operands)
@@ -119,6 +124,17 @@ class _Graph:
         half = node("Sin", node("Div", a, two))
         rest = node("Sub", self.constant([[1]]), node("Mul", two, node("Mul", half, half)))
         return node("Where", self._finite(ratio), ratio, rest)
+
+    def _arctan(self, a: str) -> str:
+        """onnxruntime has Atan only in single precision. The tangent of what that misses is added to it."""
+        node = self.node
+        a = node("Max", node("Min", a, self.constant([[1e30]])), self.constant([[-1e30]]))
+        rough = node("Cast", node("Atan", node("Cast", a, to=TensorProto.FLOAT)), to=TensorProto.DOUBLE)
+        sine, cosine = node("Sin", rough), self._cos(rough)
+        missed = node(
+            "Div", node("Sub", node("Mul", a, cosine), sine), node("Add", cosine, node("Mul", a, sine))
+        )
+        return node("Add", rough, missed)
 
     def _finite(self, name: str) -> str:
         return self.node("Less", self.node("Abs", name), self.constant([[np.inf]]))

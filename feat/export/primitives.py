@@ -89,6 +89,8 @@ def _bound(op: str, operands: tuple[Value, ...], data: Any, table: tuple[float, 
             return max(sizes[1:])
         case "sin" | "cos" | "tanh" | "sign" | "lt" | "le" | "eq" | "and" | "or" | "xor" | "not":
             return 1.0
+        case "atan":
+            return 2.0
         case "among" | "blank" | "absent" | "code" | "effect" | "lookup":
             return max([2.0**32, *map(abs, table)])
     return math.inf

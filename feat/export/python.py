@@ -11,8 +11,9 @@ from feat.data.spelling import spellings
 from feat.export.cells import Cells
 from feat.export.columns import gap_words, holds_text, is_dressed, number_gaps
 from feat.export.lowering import Engine, lower
-from feat.export.primitives import STANDARD, Lowered, Value, unknown
+from feat.export.primitives import Lowered, Value, unknown
 from feat.model.fitted import Model
+from feat.program.nodes import NODES
 from feat.program.text import formula
 
 _HEADER = '''"""A model fitted by feat, guards included. It needs only NumPy.
@@ -22,7 +23,8 @@ A table is a DataFrame, a dict of columns, or a 2-D array with all WIDTH columns
 '''
 _OPERATORS = {"add": "+", "sub": "-", "mul": "*", "term": "*", "lt": "<", "le": "<=", "eq": "=="}
 _NUMPY_NAMES = {"div": "divide", "pow": "power", "neg": "negative", "finite": "isfinite"}
-_NUMPY_NAMES |= {op: op for op in ("abs", "floor", "log", "sqrt", "where", "clip", *STANDARD)}
+_NUMPY_NAMES |= {op: op for op in ("abs", "floor", "log", "sqrt", "where", "clip")}
+_NUMPY_NAMES |= {node.standard: str(node.call) for node in NODES if node.standard}
 _NUMPY_NAMES |= {"max": "maximum", "min": "minimum"} | {
     op: f"logical_{op}" for op in ("and", "or", "xor", "not")
 }

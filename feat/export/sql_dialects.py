@@ -30,6 +30,7 @@ _COMMON = {name: f"{name.upper()}(a)" for name in STANDARD} | {
     "sqrt": "SQRT(a)",
     "sin": f"CASE WHEN ABS(a) <= {LARGEST} THEN SIN(a) END",
     "cos": f"CASE WHEN ABS(a) <= {LARGEST} THEN COS(a) END",
+    "asin": "CASE WHEN ABS(a) <= 1 THEN ASIN(a) END",
     "where": "CASE WHEN a THEN b ELSE c END",
     "clip": "LEAST(GREATEST(a, b), c)",
     "given": "CASE WHEN a THEN b END",

@@ -25,12 +25,13 @@ _NATS = {
 }  # fmt: skip
 NATS = np.array([_NATS.get(op, RARE) for op in Op])
 NESTED = 1.5  # for a function of anything that holds another function
-BENDS = np.array([Op.EXP <= op <= Op.SIGN or op == Op.SPLIT for op in Op])
+BENDS = np.array([Op.EXP <= op <= Op.SIGN or op in (Op.SPLIT, Op.ARCTAN, Op.ARCSIN) for op in Op])
 
 EFFORT = 0.002  # the share of the loss that one unit of effort must save
 PLAIN_COLUMNS = 2  # the square of any further ones in a feature is effort, and so is each nested function
 ODD_POWER, STEEPEST = 10, 6  # the effort of an exponent that varies, or that is past this one
 _EFFORT = {Op.SIN: 20, Op.COS: 20, Op.TANH: 5, Op.LOGIT: 5, Op.GAUSS: 5, Op.GAUSS2D: 5, Op.XOR: 2, Op.ADD: 1}
+_EFFORT |= {Op.ARCTAN: 5, Op.ARCSIN: 5}
 EFFORTS = np.array([_EFFORT.get(op, 0) for op in Op])
 TABLE = 0.3  # the effort of a table, other than a category's own effect
 WAVE = 1  # the effort of a sine of one column that repeats, which is what a sine is for

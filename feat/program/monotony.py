@@ -95,6 +95,8 @@ _DERIVATIVES = {
     Op.SIN: (apply(Op.COS, _A), _ZERO),
     Op.COS: (apply(Op.SIN, _A, w0=-1), _ZERO),
     Op.TANH: (_one_less(apply(Op.SQUARE, _V)), _ZERO),
+    Op.ARCTAN: (_inverse(_one_less(apply(Op.SQUARE, _A), -1)), _ZERO),
+    Op.ARCSIN: (apply(Op.POW, _one_less(apply(Op.SQUARE, _A)), constant(-0.5)), _ZERO),
     Op.RELU: (apply(Op.STEP, _A), _ZERO),
     Op.LOG: (_inverse(_A), _ZERO),
     Op.SQRT: (_product(_SIGN, apply(Op.POW, _V, _MINUS_ONE), by=0.5), _ZERO),

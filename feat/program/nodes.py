@@ -17,7 +17,7 @@ from feat.data.inputs import Kind
 
 
 class Op(IntEnum):
-    """Node numbers. `kernels/nodes.cuh` lists those of `EVOLVED` by the same names, in the same order."""
+    """Node numbers. `kernels/nodes.cuh` gives those of `EVOLVED` the same names and numbers."""
 
     COLUMN = 0
     BOOL_COLUMN = 1
@@ -61,6 +61,8 @@ class Op(IntEnum):
     EFFECT = 39
     CURVE = 40
     BAND = 41
+    ARCTAN = 42
+    ARCSIN = 43
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ class Node:
     tuned: tuple[bool, bool] = (False, False)
     alias: str | None = None
     call: str | None = None  # it is printed and parsed as a call of this name
-    # For a function of one operand that NumPy, SymPy, SQL, Excel and ONNX all have: its name there.
+    # For a function of one operand: its name in SymPy, SQL, Excel and ONNX. Its name in NumPy is `call`.
     standard: str | None = None
 
     @property
@@ -86,6 +88,12 @@ class Node:
 def _pow_slopes(a: Any, b: Any, v: Any) -> tuple[Any, Any]:
     base = np.where(a == 0, 1.0, a)
     return b * v / base, v * np.log(abs(base))
+
+
+def _arcsin_slopes(a: Any, b: Any, v: Any) -> tuple[Any, Any]:
+    """0 at the two ends, as a root's is at 0."""
+    squared_cosine = (1 - a) * (1 + a)
+    return np.sqrt(squared_cosine) / (squared_cosine + (squared_cosine == 0)), 0
 
 
 F, B, C = Kind.FLOAT, Kind.BOOL, Kind.CATEGORY
@@ -191,10 +199,21 @@ NODES: tuple[Node, ...] = (
     Node(Op.EFFECT, (C,), F, lambda a, b: a, call="effect"),
     Node(Op.CURVE, (F,), F, lambda a, b: a, call="curve"),
     Node(Op.BAND, (F,), C, lambda a, b: a),
+    Node(
+        Op.ARCTAN,
+        (F,),
+        F,
+        lambda a, b: np.arctan(a),
+        lambda a, b, v: (1 / (1 + a * a), 0),
+        W0,
+        call="arctan",
+        standard="atan",
+    ),
+    Node(Op.ARCSIN, (F,), F, lambda a, b: np.arcsin(a), _arcsin_slopes, W0, call="arcsin", standard="asin"),
 )
-EVOLVED = NODES[: Op.EFFECT]  # a table is a term of a whole model, and never in a genome
 TABLE_OPS = frozenset({Op.EFFECT, Op.CURVE})
 LOOKUP_OPS = TABLE_OPS | {Op.BAND}
+EVOLVED = tuple(node for node in NODES if node.op not in LOOKUP_OPS)  # a table is never in a genome
 
 LEAF_OF_KIND = {F: Op.COLUMN, B: Op.BOOL_COLUMN, C: Op.CATEGORY_COLUMN}
 COLUMN_OPS = frozenset(LEAF_OF_KIND.values())

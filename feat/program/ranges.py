@@ -11,7 +11,7 @@ from feat.program.expression import Expr
 from feat.program.nodes import CONSTANT_OPS, NODES, Op
 
 SATURATED = 10.0  # tanh or a sigmoid that runs this far to both sides is a condition in disguise
-STRAIGHT = 0.2  # exp over no more than this is a line in disguise
+STRAIGHT = 0.2  # exp or an arc over no more than this is a line in disguise
 POINTS_PER_WAVE = 4  # with fewer values in a period, a sine is only a table of numbers
 
 
@@ -102,6 +102,7 @@ def admissible(feature: Expr, spans: Sequence[Span]) -> bool:
 
 
 _WATCHED = frozenset({Op.DIV, Op.LOG, Op.SQRT, Op.POW, Op.EXP, Op.SIN, Op.COS, Op.TANH, Op.LOGIT})
+_WATCHED |= {Op.ARCTAN, Op.ARCSIN}
 
 
 def _is_flawed(node: Expr, spans: Sequence[Span]) -> bool:
@@ -115,6 +116,8 @@ def _is_flawed(node: Expr, spans: Sequence[Span]) -> bool:
             return (a.has_both_signs and needs_abs(node, spans)) or (a.holds_zero and b.low < 0)
         case Op.EXP:
             return a.high - a.low < STRAIGHT
+        case Op.ARCTAN | Op.ARCSIN:
+            return a.size.high < STRAIGHT
         case Op.SIN | Op.COS:
             return not _turns(node.op, a) or POINTS_PER_WAVE * (a.high - a.low) > math.tau * a.values
     return min(-a.low, a.high) > SATURATED

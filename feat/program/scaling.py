@@ -88,7 +88,7 @@ def _move_out(op: Op, last: Expr, a: float, b: float) -> tuple[float, float, flo
             return np.sign(a), 1, abs(a)
         case Op.STEP | Op.SIGN:
             return np.sign(a), 1, 1
-        case Op.SIN | Op.TANH:
+        case Op.SIN | Op.TANH | Op.ARCTAN | Op.ARCSIN:
             return abs(a), 1, np.sign(a)
         case Op.COS | Op.LOG:
             return abs(a), 1, 1

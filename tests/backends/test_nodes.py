@@ -70,6 +70,8 @@ def test_value(device, op):
     columns[:2, :6] = [[1, -1, 1.5, 0.5, 2, -2], [0.5, -0.5, 0.75, 0.25, 1, -1]]  # ties, and the threshold
     if op not in (Op.LOG, Op.POW):
         columns[0, 6] = 0
+    if op == Op.ARCSIN:
+        columns[0] /= 2
     # Times alternating signs, a wrong offset cannot hide in the intercept.
     feature = apply(Op.MUL, over(op, [X, Y], 0.75, 1.5), SIGNS)
     values = evaluate(feature, columns, ROWS)
@@ -131,6 +133,9 @@ def at_least_one(values):
         (Op.SIN, either_sign(np.geomspace(1e-20, 1, 16)), abs, 5e-6),
         (Op.COS, either_sign(np.geomspace(10, 3000, 16)), at_least_one, 2e-6),
         (Op.TANH, either_sign(np.geomspace(1e-20, 1e20, 16)), abs, 5e-6),
+        (Op.ARCTAN, either_sign(np.geomspace(1e-20, 1e20, 16)), abs, 2e-6),
+        (Op.ARCTAN, either_sign(np.linspace(0.2, 3, 16)), abs, 2e-6),
+        (Op.ARCSIN, either_sign(np.r_[1e-20, 1 - np.geomspace(1e-7, 0.9, 14), 1]), abs, 2e-6),
         (Op.LOGIT, either_sign(np.geomspace(0.1, 1e30, 16)), at_least_one, 2e-6),
         (Op.SQRT, either_sign(np.geomspace(1e-37, 1e38, 16)), abs, 2e-6),
     ],

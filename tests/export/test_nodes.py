@@ -12,7 +12,7 @@ from feat.program.nodes import Op
 
 # Before anything reads the table, tanh's place goes to a new function, and sin loses its names.
 rows = list(nodes.NODES)
-rows[Op.TANH] = replace(rows[Op.TANH], value=lambda a, b: np.arctan(a), call="arctan", standard="atan")
+rows[Op.TANH] = replace(rows[Op.TANH], value=lambda a, b: np.sinh(a), call="sinh", standard="sinh")
 rows[Op.SIN] = replace(rows[Op.SIN], call=None, standard=None)
 nodes.NODES = tuple(rows)
 
@@ -28,12 +28,12 @@ from feat.report import mathml
 from tests.export import engines
 from tests.programs import INPUTS, model_of
 
-model = model_of([parse("arctan(2*x0)", INPUTS)])
-assert (equation(model), str(to_sympy(model))) == ("arctan(2*x0)", "atan(2*x0)")
-assert mathml.equation(model, 0)[1].striptags() == "arctan(2·x0)"
-assert "Atan" in [node.op_type for node in to_onnx(model).graph.node]
+model = model_of([parse("sinh(2*x0)", INPUTS)])
+assert (equation(model), str(to_sympy(model))) == ("sinh(2*x0)", "sinh(2*x0)")
+assert mathml.equation(model, 0)[1].striptags() == "sinh(2·x0)"
+assert "Sinh" in [node.op_type for node in to_onnx(model).graph.node]
 for run in engines.run_python, engines.run_sqlite, engines.run_duckdb:
-    assert run(model, pd.DataFrame({"x0": [0.5]}))["prediction"] == pytest.approx(np.pi / 4)
+    assert run(model, pd.DataFrame({"x0": [0.5]}))["prediction"] == pytest.approx(np.sinh(1))
 for write in equation, to_sympy, to_latex, to_python, to_sql, to_onnx:
     with pytest.raises(NotImplementedError, match="Node sin has no"):
         write(model_of([apply(Op.SIN, column(0))]))

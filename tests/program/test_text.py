@@ -37,7 +37,9 @@ def test_what_is_printed_parses_back_to_equal_values():
     columns = random_columns(rng, 30)
     for expression in (e for depth in (1, 2, 3, 4) for _ in range(5) for e in every_node(rng, depth)):
         text, expected = formula(expression, INPUTS), evaluate(expression, columns, 30)
-        valid = np.isfinite(expected)
+        # The sine of a huge angle depends on the last digit, and so on the order of its factors.
+        nudged = evaluate(expression, np.vstack([columns[:3] * (1 + 1e-15), columns[3:]]), 30)
+        valid = np.isfinite(expected) & np.isclose(nudged, expected, rtol=1e-8, atol=1e-10)
         found = evaluate(parse(text, INPUTS), columns, 30)
         np.testing.assert_allclose(found[valid], expected[valid], rtol=1e-8, atol=1e-10, err_msg=text)
 

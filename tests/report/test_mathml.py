@@ -16,6 +16,7 @@ from tests.programs import INPUTS, ODD_TEXTS, every_node, model_of, random_colum
 SIGNS = {"\u2212": "-", "·": "*", "≠": "!=", "≤": "<=", "≥": ">=", "=": "==", "xor": "!=", "[": "1.0*("}
 SIGNS |= {"]": ")", "then": ",", "else": ",", "if": "where", "π": "pi"}
 FUNCTIONS = {name: getattr(np, name) for name in ["exp", "sin", "cos", "tanh", "sign", "log", "sqrt"]}
+FUNCTIONS |= {"arctan": np.arctan, "arcsin": np.arcsin}
 FUNCTIONS |= {
     "pi": np.pi,
     "sigmoid": lambda a: 1 / (1 + np.exp(-a)),

@@ -64,6 +64,8 @@ inline float inexact(double function(double), float x, int ulps) { return off_by
 #define __fdividef(x, y) fast_divide(x, y)
 #define expf(x) inexact(exp, x, 2)
 #define tanhf(x) inexact(tanh, x, 2)
+#define atanf(x) inexact(atan, x, 2)
+#define asinf(x) inexact(asin, x, 2)
 #define sqrtf(x) inexact(sqrt, x, 1)
 
 // A kernel's arguments are 8-byte slots. Its signature has a NumPy type code for each.

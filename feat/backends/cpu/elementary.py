@@ -1,4 +1,4 @@
-"""exp, log, sin and tanh on lanes, as Taylor series good to a few units in the lanes' last place."""
+"""exp, log, sin, tanh and arctan on lanes, as Taylor series good to a few units in the lanes' last place."""
 
 import math
 from typing import Any
@@ -25,6 +25,7 @@ PI_64 = 3.1415926218032837, 3.1786509424591713e-08, 1.2246467991473532e-16
 _exp_series = polynomial([1 / math.factorial(n) for n in range(2, 14)], 5)
 _log_series = polynomial([2 / n for n in range(3, 22, 2)], 4)
 _sine_series = polynomial([(-1) ** (n // 2) / math.factorial(n) for n in range(3, 22, 2)], 5)
+_arctan_series = polynomial([(-1) ** (n // 2) / n for n in range(3, 42, 2)], 8)
 
 
 @inlined
@@ -73,3 +74,14 @@ def tanh(x: Any) -> Any:
     rise, scale = _exp_parts(2 * maximum(minimum(x, 20.0), -20.0))
     less_one = rise * scale + (scale - 1)
     return less_one / (less_one + 2)
+
+
+@inlined
+def arctan(x: Any) -> Any:
+    """The series is about the nearest multiple of an eighth of a turn."""
+    size = abs(x)
+    is_steep, is_flat = size > math.sqrt(2) + 1, size < math.sqrt(2) - 1
+    r = where(is_flat, size, where(is_steep, -1, size - 1) / where(is_steep, size, size + 1))
+    q = r * r
+    angle = (1 + is_steep - is_flat) * (math.pi / 4) + (r + r * q * _arctan_series(q))
+    return where(x < 0, -angle, angle)

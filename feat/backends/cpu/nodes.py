@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from feat.backends.cpu.elementary import exp, log_abs, sine, tanh
+from feat.backends.cpu.elementary import arctan, exp, log_abs, sine, tanh
 from feat.backends.cpu.lanes import WIDE, equal, filled, load, maximum, sqrt, store, where
 from feat.backends.jit import inlined, inner
 from feat.program.nodes import Op
@@ -69,6 +69,8 @@ def value(op: int, a: Any, b: Any, condition: Any) -> Any:
         return equal(a, b)
     if op == Op.ITE:
         return where(condition, a, b)
+    if op == Op.ARCTAN or op == Op.ARCSIN:
+        return arctan(a if op == Op.ARCTAN else a / sqrt((1 - a) * (1 + a)))
     return filled(a, math.nan)
 
 
@@ -112,6 +114,11 @@ def slopes(op: int, a: Any, b: Any, condition: Any, v: Any) -> tuple[Any, Any]:
         return -a * v, -b * v
     if op == Op.ITE:
         return condition, 1 - condition
+    if op == Op.ARCTAN:
+        return 1 / (1 + a * a), zero
+    if op == Op.ARCSIN:
+        squared_cosine = (1 - a) * (1 + a)
+        return where(squared_cosine, 1 / sqrt(squared_cosine), 0), zero
     return zero, zero
 
 
