@@ -47,6 +47,7 @@ class Settings:
         tuple[int, int], ...
     ] = ()  # inputs, each with the sign that the model's slope must not oppose
     functions: tuple[Op, ...] | None = None
+    formulas_only: bool = False  # no curves or cross tables, whatever `functions` is
     templates: tuple[Expr, ...] = ()  # composed functions: column leaf i stands for argument i
     starting_features: tuple[Expr, ...] = ()  # over the training inputs, in their own units
     required_features: tuple[Expr, ...] = ()  # likewise

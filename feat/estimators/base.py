@@ -86,6 +86,8 @@ class FeatEstimator(Fitted):
         """
         started = time.perf_counter()
         params = self.get_params(deep=False)
+        if params.get("form") is not None or params.get("constants") is not None:
+            return self._fit_form(X, y, sample_weight, groups)
         settings = check_settings(params)
         scorer = check_scorer(params.get("scorer"))
         starts, required = (
@@ -156,11 +158,17 @@ class FeatEstimator(Fitted):
             prepared, result = with_offset(offset, prepared, result)
             result = self._completed(prepared, result)
         self._memory = settings.memory
+        return self._concluded(prepared, result)
+
+    def _fit_form(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Self:
+        raise NotImplementedError
+
+    def _concluded(self, prepared: Prepared, result: Result) -> Self:
         if result.stop_reason != "interrupted":
             return self._keep(prepared, result)
         self._keep(_noted(prepared, INTERRUPTED), result)
         if not interrupts.received():  # one that is still pending is the command's, which says so itself
-            warnings.warn(INTERRUPTED, stacklevel=2)
+            warnings.warn(INTERRUPTED, stacklevel=3)
         return self
 
     def refit(self, X: Any, y: Any, sample_weight: Any = None, drop: Any = (), add: Any = ()) -> Self:

@@ -116,8 +116,11 @@ def formula_texts(name: str, value: Any) -> list[str]:
 
 
 def parsed_formulas(texts: Sequence[str], inputs: Sequence[Input], functions: Any) -> tuple[Expr, ...]:
-    composed = [each for each in _listed("functions", functions) if isinstance(each, Function)]
-    return tuple(parse(text, inputs, composed) for text in texts)
+    return tuple(parse(text, inputs, own_functions(functions)) for text in texts)
+
+
+def own_functions(functions: Any) -> list[Function]:
+    return [each for each in _listed("functions", functions) if isinstance(each, Function)]
 
 
 def categorical_columns(categorical_features: Any, table: Table) -> set[str]:

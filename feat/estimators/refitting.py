@@ -30,6 +30,12 @@ _UNSET = (
 
 
 def refit(estimator: Any, X: Any, y: Any, sample_weight: Any, drop: Any, add: Any) -> Any:
+    if (earlier := estimator._fit.model).form:
+        if _texts("drop", drop) or _texts("add", add):
+            raise InputError("A form has no terms to drop or add. Edit the form, and fit again.")
+        return (
+            clone(estimator).set_params(form=earlier.form.text)._fit_form(X, y, sample_weight, None, earlier)
+        )
     examples = clone(estimator).set_params(order=None)._check_data(X, y, sample_weight, None)
     fitting, notes = _on_these_rows(estimator, _kept(estimator, _texts("drop", drop)), examples)
     formulas = [*fitting, *_texts("add", add)]

@@ -1,12 +1,14 @@
 """Regression."""
 
+import copy
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from numbers import Real
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import RegressorMixin
 from sklearn.utils import Tags
 
@@ -14,11 +16,17 @@ from feat.data.prepare import Examples, Prepared
 from feat.data.table import Table, unmasked
 from feat.data.targets import Target, number_target
 from feat.errors import InputError
-from feat.estimators.base import FeatEstimator
+from feat.estimators.base import FeatEstimator, showing_progress
 from feat.estimators.docstrings import with_shared_docs
+from feat.estimators.form import check_form, constants_table, fit_form
+from feat.estimators.parameters import check_settings
+from feat.estimators.resuming import with_history
+from feat.forms.fitted import form_intervals
 from feat.inference.intervals import intervals, with_errors
 from feat.model.errors import MOST_COVERAGE
-from feat.model.fitted import Result
+from feat.model.fitted import Model, Result
+from feat.program.evaluate import Columns
+from feat.runs import interrupts
 
 LOG_LOSSES = ("poisson", "gamma", "tweedie")
 
@@ -40,7 +48,15 @@ class FeatRegressor(RegressorMixin, FeatEstimator):
     noise : {"auto", "even", "relative"}, default="auto"
         Under squared error with one target: whether errors are alike on all rows, or grow in proportion to
         the value. "auto" goes by the data, and a note says when it finds them relative. With an offset they
-        are taken as even.
+        are taken as even. With a form, "auto" keeps to plain least squares unless that would rest on only
+        the largest few rows.
+    form : str, default=None
+        Your own formula, such as "V*conc/(K + conc)". The model is then this and no more, fitted by least
+        squares. `V[state]` is a constant for each level of a column, and `?(a, b)` is an unknown formula of
+        those columns, which the search finds. Numbers in it stay fixed.
+    constants : list or dict, default=None
+        The form's constants: their names, or a dict that gives each a start, or `(start, low, high)`. Any of
+        those may be None.
     {parameters}
 
     Attributes
@@ -48,6 +64,9 @@ class FeatRegressor(RegressorMixin, FeatEstimator):
     coef_ : ndarray of shape (n_features,), or (n_targets, n_features) for several targets
         The weights of the columns of `transform(X)`.
     intercept_ : float, or ndarray of shape (n_targets,) for several targets
+    constants_ : DataFrame
+        With a form, a row for each constant: `name`, `value`, `std_error`, and the `low` and `high` ends of
+        its 95% interval. What the data cannot tell is NaN.
     {attributes}
     """
 
@@ -58,6 +77,8 @@ class FeatRegressor(RegressorMixin, FeatEstimator):
         quantile: float = 0.5,
         power: float = 1.5,
         noise: str = "auto",
+        form: str | None = None,
+        constants: Any = None,
         functions: Any = None,
         max_dim: int | None = None,
         max_depth: int | None = None,
@@ -94,6 +115,8 @@ class FeatRegressor(RegressorMixin, FeatEstimator):
         self.quantile = quantile
         self.power = power
         self.noise = noise
+        self.form = form
+        self.constants = constants
         self.functions = functions
         self.max_dim = max_dim
         self.max_depth = max_depth
@@ -131,6 +154,20 @@ class FeatRegressor(RegressorMixin, FeatEstimator):
         tags.target_tags.multi_output = True
         tags.target_tags.positive_only = self.loss in LOG_LOSSES
         return tags
+
+    def _fit_form(
+        self, X: Any, y: Any, sample_weight: Any, groups: Any, earlier: Model | None = None
+    ) -> Self:
+        params = self.get_params(deep=False)
+        settings = with_history(check_settings(params), params | {"warm_start": False}, None, None)
+        check_form(params)
+        examples = copy.copy(self).set_params(order=None)._check_data(X, y, sample_weight, groups)
+        with (
+            interrupts.during_fit(settings.checkpoint is not None),
+            showing_progress(replace(settings, memory=None), bool(self.verbosity)) as settings,
+        ):
+            prepared, result = fit_form(examples, params, settings, earlier)
+        return self._concluded(prepared, result)
 
     def _examples(self, table: Table, y: Any, weights: np.ndarray | None) -> Examples:
         target = number_target(y, weights, len(table))
@@ -179,6 +216,10 @@ class FeatRegressor(RegressorMixin, FeatEstimator):
         model = self._fit.model
         if not (isinstance(coverage, Real) and 0 < coverage <= MOST_COVERAGE):
             raise InputError(f"coverage must be a share above 0 and up to {MOST_COVERAGE}, not {coverage!r}.")
+        if model.form:
+            return self._by_runs(
+                X, partial(_form_intervals, coverage=float(coverage)), model.used_by_intervals
+            )
         if not model.errors:
             raise InputError(
                 "This model was saved without intervals. To get them, use refit(X, y) or fit it again."
@@ -199,6 +240,19 @@ class FeatRegressor(RegressorMixin, FeatEstimator):
     def intercept_(self) -> float | np.ndarray:
         intercept = self._fit.model.intercept.copy()
         return float(intercept[0]) if len(intercept) == 1 else intercept
+
+    @property
+    def constants_(self) -> pd.DataFrame:
+        return constants_table(self._fit.model)
+
+
+def _form_intervals(model: Model, columns: Columns, rows: int, coverage: float) -> np.ndarray:
+    """A formula that the search found adds the doubt that any such formula has."""
+    ends = form_intervals(model, columns, rows, coverage)
+    if not model.errors:
+        return ends
+    others = intervals(model, columns, rows, coverage)[:, 0]
+    return np.column_stack([np.minimum(ends[:, 0], others[:, 0]), np.maximum(ends[:, 1], others[:, 1])])
 
 
 def _check_amounts(loss: str, above_zero: bool, target: Target, weights: np.ndarray | None) -> None:

@@ -10,6 +10,7 @@ from scipy.special import expit, softmax
 from feat.data.inputs import Input
 from feat.model.errors import Errors
 from feat.model.fairness import Fairness
+from feat.model.form import FittedForm
 from feat.model.hazard import Hazard
 from feat.program.evaluate import Columns, evaluate
 from feat.program.expression import Expr
@@ -85,6 +86,7 @@ class Model:
     gain: float | None = None  # the share of another model's loss that the features removed on unseen rows
     first_number: int = 0  # in the features' names, which pass over those that the table has already
     averages: tuple[Average, ...] = ()  # added as the model is stored
+    form: FittedForm | None = None  # the user's own
 
     @property
     def names(self) -> list[str]:
@@ -102,6 +104,8 @@ class Model:
 
     @property
     def used_by_intervals(self) -> list[int]:
+        if self.form:
+            return list(range(len(self.inputs)))
         drivers = {curve.input for errors in self.errors for curve in errors.curves}
         return sorted({*self.used, *(number for number in drivers if number is not None)})
 
@@ -147,7 +151,7 @@ class Result:
     front: tuple[Model, ...]  # smallest first; they share inputs, targets and classes
     chosen: int
     history: tuple[dict[str, Any], ...]  # a row for each generation
-    stop_reason: str  # "gens", "max_stall", "max_time", "exact", "callback" or "interrupted"
+    stop_reason: str  # "gens", "max_stall", "max_time", "exact", "callback", "interrupted"; "fitted"
     device: str
     fairness: Fairness | None = None  # with protected groups, whose unfairness is then a third objective
 

@@ -16,7 +16,9 @@ def guards_in_a_line(model: Model) -> str:
     holds = {
         f"{clipped} {'term is' if clipped == 1 else 'terms are'} held near the training range": clipped > 0,
         "gaps are filled": any(map(_has_fill, inputs)),
-        "a new level counts as 0": any(item.kind is Kind.CATEGORY for item in inputs),
+        "a new level has the mean constants" if model.form else "a new level counts as 0": any(
+            item.kind is Kind.CATEGORY for item in inputs
+        ),
         "a new group has the overall mean": any(item.mean_of for item in groups),
         "a new group has count 0": not all(item.mean_of for item in groups),
     }
@@ -49,6 +51,8 @@ def listed_guards(model: Model) -> list[str]:
         lines.append("A logarithm, a root or a power takes a negative number's size.")
     if any(item.kind is Kind.CATEGORY for item in inputs):
         lines.append("A new or missing category matches no level.")
+    if model.form and any(part.op == Op.EFFECT for part in features[0].expression.walk()):
+        lines.append("It has the mean of each constant's levels.")
     return [line for line in lines if line]
 
 

@@ -57,6 +57,8 @@ def _to_json(value: Any) -> Any:
         value = value.tolist()
     if isinstance(value, str | int | None) or (isinstance(value, float) and math.isfinite(value)):
         return value
+    if isinstance(value, float) and math.isinf(value):  # such as a bound
+        return {"infinity": value > 0}
     if isinstance(value, list | tuple | set | range):
         return list(map(_to_json, value))
     if isinstance(value, dict | pd.Series):  # JSON's keys are text, but labels are of any type
@@ -83,6 +85,8 @@ def _from_json(data: Any) -> Any:
             return dict(_from_json(pairs))
         case {"series": list(pairs)}:
             return pd.Series([value for _, value in pairs], [key for key, _ in pairs])
+        case {"infinity": bool(is_above)}:
+            return math.inf if is_above else -math.inf
         case {"function": name, "formula": formula}:
             return Function(name, formula)
         case {"sklearn": str(name), "params": params}:

@@ -28,6 +28,8 @@ def describe(model: Model, notes: Iterable[str] = (), guards: bool = False) -> s
         blocks.append("\n".join(lines) if rest else f"{name} = {first}")
         used = (model.features[i].expression for i in reading_order(model) if model.coef[output, i])
         blocks += [table_text(each, model.inputs, whole=guards) for each in used if each.is_table]
+    if model.form:
+        blocks += [model.form.table(), "\n".join(model.form.notes)]
     if model.link is Link.SOFTMAX:
         blocks.append("The probabilities are the softmax of these scores.")
     blocks += ["\n".join(listed_guards(model)) if guards else guards_in_a_line(model), "\n".join(notes)]
@@ -78,6 +80,8 @@ def _shortest(weight: float, reach: float, allowed: float) -> float:
 
 
 def _terms(model: Model, output: int) -> list[str]:
+    if model.form:
+        return [model.form.written]
     coef, intercept = short_coefficients(model, output)
     terms = [
         term(coef[i], model.features[i].expression, model.inputs) for i in reading_order(model) if coef[i]

@@ -22,7 +22,8 @@ class Weight(NamedTuple):
     shifts: int | None = None  # the input that it is added to
 
 
-def _free(node: Expr) -> tuple[bool, bool]:
+def free_places(node: Expr) -> tuple[bool, bool]:
+    """Whether the node's own W0 and W1 are free."""
     tuned = tuned_weights(node)
     return bool(tuned & TUNES_W0) and abs(node.w0) != 1, bool(tuned & TUNES_W1) and (
         abs(node.w1) != 1 or not _scales_second(node)
@@ -47,7 +48,7 @@ def _weights(node: Expr) -> list[Weight]:
     if NODES[node.op].slopes is None or node.is_table:
         return []
     weights = [weight for child in node.children for weight in _weights(child)]
-    first, second = _free(node)
+    first, second = free_places(node)
     if first:
         weights.append(Weight(node.w0, 1.0 if node.w0 > 0 else -1.0))
     if second:
@@ -64,7 +65,7 @@ def with_weights(node: Expr, values: Iterator[float]) -> Expr:
     if NODES[node.op].slopes is None or node.is_table:
         return node
     children = tuple(with_weights(child, values) for child in node.children)
-    first, second = _free(node)
+    first, second = free_places(node)
     w0 = next(values) if first else node.w0
     return Expr(node.op, children, w0, next(values) if second else node.w1, node.column)
 
@@ -79,7 +80,7 @@ def _forward(node: Expr, columns: Columns) -> tuple[Any, list[Any]]:
     below = [_forward(child, columns) for child in node.children]
     children = [value for value, _ in below]
     given = arguments(node, children, columns)
-    value, slopes, free = NODES[node.op].value(*given), NODES[node.op].slopes, _free(node)
+    value, slopes, free = NODES[node.op].value(*given), NODES[node.op].slopes, free_places(node)
     if slopes is None or not (any(free) or any(inner for _, inner in below)):
         return value, []
     by_operand = slopes(*given, value)

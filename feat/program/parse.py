@@ -14,7 +14,7 @@ from feat.program.nodes import NODES, Op
 from feat.program.tables import bands
 from feat.program.terms import Term
 from feat.program.text import PLAIN_VIEWS, Binding, column_name, input_name, level_name, weighted_children
-from feat.program.tokens import Token, Tokens
+from feat.program.tokens import Token, Tokens, unquoted
 
 MAX_DEPTH = 64
 MAX_NODES = 1_000
@@ -72,10 +72,12 @@ def parse(text: str, inputs: Sequence[Input], functions: Iterable[Composed] = ()
 class Parser:
     """Precedence climbing. With `shifts` off, a number added to a column stays a node of its own."""
 
+    more_signs = ""
+
     def __init__(
         self, text: str, inputs: Sequence[Input], functions: Iterable[Composed] = (), shifts: bool = True
     ) -> None:
-        self.tokens = Tokens(text)
+        self.tokens = Tokens(text, self.more_signs)
         self.inputs = inputs
         self.positions = {input_name(item): i for i, item in reversed(list(enumerate(inputs)))}
         self.nesting = 0
@@ -161,16 +163,16 @@ class Parser:
         return self._apply(name, self.calls[name.text], arguments)
 
     def _column(self, token: Token, view: str = "") -> Term:
-        unquoted = token.text[1:-1].replace("``", "`") if token.text.startswith("`") else token.text
-        for name in (token.text, column_name(unquoted)):  # as we print it; as the table spells it
+        bare = unquoted(token.text)
+        for name in (token.text, column_name(bare)):  # as we print it; as the table spells it
             if (position := self.positions.get(f"{view}({name})" if view else name)) is not None:
                 return Term(column(position, self.inputs[position].kind))
         if token.text == "pi" and not view:
             return terms.literal(math.pi)
-        if forms := [input_name(item) for item in self.inputs if item.column == unquoted]:
-            raise self.tokens.error(token, f"Column {unquoted!r} can only be used as {' or '.join(forms)}.")
-        hint = did_you_mean(unquoted, (column_name(item.column) for item in self.inputs))
-        raise self.tokens.error(token, f"There is no column {unquoted!r} to build features from.{hint}")
+        if forms := [input_name(item) for item in self.inputs if item.column == bare]:
+            raise self.tokens.error(token, f"Column {bare!r} can only be used as {' or '.join(forms)}.")
+        hint = did_you_mean(bare, (column_name(item.column) for item in self.inputs))
+        raise self.tokens.error(token, f"There is no column {bare!r} to build features from.{hint}")
 
     def _level_test(self, category: Term, sign: Token) -> Term:
         item = self.inputs[category.expression.column]

@@ -45,6 +45,11 @@ def formula(expression: Expr, inputs: Sequence[Input]) -> str:
     return _write(expression, inputs).text
 
 
+def operand_text(expression: Expr, inputs: Sequence[Input], binding: Binding) -> str:
+    """The formula, in brackets if an operator that binds so tightly would take it apart."""
+    return _write(expression, inputs).within(binding)
+
+
 def term(weight: float, expression: Expr, inputs: Sequence[Input]) -> str:
     """`weight` times the formula, ready to be an operand of `added`."""
     return _weighted(weight, expression, inputs).within(Binding.SUM)

@@ -25,20 +25,25 @@ class Token(NamedTuple):
     start: int
 
 
-class Tokens:
-    """A formula's tokens, read from left to right."""
+def unquoted(name: str) -> str:
+    return name[1:-1].replace("``", "`") if name.startswith("`") else name
 
-    def __init__(self, source: str) -> None:
+
+class Tokens:
+    """A formula's tokens, read from left to right. A form has `more_signs` than a feature."""
+
+    def __init__(self, source: str, more_signs: str = "") -> None:
         if not isinstance(source, str):
             raise InputError(f"A formula is text, such as 'weight / height**2', not {type(source).__name__}.")
         if len(source) > MAX_LENGTH:
             raise InputError(f"A formula has {len(source):,} characters. Shorten it to {MAX_LENGTH:,}.")
         self.source = source
+        self._signs = KEYWORDS.union(more_signs)
         tokens = [self._token(match) for match in _TOKEN.finditer(source)]
         self._left = [Token("end", "", len(source)), *reversed(tokens)]
 
     def _token(self, match: re.Match[str]) -> Token:
-        token = Token("sign" if match[0] in KEYWORDS else str(match.lastgroup), match[0], match.start())
+        token = Token("sign" if match[0] in self._signs else str(match.lastgroup), match[0], match.start())
         if token.kind != "other":
             return token
         if token.text in "`\"'":

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from feat.evolution.grammar import allowed_functions
 from feat.program.expression import Expr, Limits
-from feat.program.nodes import Op
+from feat.program.nodes import LOOKUP_OPS, Op
 from feat.scoring.table import SAMPLE
 from feat.settings import Settings
 
@@ -49,7 +49,7 @@ def make_rules(settings: Settings, on_gpu: bool, outputs: int = 1, rows: int = S
         gens, max_stall = 1000, 300
     return Rules(
         seed=settings.seed,
-        functions=allowed_functions(settings.functions),
+        functions=allowed_functions(settings.functions) - (LOOKUP_OPS if settings.formulas_only else set()),
         templates=settings.templates,
         noise=settings.noise,
         lexicase=settings.sel == "lexicase",

@@ -1,0 +1,130 @@
+"""Judges the formulas that were found for a form's unknown parts, and makes their numbers plain."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from feat.finish.rounding import COARSEST, TOLERANCE
+from feat.forms.estimates import doubt_of
+from feat.forms.least_squares import FULL, LeastSquares, Rows
+from feat.forms.noise import Solution
+from feat.forms.parts import Guess
+from feat.program.cost import cost_of
+from feat.program.derive import free_weights
+from feat.program.numbers import SIMPLE, nearest_simple, shortest_between
+from feat.program.ranges import Span
+from feat.scoring.problem import FEW_ROWS, PRECISE, ROUNDED
+from feat.scoring.score import CHANCE
+
+
+class Judge(NamedTuple):
+    """The score of whole models, for a form: the deviance, and the price of its parts."""
+
+    rows: Rows
+    spans: Sequence[Span]
+    parsimony: float
+
+    def share(self, loss: float) -> float:
+        """Of the target's variance, that which this loss leaves."""
+        y, weights = self.rows.y / (abs(self.rows.y).max() or 1), self.rows.weights
+        spread = np.square(y - np.average(y, weights=weights)) @ weights / (np.square(y) @ weights + 1e-300)
+        return loss / max(float(spread), ROUNDED) + ROUNDED
+
+    def score(self, guess: Guess) -> float:
+        equation, numbers = guess.assembled()
+        share, rows = self.share(LeastSquares(equation, self.rows).loss(numbers)), len(self.rows.y)
+        own = [each for each in abs(numbers[len(guess.named) :]).tolist() if each not in (0, 1)]
+        free = rows - len(guess.named) - sum(each not in SIMPLE for each in own)
+        if share == math.inf or free < 1:
+            return math.inf
+        counted = max(rows * share / (share + PRECISE), min(rows, FEW_ROWS))
+        deviance = rows * math.log((share + PRECISE) / free) + min(FEW_ROWS, free) * math.log(
+            share / (share + PRECISE)
+        )
+        digits = math.log(rows) + CHANCE
+        price = sum(min(2 * SIMPLE[each].nats, digits - 1) if each in SIMPLE else digits for each in own)
+        for cost in (cost_of(each, self.spans) for part in guess.parts for each in part.features):
+            price += 2 * (cost.nats + len(cost.leaves)) + counted * cost.effort
+        return deviance + self.parsimony * price
+
+    def plainest(self, guess: Guess) -> Guess:
+        """With all its numbers tuned together. Those of the parts then go, or become simple, one at a time,
+        wherever the score gains. So what a named constant can stand for is left to it."""
+        equation, numbers = guess.assembled()
+        problem = LeastSquares(equation, self.rows)
+        numbers = problem.descend(numbers)
+        if (least := self.score(guess.at(numbers))) == math.inf:
+            return guess
+        refused = set[tuple[int, float]]()
+        while edit := next((each for each in _edits(guess, problem, numbers) if each not in refused), None):
+            refused.add(edit)
+            held = problem.on(slice(None), problem.free & (np.arange(len(numbers)) != edit[0]))
+            trial = held.descend(min(held.projected(_starts(guess, numbers, *edit)), key=held.loss))
+            if (score := self.score(guess.at(trial))) <= least + 1e-6:
+                problem, numbers, least = held, trial, score
+        return guess.at(problem.descend(numbers, FULL))
+
+
+def _coefficients(guess: Guess) -> Iterator[range]:
+    """The places of each part's coefficients among the numbers."""
+    first = len(guess.named)
+    for part in guess.parts:
+        yield range(first, first + len(part.coef))
+        first += len(part.coef) + sum(len(free_weights(each)) for each in part.features)
+
+
+def _edits(guess: Guess, problem: LeastSquares, numbers: np.ndarray) -> list[tuple[int, float]]:
+    """Numbers with the values that they might take, the likeliest first."""
+    errors = np.nan_to_num(doubt_of(Solution(problem, numbers)).errors, nan=np.inf) + 1e-7 * abs(numbers)
+    options = []
+    for place in range(len(guess.named), len(numbers)):
+        value, error = float(numbers[place]), float(errors[place])
+        targets = [0.0, 1.0, -1.0]
+        if error < COARSEST * abs(value):
+            targets.append(nearest_simple(value, error * error)[0])
+        for rank, target in enumerate(targets if problem.free[place] else ()):
+            if (misfit := abs(value - target) / (error + 1e-300)) < CHANCE:
+                options.append((misfit, rank, place, target))
+    return [(place, target) for *_, place, target in sorted(options)]
+
+
+def _starts(guess: Guess, numbers: np.ndarray, place: int, target: float) -> np.ndarray:
+    """With one number at its target; and with each named constant in turn making up for that."""
+    named, plain = np.eye(len(numbers))[: len(guess.named)], numbers.copy()
+    plain[place] = target
+    starts = [plain, *(plain + sign * named * (numbers[place] - target) for sign in (1, -1))]
+    if (
+        target
+        and numbers[place]
+        and (own := next((each for each in _coefficients(guess) if place in each), None))
+    ):
+        scaled, factor = numbers.copy(), numbers[place] / target
+        scaled[own] /= factor
+        starts += [scaled, *(scaled * (1 + named * (each - 1)) for each in (factor, 1 / factor))]
+    return np.vstack(starts)
+
+
+def without_simple(guess: Guess, rows: Rows) -> Solution:
+    """The guess as a solution in which the parts' simple numbers are exact, and not fitted."""
+    equation, numbers = guess.assembled()
+    free = [place < len(guess.named) or abs(each) not in (0, *SIMPLE) for place, each in enumerate(numbers)]
+    return Solution(LeastSquares(equation, rows, np.array(free, bool)), numbers)
+
+
+def rounded(solution: Solution, first: int) -> np.ndarray:
+    """The numbers from `first` on get the digits that the data supports, and the others make up for each."""
+    problem, numbers, _ = solution
+    for place in first + np.flatnonzero(problem.free[first:]):
+        value = numbers[place]
+        error = np.nan_to_num(doubt_of(Solution(problem, numbers)).errors[place])
+        slack = min(max(TOLERANCE * error, 1e-12 * abs(value)), COARSEST * abs(value))
+        problem, trial = (
+            problem.on(slice(None), problem.free & (np.arange(len(numbers)) != place)),
+            numbers.copy(),
+        )
+        trial[place] = shortest_between(value - slack, value + slack)
+        if problem.loss(trial) < np.inf:
+            numbers = problem.descend(trial, FULL)
+    return numbers

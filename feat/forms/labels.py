@@ -1,0 +1,109 @@
+"""Of the numbers that give one and the same curve, those that are labelled as the start is.
+
+Like terms can trade their constants, a squared width can be negative, and a phase can go round. Without a
+start, like terms are in rising order, and constants are positive and phases small where they can be.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import combinations, islice, product
+
+import numpy as np
+
+from feat.forms.equation import constants_in
+from feat.forms.least_squares import LeastSquares, is_better, unit_lines
+from feat.program.expression import Expr
+from feat.program.nodes import Op
+
+MOST_CHANGED, MOST_IMAGES = 3, 5000  # constants that change together, and such changes that are tried
+TEST_ROWS = 32
+
+
+def relabelled(problem: LeastSquares, numbers: np.ndarray, start: np.ndarray) -> np.ndarray:
+    loss, few = problem.loss(numbers), problem.first(TEST_ROWS)
+
+    def is_same(image: np.ndarray) -> bool:
+        is_inside = ((problem.low <= image) & (image <= problem.high)).all()
+        return bool(is_inside) and not is_better(loss, problem.loss(image), 1e-6)
+
+    for _ in range(len(numbers)):
+        images = _images(problem, numbers, np.nan_to_num(start))
+        values = few.values(numbers)
+        is_near = (abs(few.values(images) - values) <= 1e-6 * abs(values).max()).all(axis=1)
+        better = (each for kind in (images[is_near], _swaps(problem, numbers, start)) for each in kind)
+        if (image := next(filter(is_same, better), None)) is None:
+            break
+        numbers = image
+    return numbers
+
+
+def _own_numbers(problem: LeastSquares, place: int) -> np.ndarray:
+    return np.flatnonzero((problem.owners == place) & problem.free)
+
+
+def _images(problem: LeastSquares, numbers: np.ndarray, start: np.ndarray) -> np.ndarray:
+    """With some signs or phases changed; only those that are nearer to the start, the nearest first."""
+    waves = (node for node in problem.equation.expression.walk() if node.op in (Op.SIN, Op.COS))
+    angles = frozenset[int]().union(*map(constants_in, waves))
+    options = []
+    for place in dict.fromkeys(problem.owners[problem.free].tolist()):
+        own = _own_numbers(problem, place)
+        values = [-numbers[own]]
+        if place in angles:
+            turned = (sign * numbers[own] + half for sign in (1, -1) for half in (0, np.pi))
+            values += [(each - start[own] + np.pi) % (2 * np.pi) - np.pi + start[own] for each in turned]
+        options.append([(own, each) for each in values])
+    changes = (
+        change
+        for count in range(1, MOST_CHANGED + 1)
+        for some in combinations(options, count)
+        for change in product(*some)
+    )
+    images = [numbers]
+    for change in islice(changes, MOST_IMAGES):
+        images.append(numbers.copy())
+        for own, values in change:
+            images[-1][own] = values
+    found, is_angle = np.array(images), np.isin(problem.owners, list(angles))
+    # A phase may have either sign, but an amplitude or a frequency should not.
+    is_phase = is_angle & np.array([_repeats(problem, numbers, each) for each in range(len(numbers))], bool)
+    distances = (((found < 0) != (start < 0)) & ~is_phase).sum(axis=1) + 1e-3 * np.tanh(
+        abs(found - start) @ is_phase / 100
+    )
+    order = np.argsort(distances, kind="stable")
+    return found[order[distances[order] < distances[0] - 1e-12]]
+
+
+def _repeats(problem: LeastSquares, numbers: np.ndarray, number: int) -> bool:
+    few = problem.first(TEST_ROWS)
+    values, turned = few.values(
+        np.array([numbers, numbers + 2 * np.pi * (np.arange(len(numbers)) == number)])
+    )
+    return bool((abs(turned - values) <= 1e-6 * abs(values).max()).all())
+
+
+def _swaps(problem: LeastSquares, numbers: np.ndarray, start: np.ndarray) -> Iterator[np.ndarray]:
+    """With the constants of two like terms exchanged, where that brings them into their starts' order. The
+    constant that tells the terms apart most clearly decides."""
+    alike = defaultdict(list)
+    for node in problem.equation.expression.walk():
+        alike[_skeleton(node)].append([~part.column for part in node.walk() if part.column < 0])
+    sensitivity = np.zeros(len(numbers))
+    sensitivity[problem.free] = unit_lines(problem.linearised(numbers, problem.free)[1])[1]
+    for first, second in (pair for terms in alike.values() for pair in combinations(terms, 2)):
+        pairs = [[_own_numbers(problem, each) for each in pair] for pair in zip(first, second, strict=True)]
+        pairs = [(a, b) for a, b in pairs if len(a) == len(b) and (a != b).any()]
+        if not pairs:
+            continue
+        a, b = map(np.concatenate, zip(*pairs, strict=True))
+        clarity = (numbers[a] - numbers[b]) * np.sqrt(sensitivity[a] * sensitivity[b])
+        clarity *= np.where(problem.linear[a], 1e-6, 1)
+        order = np.nan_to_num(np.sign(start[a] - start[b]))
+        if (clarity @ order if order.any() else np.sign(a - b)[0] * clarity[abs(clarity).argmax()]) < 0:
+            image = numbers.copy()
+            image[a], image[b] = numbers[b], numbers[a]
+            yield image
+
+
+def _skeleton(node: Expr) -> Expr:
+    return node._replace(children=tuple(map(_skeleton, node.children)), column=max(node.column, -1))

@@ -1,0 +1,235 @@
+"""The search for a form's unknown parts.
+
+A polynomial first stands in for each part, which brings the named constants near their values. The form is
+then linearised in one part, as a loss is in IRLS, and an ordinary search fits that working response. Each
+formula that it finds is tuned together with the named constants, on the form itself.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from feat.data.inputs import Input, Kind, View
+from feat.data.prepare import Prepared
+from feat.data.schema import Schema
+from feat.data.training import Training
+from feat.finish.parts import Judge
+from feat.forms.equation import Equation
+from feat.forms.least_squares import LeastSquares, Rows
+from feat.forms.noise import Solution, under_noise
+from feat.forms.parts import FLAT, ONE, Guess, expression_of, operands, powers, series
+from feat.forms.starts import optimum
+from feat.model.fitted import Model, Result
+from feat.model.form import Part
+from feat.program import terms
+from feat.program.evaluate import evaluate
+from feat.program.expression import Expr
+from feat.program.nodes import COLUMN_OPS, Op
+from feat.program.ranges import spans_of
+from feat.runs.clock import Clock
+from feat.runs.loop import EXACT_FIT
+from feat.runs.stages import fit_front
+from feat.settings import Resume, Settings
+
+DEGREES = 1, 2, 3, 5, 8, 12
+MOST_TERMS, ROWS_A_TERM, SERIES_ROWS = 60, 4, 1000
+SHARES = 0.6, 0.4, 0.0  # of the generations and the time, for each pass over the parts. The last only tidies
+FINISH_SHARE = 0.15  # of `max_time`
+LARGEST_PART = 80  # nodes
+STOPS = ("interrupted", "callback")
+
+
+class PartSearch:
+    def __init__(self, rows: Rows, inputs: tuple[Input, ...], settings: Settings, clock: Clock) -> None:
+        self._rows, self._inputs, self._settings, self._clock = rows, inputs, settings, clock
+        self._random = np.random.default_rng(settings.seed)
+        self.history: list[dict[str, Any]] = []
+        self.reason, self.device = "gens", "cpu"
+        self._is_first = True
+
+    def run(self, flat: Guess) -> tuple[list[Guess], Judge, float | None]:
+        """From a guess with constant parts: all that were found, their judge, and the floor of relative noise."""
+        guesses: dict[Expr, Guess] = {}
+
+        def smooth(rows: Rows) -> tuple[Equation, np.ndarray]:
+            equation, numbers = (guess := self._smooth(flat, rows)).assembled()
+            guesses[equation.expression] = guess
+            return equation, numbers
+
+        solution = under_noise(self._rows, self._settings.noise, smooth)
+        best = guesses[solution.problem.equation.expression].at(solution.numbers)
+        judge = Judge(solution.problem.rows, spans_of(self._inputs), self._settings.parsimony)
+        count, scores = len(flat.parts), list[tuple[float, Guess]]()
+        for number, share in enumerate(SHARES):
+            before = min((score for score, _ in scores), default=math.inf)
+            for place in range(count):
+                if scores and (
+                    self.reason in STOPS or not self._clock.in_time() or self._is_exact(judge, best)
+                ):
+                    break
+                parts = self._search(best, place, judge.rows, share / count)
+                is_whole = number > 0 or place == count - 1  # no polynomial is left
+                found = self._judged([best.with_part(place, each) for each in parts], judge, is_whole)
+                scores += found if is_whole else []
+                best = min(scores or found, key=lambda pair: pair[0])[1]
+            if not min(score for score, _ in scores) < before - 2:
+                break
+        if self._is_exact(judge, best) and self.reason not in STOPS:
+            self.reason = "exact"
+        return [guess for _, guess in scores], judge, solution.floor
+
+    def _is_exact(self, judge: Judge, guess: Guess) -> bool:
+        equation, numbers = guess.assembled()
+        return judge.share(LeastSquares(equation, judge.rows).loss(numbers)) < EXACT_FIT
+
+    def _judged(self, guesses: Sequence[Guess], judge: Judge, is_whole: bool) -> list[tuple[float, Guess]]:
+        found: list[tuple[float, Guess]] = []
+        for guess in guesses:
+            if self._clock.in_time() or not any(score < math.inf for score, _ in found):
+                guess = judge.plainest(guess) if is_whole else _tuned(guess, judge.rows)[0]
+                found.append((judge.score(guess), guess))
+        return found
+
+    def _smooth(self, flat: Guess, rows: Rows) -> Guess:
+        """With polynomials as its parts, or their exponentials, of the degree that BIC picks."""
+        rows, count = rows.take(slice(SERIES_ROWS)), len(flat.parts)
+        most = min(MOST_TERMS, (len(rows.y) - len(flat.named)) // ROWS_A_TERM) // count
+        found = [self._searched_again(flat, rows)]
+        for in_logs in (False, True):
+            guess, size = found[0][0], 0
+            for degree in DEGREES:
+                lists = [
+                    list(
+                        islice(
+                            powers(operands(each, self._inputs), rows.columns, degree, in_logs), max(most, 1)
+                        )
+                    )
+                    for each in flat.form.unknowns
+                ]
+                if (
+                    sum(map(len, lists)) == size
+                    or not all(lists)
+                    or self._clock.left < self._clock.limit * 0.7
+                ):
+                    break
+                size = sum(map(len, lists))
+                for place, features in enumerate(lists):
+                    values = evaluate(expression_of(guess.parts[place]), rows.columns, len(rows.y))
+                    guess = guess.with_part(place, series(features, rows._replace(y=values), in_logs))
+                guess, loss = _tuned(guess, rows)
+                if loss == math.inf:
+                    break
+                found.append(self._searched_again(guess, rows) if degree == 2 else (guess, loss))
+                guess = found[-1][0]
+
+        def criterion(pair: tuple[Guess, float]) -> float:
+            return len(rows.y) * np.log(pair[1] + 1e-28) + np.log(len(rows.y)) * len(pair[0].assembled()[1])
+
+        return min(found, key=criterion)[0]
+
+    def _searched_again(self, guess: Guess, rows: Rows) -> tuple[Guess, float]:
+        """The named constants' optimum may have moved far with the parts."""
+        equation, numbers = guess.assembled()
+        problem = LeastSquares(equation, rows)
+        free = (np.arange(len(numbers)) < len(guess.named)) | problem.linear
+        numbers = optimum(
+            problem.on(slice(None), free), numbers, self._random, self._clock.in_time, patience=1
+        )
+        return _tuned(guess.at(numbers), rows)
+
+    def _search(self, guess: Guess, place: int, rows: Rows, share: float) -> list[Part]:
+        """The front of an ordinary search for one part, the chosen formula first."""
+        given, working = operands(guess.form.unknowns[place], self._inputs), _telling(guess, place, rows)
+        columns = np.array([evaluate(each, working.columns, len(working.y)) for each in given], float)
+        if len(working.y) < 2:
+            return [FLAT]
+        inputs = tuple(
+            Input(f"x{k}", View.NUMBER if each.kind is Kind.FLOAT else View.BOOL, span=(own.min(), own.max()))
+            for k, (each, own) in enumerate(zip(given, columns, strict=True))
+        )
+        weights = working.weights / working.weights.max()
+        training = Training(inputs, columns, working.y[:, None], weights / weights.mean(), ("part",))
+        prepared = Prepared(training, Schema((), False), None, np.arange(len(weights)), weights, None)
+        unit = working.weights.mean() / rows.weights.mean()  # of the loss, in the target's
+        result = self._evolved(prepared, share, float(unit))
+        models = sorted(result.front, key=lambda each: (each is not result.model, each.nodes))
+        return [*(_part(each, given) for each in models if each.nodes <= LARGEST_PART), FLAT]
+
+    def _evolved(self, prepared: Prepared, share: float, unit: float) -> Result:
+        settings, clock = self._settings, self._clock
+        done, seconds = len(self.history), clock.elapsed
+
+        def in_the_whole(row: dict[str, Any]) -> dict[str, Any]:
+            moved = {"generation": row["generation"] + done, "seconds": row["seconds"] + seconds}
+            return row | moved | {"loss": row["loss"] * unit}
+
+        gens = settings.gens and min(math.ceil(share * settings.gens), settings.gens - done)
+        if self.reason in STOPS or not share:
+            gens = 0
+        folder = settings.checkpoint
+        if folder and not self._is_first:  # each search has a checkpoint of its own
+            resume = Resume.NEVER if folder.resume is Resume.NEVER else Resume.IF_FOUND
+            folder = replace(folder, resume=resume, announce=lambda generation: None)
+        limit = settings.max_time and max(
+            min(share * clock.limit, clock.left) * (1 - FINISH_SHARE), 0.05 * clock.limit
+        )
+        own = replace(
+            settings,
+            formulas_only=True,
+            noise="auto" if settings.noise == "auto" else "even",
+            gens=gens,
+            max_time=limit,
+            checkpoint=folder,
+            callback=settings.callback and (lambda row: settings.callback(in_the_whole(row))),
+        )
+        result, _ = fit_front(prepared, own)
+        self.history += map(in_the_whole, result.history)
+        self._is_first, self.device = False, result.device
+        if self.reason not in STOPS and (share or result.stop_reason in STOPS):
+            self.reason = result.stop_reason
+        return result
+
+
+def _tuned(guess: Guess, rows: Rows) -> tuple[Guess, float]:
+    equation, numbers = guess.assembled()
+    problem = LeastSquares(equation, rows)
+    solution = Solution(problem, problem.descend(numbers))
+    return guess.at(solution.numbers), solution.loss
+
+
+def _telling(guess: Guess, place: int, rows: Rows) -> Rows:
+    """The working response, less the rows on which the part matters so little that they hold only noise."""
+    working = guess.linearised(place, rows)
+    working = working.take(
+        np.flatnonzero(np.isfinite(working.y) & (working.weights > 1e-60 * working.weights.max()))
+    )
+    if not len(working.y):
+        return working
+    present = evaluate(expression_of(guess.parts[place]), working.columns, len(working.y))
+    variance = np.mean(np.square(working.y - present) * working.weights)
+    least = min(
+        variance / np.average(np.square(present), weights=working.weights), np.median(working.weights)
+    )
+    return working.take(np.flatnonzero(~(working.weights < least)))
+
+
+def _part(model: Model, given: Sequence[Expr]) -> Part:
+    """Over the form's own inputs."""
+
+    def moved(node: Expr) -> Expr:
+        if node.op not in COLUMN_OPS:
+            return node._replace(children=tuple(map(moved, node.children)))
+        own = terms.Term(given[node.column])
+        return (
+            terms.add(own, terms.literal(node.w1)).expression
+            if node.op == Op.COLUMN and node.w1
+            else own.expression
+        )
+
+    kept = model.terms
+    features = (ONE, *(moved(model.features[each].expression) for each in kept))
+    return Part(features, (float(model.intercept[0]), *model.coef[0, kept].tolist()))
