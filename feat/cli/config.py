@@ -72,7 +72,7 @@ def load_config(
         weight=_name("weight", given["weight"]) if "weight" in given else None,
         group=_name("group", given["group"]) if "group" in given else None,
         order=_order(settings.get("order", AUTO), model.pop("order", AUTO)),
-        test_size=_test_size(given.get("test_size", 0.25)),
+        test_size=_test_size(given.get("test_size", 0 if _is_known_form(model) else 0.25)),
         test_data=_path("test_data", given["test_data"]).absolute() if "test_data" in given else None,
         read=section(given, "read"),
         events=None if "events" not in given else check_events(section(given, "events")),
@@ -150,6 +150,11 @@ def _task(value: Any, has_time: bool) -> str:
     if has_time and value not in ("auto", "survival"):
         raise InputError(f"time does not apply to {value}. Remove it, or set task to survival.")
     return "survival" if has_time else value
+
+
+def _is_known_form(model: dict[str, Any]) -> bool:
+    """Nothing is then chosen that test rows should check, and the constants deserve every row."""
+    return isinstance(form := model.get("form"), str) and "?" not in form
 
 
 def _test_size(value: Any) -> float:

@@ -11,6 +11,7 @@ from feat.cli.config import check_keys
 from feat.cli.terminal import note
 from feat.errors import InputError, did_you_mean
 from feat.estimators.classifier import FeatClassifier
+from feat.estimators.form import check_form
 from feat.estimators.improving import transformer_settings
 from feat.estimators.parameters import check_settings
 from feat.estimators.regressor import FeatRegressor
@@ -64,6 +65,7 @@ def build_estimator(parameters: dict[str, Any], task: str) -> Estimator:
     }
     estimator = ESTIMATORS[task](**parameters | objects)
     check_settings(estimator.get_params(deep=False))
+    check_form(estimator.get_params(deep=False))
     return estimator
 
 

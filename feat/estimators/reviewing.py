@@ -63,6 +63,9 @@ def _used_inputs(model: Model, columns: Columns, rows: int) -> np.ndarray:
 
 def summary(estimator: Any, X: Any, y: Any, sample_weight: Any) -> pd.DataFrame:
     model, schema = estimator._fit.model, estimator._schema
+    if model.form:  # its terms are its constants
+        table = estimator.refit(X, y, sample_weight).constants_.set_index("name").rename_axis(None)
+        return table.rename(columns={"value": "coefficient"})
     needed = list(dict.fromkeys(model.inputs[number].column for number in model.used))
     table = match(as_table(X), schema, needed, "summary")
     rows = encode_rows(model, table, y, sample_weight, schema.lenient, model.used).known()

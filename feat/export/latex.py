@@ -11,6 +11,7 @@ from sympy.printing.latex import LatexPrinter
 from feat.data.inputs import Input, View
 from feat.export.constants import named, tidy
 from feat.export.symbolic import Converter, as_double, number
+from feat.forms.fitted import with_names
 from feat.model.fitted import Model
 from feat.model.text import reading_order, short_coefficients
 from feat.program.expression import Expr
@@ -61,6 +62,13 @@ _WRITTEN |= {
 
 def to_latex(model: Model) -> str | list[str]:
     """The linear predictor with the digits of `get_model`, and its effects; a list for several."""
+    if model.form:
+        named_form, typesetter = to_latex(with_names(model)), Typesetter(model.inputs)
+        values = (
+            f"{typesetter.text(each.name, 'column')} = {typesetter.printer.doprint(number(float(each.cells[1])))}"
+            for each in model.form.estimates
+        )
+        return r",\quad ".join([str(named_form), *values])
     typesetter, outputs = Typesetter(model.inputs), []
     for output, coef in enumerate(model.coef):
         used = (model.features[i].expression for i in reading_order(model) if coef[i])

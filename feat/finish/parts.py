@@ -17,6 +17,7 @@ from feat.program.numbers import SIMPLE, nearest_simple, shortest_between
 from feat.program.ranges import Span
 from feat.scoring.problem import FEW_ROWS, PRECISE, ROUNDED
 from feat.scoring.score import CHANCE
+from feat.scoring.terms import ANY_NUMBER
 
 
 class Judge(NamedTuple):
@@ -25,26 +26,30 @@ class Judge(NamedTuple):
     rows: Rows
     spans: Sequence[Span]
     parsimony: float
+    alone: np.ndarray  # the named constants' numbers, where the parts are flat
 
-    def share(self, loss: float) -> float:
-        """Of the target's variance, that which this loss leaves."""
+    @property
+    def spread(self) -> float:
+        """The loss of a constant."""
         y, weights = self.rows.y / (abs(self.rows.y).max() or 1), self.rows.weights
-        spread = np.square(y - np.average(y, weights=weights)) @ weights / (np.square(y) @ weights + 1e-300)
-        return loss / max(float(spread), ROUNDED) + ROUNDED
+        errors = y - np.average(y, weights=weights)
+        return max(float(np.square(errors) @ weights / (np.square(y) @ weights + 1e-300)), ROUNDED)
 
     def score(self, guess: Guess) -> float:
         equation, numbers = guess.assembled()
-        share, rows = self.share(LeastSquares(equation, self.rows).loss(numbers)), len(self.rows.y)
-        own = [each for each in abs(numbers[len(guess.named) :]).tolist() if each not in (0, 1)]
-        free = rows - len(guess.named) - sum(each not in SIMPLE for each in own)
-        if share == math.inf or free < 1:
+        problem, rows, spread = LeastSquares(equation, self.rows), len(self.rows.y), self.spread
+        share, is_named = problem.loss(numbers) / spread + ROUNDED, np.arange(len(numbers)) < len(guess.named)
+        nats = np.array([SIMPLE[each].nats if each in SIMPLE else np.inf for each in abs(numbers).tolist()])
+        nats[np.isin(abs(numbers), (0, 1))], nats[is_named] = 0, np.inf
+        if share == math.inf or (free := rows - int(np.isinf(nats[problem.free]).sum())) < 1:
             return math.inf
+        deviance = rows * math.log((share + PRECISE) / free)
+        deviance += min(FEW_ROWS, free) * math.log(share / (share + PRECISE))
+        # A number pays for the digits that it must be set to, so two that nearly cancel are dear.
+        strengths = np.square(problem.linearised(numbers, problem.free)[1] * numbers[problem.free, None])
+        digits = np.log(ANY_NUMBER + rows * strengths.sum(axis=1) / spread / (share + PRECISE)) + CHANCE
+        price = float(np.minimum(digits, 2 * nats[problem.free]).sum())
         counted = max(rows * share / (share + PRECISE), min(rows, FEW_ROWS))
-        deviance = rows * math.log((share + PRECISE) / free) + min(FEW_ROWS, free) * math.log(
-            share / (share + PRECISE)
-        )
-        digits = math.log(rows) + CHANCE
-        price = sum(min(2 * SIMPLE[each].nats, digits - 1) if each in SIMPLE else digits for each in own)
         for cost in (cost_of(each, self.spans) for part in guess.parts for each in part.features):
             price += 2 * (cost.nats + len(cost.leaves)) + counted * cost.effort
         return deviance + self.parsimony * price
@@ -61,7 +66,9 @@ class Judge(NamedTuple):
         while edit := next((each for each in _edits(guess, problem, numbers) if each not in refused), None):
             refused.add(edit)
             held = problem.on(slice(None), problem.free & (np.arange(len(numbers)) != edit[0]))
-            trial = held.descend(min(held.projected(_starts(guess, numbers, *edit)), key=held.loss))
+            trial = held.descend(
+                min(held.projected(_starts(guess, numbers, self.alone, *edit)), key=held.loss)
+            )
             if (score := self.score(guess.at(trial))) <= least + 1e-6:
                 problem, numbers, least = held, trial, score
         return guess.at(problem.descend(numbers, FULL))
@@ -76,8 +83,10 @@ def _coefficients(guess: Guess) -> Iterator[range]:
 
 
 def _edits(guess: Guess, problem: LeastSquares, numbers: np.ndarray) -> list[tuple[int, float]]:
-    """Numbers with the values that they might take, the likeliest first."""
-    errors = np.nan_to_num(doubt_of(Solution(problem, numbers)).errors, nan=np.inf) + 1e-7 * abs(numbers)
+    """Numbers with the values that they might take, the likeliest first; but terms go before all else."""
+    errors = np.nan_to_num(doubt_of(Solution(problem, numbers), ROUNDED).errors, nan=np.inf) + 1e-7 * abs(
+        numbers
+    )
     options = []
     for place in range(len(guess.named), len(numbers)):
         value, error = float(numbers[place]), float(errors[place])
@@ -85,16 +94,23 @@ def _edits(guess: Guess, problem: LeastSquares, numbers: np.ndarray) -> list[tup
         if error < COARSEST * abs(value):
             targets.append(nearest_simple(value, error * error)[0])
         for rank, target in enumerate(targets if problem.free[place] else ()):
-            if (misfit := abs(value - target) / (error + 1e-300)) < CHANCE:
-                options.append((misfit, rank, place, target))
+            misfit = abs(value - target) / (error + 1e-300)
+            # Without a term the named constants may find another optimum, which no error foretells.
+            drops_term = target == 0 and any(place in each for each in _coefficients(guess))
+            if drops_term or misfit < CHANCE:
+                options.append((not drops_term, misfit, rank, place, target))
     return [(place, target) for *_, place, target in sorted(options)]
 
 
-def _starts(guess: Guess, numbers: np.ndarray, place: int, target: float) -> np.ndarray:
+def _starts(guess: Guess, numbers: np.ndarray, alone: np.ndarray, place: int, target: float) -> np.ndarray:
     """With one number at its target; and with each named constant in turn making up for that."""
     named, plain = np.eye(len(numbers))[: len(guess.named)], numbers.copy()
     plain[place] = target
-    starts = [plain, *(plain + sign * named * (numbers[place] - target) for sign in (1, -1))]
+    starts = [
+        plain,
+        np.r_[alone, plain[len(alone) :]],
+        *(plain + sign * named * (numbers[place] - target) for sign in (1, -1)),
+    ]
     if (
         target
         and numbers[place]

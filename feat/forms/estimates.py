@@ -31,7 +31,7 @@ class Doubt(NamedTuple):
         return np.where(self.aliased | self.idle | (self.freedom < 1), np.nan, errors)
 
 
-def doubt_of(solution: Solution) -> Doubt:
+def doubt_of(solution: Solution, least_loss: float = (ROUNDING / 10) ** 2) -> Doubt:
     problem, numbers = solution.problem, solution.numbers
     residuals, jacobian = problem.linearised(numbers, problem.free)
     lines, lengths = unit_lines(jacobian)
@@ -41,7 +41,7 @@ def doubt_of(solution: Solution) -> Doubt:
     idle[problem.free] = ~jacobian.any(axis=1)
     aliased[problem.free] = np.linalg.norm(mix[:, rank:], axis=1) > 1e-5
     freedom = problem.length - rank - int(idle.sum())
-    variance = float(residuals @ residuals) / max(freedom, 1)
+    variance = max(float(residuals @ residuals), least_loss) / max(freedom, 1)
     root[problem.free] = mix[:, :rank] / sizes[:rank] / lengths[:, None] * np.sqrt(variance)
     return Doubt(root, freedom, variance, aliased & ~idle, idle)
 

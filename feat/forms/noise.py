@@ -15,7 +15,8 @@ DECISIVE = 2 * np.log(5)
 NOTICEABLE = 0.1  # the deviance for each row, and for a hundred more, from which a note is due
 FLOORS = np.array([0, 0.1, 0.25, 0.5])  # as quantiles of the sizes
 FLOOR_PRICE = 6.0
-ROUNDS = 30
+REWEIGHTING = FULL[0], 100
+SETTLED = 1e-10
 
 
 class Solution(NamedTuple):
@@ -42,37 +43,34 @@ def under_noise(rows: Rows, kind: str, fit: Fit) -> Solution:
         equation, numbers = fit(rows)
         return Solution(LeastSquares(equation, rows), numbers)
 
-    sizes = sizes_of(rows.y, least := _least_floor(rows.y, rows.y))
-    is_wide = np.log(np.mean(np.square(sizes))) - 2 * np.log(sizes).mean() > DECISIVE
-    if kind == "even" or (kind == "auto" and not is_wide):
-        return solved(rows)
-    relative = solved(_weighted(rows, rows.y, least))
-    if relative.loss < np.inf:
-        values = relative.values
-        floor = _least_floor(rows.y, values) if kind == "relative" else _likeliest_floor(rows, values)
-        relative = reweighted(relative._replace(floor=floor), rows)
+    least = _least_floor(rows.y, rows.y)
     if kind == "relative":
-        return relative
+        found = solved(_weighted(rows, rows.y, least))
+        return reweighted(found._replace(floor=_least_floor(rows.y, found.values)), rows)
     even = solved(rows)
-    if even.loss == np.inf or relative.floor is None:
+    if kind == "even" or not min(map(_unevenness, (rows.y, _errors(rows, even.values)))) > DECISIVE:
         return even
-    gain = _deviance(rows, even.values, None) - _deviance(rows, relative.values, relative.floor)
-    return relative if gain > DECISIVE * len(rows.y) else even
+    found = solved(_weighted(rows, rows.y, least))
+    floor = _likeliest_floor(rows, found.values)
+    gain = _deviance(rows, even.values, None) - _deviance(rows, found.values, floor)
+    return reweighted(found._replace(floor=floor), rows) if gain > DECISIVE * len(rows.y) else even
 
 
 def reweighted(solution: Solution, rows: Rows) -> Solution:
     """At the nearest optimum on these rows, whose weights are the user's."""
-    given, numbers, floor = solution
-    problem = LeastSquares(given.equation, rows, given.free)
+    problem, numbers, floor = solution
     if floor is None:
+        problem = LeastSquares(problem.equation, rows, problem.free)
         return Solution(problem, problem.descend(numbers, FULL))
-    for _ in range(ROUNDS):
-        values = problem.values(numbers)
-        problem = LeastSquares(given.equation, _weighted(rows, values, floor), given.free)
-        numbers = problem.descend(numbers, FULL)
-        if not (abs(problem.values(numbers) - values) > 1e-10 * sizes_of(values, floor)).any():
-            break
-    return Solution(problem, numbers, floor)
+    plain, moves = LeastSquares(problem.equation, rows, problem.free), [np.inf, np.inf]
+    # It ends when the values have settled, or when they swing to and fro.
+    while np.isfinite(values := plain.values(numbers)).all():
+        problem = LeastSquares(plain.equation, _weighted(rows, values, floor), plain.free)
+        numbers = problem.descend(numbers, REWEIGHTING)
+        moves.append(float((abs(plain.values(numbers) - values) / sizes_of(values, floor)).max()))
+        if not SETTLED < moves[-1] < moves[-3] / 2:
+            return Solution(problem, numbers, floor)
+    return Solution(plain, numbers, floor)
 
 
 def errors_grow(solution: Solution) -> bool:
@@ -104,7 +102,17 @@ def _likeliest_floor(rows: Rows, values: np.ndarray) -> float:
     return min(floors, key=lambda floor: _deviance(rows, values, floor) + FLOOR_PRICE * (floor > floors[0]))
 
 
+def _errors(rows: Rows, values: np.ndarray) -> np.ndarray:
+    return np.hypot(rows.y - values, ROUNDING * rows.y)
+
+
+def _unevenness(values: np.ndarray) -> float:
+    """Twice the log of their root mean square over their typical size."""
+    sizes = abs(values[values != 0])
+    return float(np.log(np.mean(np.square(sizes))) - 2 * np.log(sizes).mean()) if len(sizes) else 0.0
+
+
 def _deviance(rows: Rows, values: np.ndarray, floor: float | None) -> float:
     sizes = sizes_of(values, floor)
-    errors = np.hypot(rows.y - values, ROUNDING * rows.y) / sizes
+    errors = _errors(rows, values) / sizes
     return float(len(sizes) * np.log(np.square(errors) @ rows.weights + 1e-300) + 2 * np.log(sizes).sum())

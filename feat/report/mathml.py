@@ -11,6 +11,7 @@ from markupsafe import Markup
 
 from feat.data.inputs import Input
 from feat.export.latex import Typesetter
+from feat.forms.fitted import with_names
 from feat.model.fitted import Model
 from feat.model.text import output_names
 from feat.program.expression import Expr
@@ -29,6 +30,7 @@ def feature(expression: Expr, inputs: Sequence[Input]) -> Markup:
 
 def equation(model: Model, output: int) -> list[Markup]:
     """One output's name, and each of its terms."""
+    model = with_names(model)
     page = _Page(model.inputs)
     name = page.text(without_backticks(output_names(model)[output]), "output")
     first, *rest = page.terms(model, output)

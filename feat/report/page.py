@@ -18,6 +18,7 @@ from feat.report.canvas import plot_style
 from feat.report.effects import column_cards
 from feat.report.evidence import Evidence
 from feat.report.fairness import fairness_section
+from feat.report.form import form_plots
 from feat.report.levels import level_tables
 from feat.report.numbers import readable
 from feat.report.plots import commonest_classes, fit_plots, search_plots
@@ -72,6 +73,7 @@ def render(result: Result, evidence: Evidence | None, notes: Sequence[str], sett
             constraints=_constraints(model),
             link_meaning=LINK_MEANINGS[model.link],
             exact=describe(model),
+            form_plots=form_plots(model, evidence.rows if evidence else None),
             columns=column_cards(model, evidence.rows if evidence else None),
             is_ratio=is_ratio(model),
             terms=term_section(model, evidence),

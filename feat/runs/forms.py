@@ -137,9 +137,9 @@ class _FormFit:
 
     def _searched(self, search: PartSearch, flat: Guess) -> list[tuple[float, Guess, Solution]]:
         """The best guess of each size, on all the rows. The leader comes first."""
-        guesses, judge, floor = search.run(flat)
+        scores, floor = search.run(flat)
         by_size: dict[int, tuple[float, Guess]] = {}
-        for score, guess in sorted(((judge.score(each), each) for each in guesses), key=lambda pair: pair[0]):
+        for score, guess in sorted(scores, key=lambda pair: pair[0]):
             by_size.setdefault(
                 sum(each.size + 2 for part in guess.parts for each in part.features), (score, guess)
             )

@@ -9,6 +9,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -29,10 +30,11 @@ from feat.program import terms
 from feat.program.evaluate import evaluate
 from feat.program.expression import Expr
 from feat.program.nodes import COLUMN_OPS, Op
-from feat.program.ranges import spans_of
+from feat.program.ranges import Span
 from feat.runs.clock import Clock
 from feat.runs.loop import EXACT_FIT
 from feat.runs.stages import fit_front
+from feat.search.growth import NOTICEABLE
 from feat.settings import Resume, Settings
 
 DEGREES = 1, 2, 3, 5, 8, 12
@@ -41,6 +43,8 @@ SHARES = 0.6, 0.4, 0.0  # of the generations and the time, for each pass over th
 FINISH_SHARE = 0.15  # of `max_time`
 LARGEST_PART = 80  # nodes
 STOPS = ("interrupted", "callback")
+
+Scored = tuple[float, Guess]
 
 
 class PartSearch:
@@ -51,8 +55,8 @@ class PartSearch:
         self.reason, self.device = "gens", "cpu"
         self._is_first = True
 
-    def run(self, flat: Guess) -> tuple[list[Guess], Judge, float | None]:
-        """From a guess with constant parts: all that were found, their judge, and the floor of relative noise."""
+    def run(self, flat: Guess) -> tuple[list[Scored], float | None]:
+        """From a guess with constant parts: all that were found, and the floor of relative noise."""
         guesses: dict[Expr, Guess] = {}
 
         def smooth(rows: Rows) -> tuple[Equation, np.ndarray]:
@@ -62,37 +66,49 @@ class PartSearch:
 
         solution = under_noise(self._rows, self._settings.noise, smooth)
         best = guesses[solution.problem.equation.expression].at(solution.numbers)
-        judge = Judge(solution.problem.rows, spans_of(self._inputs), self._settings.parsimony)
-        count, scores = len(flat.parts), list[tuple[float, Guess]]()
-        for number, share in enumerate(SHARES):
-            before = min((score for score, _ in scores), default=math.inf)
-            for place in range(count):
-                if scores and (
-                    self.reason in STOPS or not self._clock.in_time() or self._is_exact(judge, best)
-                ):
-                    break
-                parts = self._search(best, place, judge.rows, share / count)
-                is_whole = number > 0 or place == count - 1  # no polynomial is left
-                found = self._judged([best.with_part(place, each) for each in parts], judge, is_whole)
-                scores += found if is_whole else []
-                best = min(scores or found, key=lambda pair: pair[0])[1]
-            if not min(score for score, _ in scores) < before - 2:
+        judge = Judge(
+            solution.problem.rows,
+            list(map(Span.of, self._rows.columns)),
+            self._settings.parsimony,
+            flat.named,
+        )
+        # A polynomial in the known part's own columns can stand for that too, and so hide its constants.
+        known = flat.form.equation.expression.columns
+        is_shared = any(each.columns & known for own in flat.form.unknowns for each in own.arguments)
+        bases = [flat, best] if is_shared and len(flat.named) else [best]
+        scores: list[Scored] = []
+        for base in bases:
+            if not scores or self._goes_on(judge, scores):
+                scores += self._pass(base, judge, SHARES[0] / len(bases), [])
+        for share in SHARES[1:]:
+            least, leader = min(scores, key=itemgetter(0))
+            scores += self._pass(leader, judge, share, scores)
+            if not min(scores, key=itemgetter(0))[0] < least - NOTICEABLE:
                 break
-        if self._is_exact(judge, best) and self.reason not in STOPS:
-            self.reason = "exact"
-        return [guess for _, guess in scores], judge, solution.floor
+        if not self._goes_on(judge, scores) and self.reason not in STOPS:
+            self.reason = "exact" if self._clock.in_time() else "max_time"
+        return scores, solution.floor
 
-    def _is_exact(self, judge: Judge, guess: Guess) -> bool:
-        equation, numbers = guess.assembled()
-        return judge.share(LeastSquares(equation, judge.rows).loss(numbers)) < EXACT_FIT
+    def _goes_on(self, judge: Judge, scores: Sequence[Scored]) -> bool:
+        equation, numbers = min(scores, key=itemgetter(0))[1].assembled()
+        is_exact = LeastSquares(equation, judge.rows).loss(numbers) < EXACT_FIT * judge.spread
+        return self.reason not in STOPS and self._clock.in_time() and not is_exact
 
-    def _judged(self, guesses: Sequence[Guess], judge: Judge, is_whole: bool) -> list[tuple[float, Guess]]:
-        found: list[tuple[float, Guess]] = []
-        for guess in guesses:
-            if self._clock.in_time() or not any(score < math.inf for score, _ in found):
-                guess = judge.plainest(guess) if is_whole else _tuned(guess, judge.rows)[0]
-                found.append((judge.score(guess), guess))
-        return found
+    def _pass(self, best: Guess, judge: Judge, share: float, earlier: Sequence[Scored]) -> list[Scored]:
+        """Searches for each part in turn. Until the first pass has found them all, a guess is not yet whole."""
+        count, whole = len(best.parts), list[Scored]()
+        for place in range(count):
+            if earlier and not self._goes_on(judge, [*earlier, *whole]):
+                break
+            is_whole, found = bool(earlier) or place == count - 1, list[Scored]()
+            for part in self._search(best, place, judge.rows, share / count):
+                if self._clock.in_time() or not any(score < math.inf for score, _ in found):
+                    guess = best.with_part(place, part)
+                    guess = judge.plainest(guess) if is_whole else _tuned(guess, judge.rows)[0]
+                    found.append((judge.score(guess), guess))
+            whole += found if is_whole else []
+            best = min([*earlier, *whole] or found, key=itemgetter(0))[1]
+        return whole
 
     def _smooth(self, flat: Guess, rows: Rows) -> Guess:
         """With polynomials as its parts, or their exponentials, of the degree that BIC picks."""
