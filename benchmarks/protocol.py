@@ -12,13 +12,14 @@ from sklearn.model_selection import train_test_split
 
 NOISES = {"laws": 0.0, "noise-0.01": 0.01, "noise-0.1": 0.1}  # in standard deviations of the target
 SECONDS = {"friedman": 2, "small": 2, "large": 30, "classification": 10} | dict.fromkeys(
-    [*NOISES, "measured"], 10
+    [*NOISES, "measured", "srsd"], 10
 )
 SPLITS = (23654, 15795, 860)
 TRAINING_ROWS = 10_000
 LAW_ROWS = 2000
 RECOVERED = 1e-9
 MEASUREMENT_ERROR = 0.02
+IDLE = "idle1", "idle2"
 
 
 class Case(NamedTuple):
@@ -46,6 +47,9 @@ class Case(NamedTuple):
             return float(unexplained < RECOVERED and size <= 2 * size_of(self.law) + 5)
         if self.group == "measured":
             is_close = np.mean(abs(predicted / self.y_test - 1) < 0.03) >= 0.9
+        elif self.group == "srsd":
+            is_close = np.mean(abs(predicted - self.y_test) <= 1e-5 * abs(self.y_test)) >= 0.95
+            is_close &= formula is not None and not {*IDLE} & {*map(str, formula.free_symbols)}
         else:
             is_close = unexplained < 0.02 * NOISES[self.group] ** 2
         is_alike = formula is not None and kinds_of(formula) <= kinds_of(self.law)
@@ -77,6 +81,10 @@ def split_table(path: Path, split: int, group: str) -> Case:
 
 def cases(data: Path, group: str, splits: int = len(SPLITS), every: int = 1) -> Iterator[Case]:
     """Every `every`th set of the group, on its first `splits` splits. A law has one."""
+    if group == "srsd":
+        listed = pd.read_csv(data / "srsd.csv")[["law", "formula", "ranges"]]
+        yield from (_law_with_real_ranges(*row) for row in listed[::every].itertuples(index=False))
+        return
     if group in NOISES or group == "measured":
         listed = pd.read_csv(data / ("measured.csv" if group == "measured" else "feynman.csv"))
         yield from (_law(group, *row) for row in listed[::every].itertuples(index=False))
@@ -85,19 +93,39 @@ def cases(data: Path, group: str, splits: int = len(SPLITS), every: int = 1) -> 
         yield from (split_table(path, split, group) for split in SPLITS[:splits])
 
 
-def _law(group: str, name: str, formula: str, ranges: str, rows: int = LAW_ROWS) -> Case:
-    random = np.random.default_rng(SPLITS[0])
+def _drawn(
+    formula: str, ranges: str, rows: int, random: np.random.Generator
+) -> tuple[pd.DataFrame, np.ndarray, Any]:
+    """The columns, the law's values, and the law."""
 
     def drawn(low: str, high: str, spacing: str = "lin") -> np.ndarray:
+        if spacing.endswith("+-"):
+            return drawn(low, high, spacing[:-2]) * random.choice([-1, 1], rows)
         if spacing == "log":
-            return np.exp(random.uniform(np.log(float(low)), np.log(float(high)), rows + LAW_ROWS))
-        return random.uniform(float(low), float(high), rows + LAW_ROWS)
+            return np.exp(random.uniform(np.log(float(low)), np.log(float(high)), rows))
+        if spacing == "int":
+            return random.integers(int(low), int(high), rows, endpoint=True).astype(float)
+        return random.uniform(float(low), float(high), rows)
 
     X = pd.DataFrame({column: drawn(*span) for column, *span in (each.split(":") for each in ranges.split())})
     symbols = {column: sympy.Symbol(column) for column in X}
     law = sympy.sympify(formula, {**symbols, "arcsin": sympy.asin, "arccos": sympy.acos, "ln": sympy.log})
-    y = sympy.lambdify(list(symbols.values()), law)(*X.to_numpy().T)
+    with np.errstate(all="ignore"):
+        return X, sympy.lambdify(list(symbols.values()), law)(*X.to_numpy().T), law
+
+
+def _law(group: str, name: str, formula: str, ranges: str, rows: int = LAW_ROWS) -> Case:
+    random = np.random.default_rng(SPLITS[0])
+    X, y, law = _drawn(formula, ranges, rows + LAW_ROWS, random)
     size = MEASUREMENT_ERROR * y[:rows] if group == "measured" else NOISES[group] * y[:rows].std()
     return Case(
         group, name, SPLITS[0], X[:rows], y[:rows] + size * random.normal(size=rows), X[rows:], y[rows:], law
     )
+
+
+def _law_with_real_ranges(name: str, formula: str, ranges: str) -> Case:
+    """Exact rows beside two idle columns, less those whose value is undefined or extreme."""
+    ranges += f" {IDLE[0]}:0.1:10:log {IDLE[1]}:-1:1:lin"
+    X, y, law = _drawn(formula, ranges, 40 * LAW_ROWS, np.random.default_rng(SPLITS[0]))
+    train, test = np.array_split(np.flatnonzero((abs(y) > 1e-90) & (abs(y) < 1e90))[: 2 * LAW_ROWS], 2)
+    return Case("srsd", name, SPLITS[0], X.iloc[train], y[train], X.iloc[test], y[test], law)

@@ -50,7 +50,8 @@ class Settings:
     formulas_only: bool = False  # no curves or cross tables, whatever `functions` is
     templates: tuple[Expr, ...] = ()  # composed functions: column leaf i stands for argument i
     starting_features: tuple[Expr, ...] = ()  # over the training inputs, in their own units
-    required_features: tuple[Expr, ...] = ()  # likewise
+    required_features: tuple[Expr, ...] = ()  # likewise, with every written number where tuning moves it
+    required_as_given: tuple[Expr, ...] = ()  # which a checkpoint is named after
     noise: str = "auto"  # or "even", "relative"
     max_dim: int | None = None
     max_depth: int | None = None

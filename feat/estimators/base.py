@@ -33,6 +33,7 @@ from feat.estimators.parameters import (
 from feat.estimators.refitting import refit
 from feat.estimators.resuming import with_history
 from feat.model.fitted import Result
+from feat.program.tunable import parse_tunable
 from feat.report.rows import training_sample
 from feat.runs import interrupts
 from feat.settings import Memory, Settings
@@ -133,7 +134,8 @@ class FeatEstimator(Fitted):
             settings, monotone=constrained_inputs(signs, prepared.training, offset.inputs if offset else ())
         )
         parsed = partial(parsed_formulas, inputs=prepared.training.inputs, functions=params["functions"])
-        settings = replace(settings, starting_features=parsed(starts), required_features=parsed(required))
+        settings = replace(settings, starting_features=parsed(starts), required_as_given=parsed(required))
+        settings = replace(settings, required_features=parsed(required, read=parse_tunable))
         fair = (
             FairFit(prepared.training, protected, settings, time.perf_counter() - started)
             if protected

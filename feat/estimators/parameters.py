@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
@@ -115,8 +115,10 @@ def formula_texts(name: str, value: Any) -> list[str]:
     return texts
 
 
-def parsed_formulas(texts: Sequence[str], inputs: Sequence[Input], functions: Any) -> tuple[Expr, ...]:
-    return tuple(parse(text, inputs, own_functions(functions)) for text in texts)
+def parsed_formulas(
+    texts: Sequence[str], inputs: Sequence[Input], functions: Any, read: Callable[..., Expr] = parse
+) -> tuple[Expr, ...]:
+    return tuple(read(text, inputs, own_functions(functions)) for text in texts)
 
 
 def own_functions(functions: Any) -> list[Function]:

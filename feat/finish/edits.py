@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from feat.program.derive import free_weights
-from feat.program.expression import Expr, model_size
+from feat.program.expression import Expr, model_size, shape
 from feat.program.nodes import Op
 from feat.program.numbers import SIMPLE, nearest_simple
 from feat.program.variants import rearranged, shortened
@@ -94,6 +94,8 @@ def _cutting(
         )
 
     for index, (feature, stake) in enumerate(zip(model.features, stakes, strict=True)):
+        if shape(feature) in map(shape, problem.required):  # it would come back, beside what was left of it
+            continue
         for lost, rest in cuts(feature):
             saved = price(feature, stake) - price(rest, stake)
             if stake * lost < (PROMISING if rest else 1) * saved:

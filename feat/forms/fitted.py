@@ -1,7 +1,8 @@
 """From a solution to a `Model`, and from that model back to its form."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 from scipy.special import stdtrit
@@ -11,7 +12,7 @@ from feat.forms.equation import Constant, Equation, substituted
 from feat.forms.estimates import doubt_of, estimates, objections, remarks
 from feat.forms.least_squares import LeastSquares, Rows
 from feat.forms.noise import Solution, sizes_of
-from feat.forms.parse import Form, parse_form
+from feat.forms.parse import Form, parse_form, tokens_of
 from feat.forms.parts import Guess, expression_of
 from feat.model.fitted import Feature, Link, Model
 from feat.model.form import FittedForm
@@ -89,22 +90,24 @@ def _as_formula(own: Constant, numbers: np.ndarray, inputs: Sequence[Input]) -> 
     return apply(Op.ADD, constant(mean), effect(own.by, (numbers - mean).tolist()))
 
 
-def guess_of(model: Model, is_written: bool = False) -> Guess:
-    """With `is_written`, its parts are in the form itself."""
-    fitted = model.form
-    assert fitted is not None
-    constants, functions = map(Constant, fitted.constants), [Function(*each) for each in fitted.functions]
-    form = parse_form(fitted.written if is_written else fitted.text, model.inputs, list(constants), functions)
-    return Guess(
-        form, np.array([each.value for each in fitted.estimates]), () if is_written else fitted.parts
-    )
+def _parsed(fitted: FittedForm, text: str, inputs: Sequence[Input], more: Iterable[str] = ()) -> Form:
+    constants = list(map(Constant, (*fitted.constants, *more)))
+    return parse_form(text, inputs, constants, [Function(*each) for each in fitted.functions])
 
 
 def with_names(model: Model) -> Model:
-    """For typesetting: a form's constants become inputs, so that they are written by name."""
-    if model.form is None:
+    """For typesetting: a form's constants become inputs, so that they are written by name. So do its decimal
+    numbers, which would otherwise be multiplied out."""
+    if (fitted := model.form) is None:
         return model
-    form, numbers, _ = guess_of(model, is_written=True)
+    text, tokens, decimals = fitted.written, tokens_of(fitted.written), {}
+    for before, token in reversed(list(pairwise([None, *tokens]))):
+        is_operand = before is None or before.text not in ("==", "!=", "**", "^")
+        if token.kind == "number" and not token.text.isdecimal() and is_operand:
+            text = f"{text[: token.start]}`{token.text}`{text[token.start + len(token.text) :]}"
+            decimals[token.text] = float(token.text)
+    form = _parsed(fitted, text, model.inputs, decimals)
+    numbers = np.array([*(each.value for each in fitted.estimates), *decimals.values()])
     inputs, leaves = list(model.inputs), {}
     for place, each in enumerate(form.named):
         own = numbers[form.equation.owners == place]
@@ -122,7 +125,9 @@ def form_intervals(model: Model, columns: Columns, rows: int, coverage: float) -
     """
     fitted = model.form
     assert fitted is not None
-    predicted, (equation, numbers) = model.linear(columns, rows)[:, 0], guess_of(model).assembled()
+    named = np.array([each.value for each in fitted.estimates])
+    equation, numbers = Guess(_parsed(fitted, fitted.text, model.inputs), named, fitted.parts).assembled()
+    predicted = model.linear(columns, rows)[:, 0]
     given = np.array([columns[number] for number in range(len(model.inputs))], float)
     known = np.where([[item.kind is Kind.CATEGORY] for item in model.inputs], np.maximum(given, 0), given)
     with np.errstate(all="ignore"):

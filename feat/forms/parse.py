@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from functools import partial
+from itertools import pairwise, takewhile
 from typing import NamedTuple
 
 from feat.data.inputs import Input, View
@@ -52,14 +53,17 @@ class Form(NamedTuple):
         return sorted(read | {each.by for each in self.named if each.by is not None})
 
 
+def tokens_of(text: str) -> list[Token]:
+    """The last one is the end."""
+    tokens = Tokens(text, _SIGNS)
+    return [*takewhile(lambda token: token.kind != "end", iter(tokens.take, None)), tokens.take()]
+
+
 def names_in(text: str) -> tuple[list[str], list[str]]:
     """The names that are no function's: those that stand alone, and those in square brackets."""
-    tokens, alone, bracketed, before = Tokens(text, _SIGNS), [], [], ""
-    while (token := tokens.take()).kind != "end":
-        if token.kind == "name" and tokens.peek().text != "(":
-            (bracketed if before == "[" else alone).append(unquoted(token.text))
-        before = token.text
-    return alone, bracketed
+    names = [pair for pair in pairwise(tokens_of(text)) if pair[0].kind == "name" and pair[1].text != "("]
+    alone = [unquoted(name.text) for name, after in names if after.text != "]"]
+    return alone, [unquoted(name.text) for name, after in names if after.text == "]"]
 
 
 def parse_form(

@@ -10,7 +10,7 @@ import numpy as np
 from feat.data.inputs import Input, Kind
 from feat.forms.equation import Constant, Equation, lifted, named, substituted, total
 from feat.forms.least_squares import LeastSquares, Rows
-from feat.forms.parse import Form, Unknown
+from feat.forms.parse import UNKNOWN, Form, Unknown
 from feat.model.form import Part
 from feat.program import terms
 from feat.program.derive import with_weights
@@ -80,6 +80,11 @@ class Guess(NamedTuple):
                 own = f"({own})"
             text = before + own + after
         return " ".join(text.strip().splitlines())
+
+
+def bare(part: Part) -> Guess:
+    """For a form that is nothing but this part."""
+    return Guess(Form(UNKNOWN, Equation(named(0), (Constant(UNKNOWN),)), (), ()), np.empty(0), (part,))
 
 
 def _binding(before: str, after: str) -> Binding:

@@ -27,7 +27,7 @@ ABANDONED = 3600  # seconds after which a partial file is taken for a killed wri
 # These only stop the search, act after it, or say where it runs, so they may change when it is resumed.
 NOT_STEERING = frozenset(
     {"gens", "max_stall", "max_time", "callback", "ml", "clip"}
-    | {"device", "threads", "cluster", "checkpoint", "memory"}
+    | {"device", "threads", "cluster", "checkpoint", "memory", "required_as_given"}
 )
 # A checkpoint's name is a hash of these, and of any other setting that is not at its default. So adding a
 # setting to feat does not rename older checkpoints.
@@ -43,6 +43,7 @@ class Checkpointer:
     def __init__(self, training: Training, settings: Settings, rules: Rules, device: str) -> None:
         self._folder, self._memory, self._rules = settings.checkpoint, settings.memory, rules
         self._data, self._inputs = _digest_rows(training), len(training.inputs)
+        settings = replace(settings, required_features=settings.required_as_given)
         steering = [
             field.name
             for field in fields(settings)

@@ -14,6 +14,7 @@ from feat.scoring.unscaled import Unscaled
 from feat.search.context import Context
 from feat.search.growth import grown
 from feat.search.offers import strongest_plain
+from feat.search.required import at_least_squares
 from feat.search.state import Lineage, Round, SearchState, Work, archived
 from feat.search.warps import linear_laws
 
@@ -53,6 +54,7 @@ def _first_models(
     if least is None and problem.constraints:
         raise problem.constraints.refusal(problem.required)
     assert least is not None
+    least = best([least, *at_least_squares(problem)])
     given = [*([each] for each in starts), *([starts] if len(starts) > 1 else [])]
     found = [least, *filter(None, (_tuned(problem, [*least.features, *each]) for each in given))]
     offered = [*(feature for model in found for feature in model.features), *starts]
