@@ -152,3 +152,29 @@ def test_with_no_generations_the_model_is_the_required_features():
 def test_bad_parameters_are_refused(params, message):
     with pytest.raises(InputError, match=message):
         regress(table(), noise(), **params)
+
+
+@pytest.mark.parametrize(
+    ("given", "law"),
+    [
+        ("exp(-(1.1*x)**2)", "exp(-0.49*x**2)"),
+        ("exp(-1*x)", "exp(-0.6*x)"),
+        ("exp(-1/x)", "exp(-0.6/x)"),
+        ("exp(-(x - 0)**2/2)", "exp(-1.4*(x - 1.1)**2)"),
+        ("2**x", "exp(1.1*x)"),
+        ("1/(2.5 + exp(x))", "1/(exp(x) + 7)"),
+        ("x*log(2*x)", "x*(log(x) + 1.6)"),
+        ("x > 1", "x > 1.7"),
+        ("exp(400/(x + 25))", "exp(700/(x + 40))"),  # a long, narrow valley
+    ],
+)
+def test_a_required_features_numbers_are_tuned_however_it_is_written(given, law):
+    X = drawn(200, x=(0.2, 3))
+    y = 3.0 * X.eval(law)
+    np.testing.assert_allclose(regress(X, y, required_features=[given], gens=0).predict(X), y, rtol=1e-7)
+
+
+def test_a_required_feature_brings_no_part_of_itself_along():
+    X = table()
+    model = regress(X, X.x0 * (1 + (X.x2 > 0)) + 0.1 * noise(), required_features=["x0*(x2 > 0)"], gens=0)
+    assert model.features_.formula.tolist() == ["(x2 > 0)*x0"] and len(model.archive_) == 1

@@ -91,7 +91,7 @@ ATTRIBUTES = """features_ : DataFrame
         A row for each generation: `generation`, `seconds`, and the `loss` and `nodes` of the closest fit so
         far, which need not be the model that is picked. On a cluster, `worker` too.
     stop_reason_ : str
-        "gens", "max_stall", "max_time", "exact", "callback" or "interrupted"; "fitted" if a form needed no search.
+        "gens", "max_stall", "max_time", "exact", "callback" or "interrupted"; or "fitted", for a known form.
     device_ : str
         Where the search ran, such as "cpu" or "cuda:0".
     n_features_in_ : int

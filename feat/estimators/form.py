@@ -93,7 +93,7 @@ def _constant(name: str, given: Any) -> Constant:
 def fit_form(
     examples: Examples, params: Mapping[str, Any], settings: Settings, earlier: Model | None = None
 ) -> tuple[Prepared, Result]:
-    """With an `earlier` model there is no search: its parts keep their formulas, and its numbers are the starts."""
+    """With an `earlier` model there is no search: its parts are kept, and its numbers are the starts."""
     started = time.perf_counter()
     form, prepared = _prepared(examples, params, settings.seed)
     spent = time.perf_counter() - started
@@ -143,9 +143,7 @@ def _prepared(examples: Examples, params: Mapping[str, Any], seed: int) -> tuple
     if len(rows) < len(weighted):
         if not len(rows):
             raise InputError("Every row has a gap in a column that the form reads, so none is left to fit.")
-        notes.append(
-            f"Left out for a gap in the form's columns: {len(weighted) - len(rows):,} of {len(weighted):,} rows."
-        )
+        notes.append(f"Left out for a gap in the form's columns: {len(weighted) - len(rows):,} of the rows.")
         form, inputs, _ = read(rows)
     count = _check_counts(form, inputs, len(rows))
     if len(rows) > (most := MOST_CELLS // (count + form.equation.expression.size)):
@@ -165,8 +163,8 @@ def _check_counts(form: Form, inputs: Sequence[Input], rows: int) -> int:
         )
     if count + bool(form.unknowns) > rows:
         raise InputError(
-            f"The form has {count} constants to fit, which is more than {rows} rows can tell. Add rows, or write "
-            "numbers for some."
+            f"The form has {count} constants to fit, which is more than {rows} rows can tell. Add rows, "
+            "or write numbers for some."
         )
     for argument in (each for unknown in form.unknowns for each in unknown.arguments):
         if (
@@ -174,8 +172,8 @@ def _check_counts(form: Form, inputs: Sequence[Input], rows: int) -> int:
             and len((item := inputs[argument.column]).levels) > MOST_PART_LEVELS
         ):
             raise InputError(
-                f"Column {item.column!r} has {len(item.levels):,} levels, and ?() takes up to {MOST_PART_LEVELS}. "
-                f"Write a constant for each level instead, as in c[{item.column}]."
+                f"Column {item.column!r} has {len(item.levels):,} levels, and ?() takes up to "
+                f"{MOST_PART_LEVELS}. Write a constant for each level instead, as in c[{item.column}]."
             )
     return count
 

@@ -65,7 +65,7 @@ def to_latex(model: Model) -> str | list[str]:
     if model.form:
         named_form, typesetter = to_latex(with_names(model)), Typesetter(model.inputs)
         values = (
-            f"{typesetter.text(each.name, 'column')} = {typesetter.printer.doprint(number(float(each.cells[1])))}"
+            f"{typesetter.text(each.name, 'column')} = {typesetter.printer.doprint(number(each.shown))}"
             for each in model.form.estimates
         )
         return r",\quad ".join([str(named_form), *values])

@@ -98,7 +98,7 @@ def _edits(guess: Guess, problem: LeastSquares, numbers: np.ndarray) -> list[tup
             # Without a term the named constants may find another optimum, which no error foretells.
             drops_term = target == 0 and any(place in each for each in _coefficients(guess))
             if drops_term or misfit < CHANCE:
-                options.append((not drops_term, misfit, rank, place, target))
+                options.append((not drops_term, misfit, -place if drops_term else rank, place, target))
     return [(place, target) for *_, place, target in sorted(options)]
 
 

@@ -66,7 +66,7 @@ def total(terms: Sequence[Expr]) -> Expr:
 
 
 def lifted(feature: Expr, new_constant: Callable[[float], Expr]) -> Expr:
-    """The feature as part of an equation. `new_constant` gives a leaf for each of its `free_weights` in turn."""
+    """The feature as part of an equation. `new_constant` gives a leaf for each of its `free_weights`."""
     if NODES[feature.op].slopes is None:
         return _taking_sizes(feature)
     first, second = free_places(feature)

@@ -6,10 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import stdtrit
 
+from feat.forms.equation import constants_in
 from feat.forms.least_squares import ROUNDING, unit_lines
 from feat.forms.noise import Solution
 from feat.inference.estimates import CONFIDENCE
 from feat.model.form import Estimate
+from feat.program.nodes import NODES
 
 ALIASED = 1e-11  # a singular value of the Jacobian, with unit columns, that stands for 0
 ENTANGLED = 0.99  # the correlation from which two doubtful constants are one to the data
@@ -35,7 +37,7 @@ def doubt_of(solution: Solution, least_loss: float = (ROUNDING / 10) ** 2) -> Do
     problem, numbers = solution.problem, solution.numbers
     residuals, jacobian = problem.linearised(numbers, problem.free)
     lines, lengths = unit_lines(jacobian)
-    mix, sizes, _ = np.linalg.svd(np.linalg.qr(lines.T, mode="r").T)
+    mix, sizes, _ = np.linalg.svd(np.transpose(np.linalg.qr(lines.T, mode="r")))
     rank = int(np.count_nonzero(sizes > ALIASED))
     (aliased, idle), root = np.zeros((2, len(numbers)), bool), np.zeros((len(numbers), rank))
     idle[problem.free] = ~jacobian.any(axis=1)
@@ -63,15 +65,18 @@ def objections(solution: Solution, doubt: Doubt, names: Sequence[str]) -> Iterat
     if not _has_converged(solution, doubt):
         yield (
             "The fit did not converge, so its constants and their errors cannot be trusted. The best fit may "
-            "lie where a constant is infinite, or where the form is undefined. Give bounds, or change the form."
+            "lie where a constant is infinite, or where the form is undefined. Give bounds, or change "
+            "the form."
         )
+    if (lost := (doubt.idle & ~_thresholds(solution))[: len(names)]).any():
+        yield f"The data says nothing of {_listed(names, lost)}: at this fit, a change there moves no row."
     if doubt.freedom < 1:
         yield "There are only as many rows as constants, so no error can be given. Add rows."
     elif (aliased := doubt.aliased[: len(names)]).any():
         others = "" if aliased.sum() > 1 else " from the unknown part"
         yield (
-            f"The data cannot tell {_listed(names, aliased)} apart{others}: other values give the same curve, "
-            "so these have no standard error. Write a number for one, or measure where they act differently."
+            f"The data cannot tell {_listed(names, aliased)} apart{others}: other values give the same "
+            "curve, so there is no standard error. Write a number for one, or measure where they differ."
         )
     elif (entangled := _entangled(solution, doubt)[: len(names)]).sum() > 1:
         yield (
@@ -81,13 +86,19 @@ def objections(solution: Solution, doubt: Doubt, names: Sequence[str]) -> Iterat
 
 
 def remarks(solution: Solution, doubt: Doubt, names: Sequence[str]) -> Iterator[str]:
-    if (idle := doubt.idle[: len(names)]).any():
-        yield (
-            f"There is no standard error for {_listed(names, idle)}, in which a small change moves no row, as "
-            "with a threshold."
-        )
+    if (jumps := (doubt.idle & _thresholds(solution))[: len(names)]).any():
+        yield f"There is no standard error for {_listed(names, jumps)}, as the form jumps at a threshold."
     if (bounded := _at_bounds(solution)[: len(names)]).any():
-        yield f"The fit ends at a bound for {_listed(names, bounded)}, where a standard error is only a guide."
+        yield f"The fit ends at a bound for {_listed(names, bounded)}, so the errors are only a guide."
+
+
+def _thresholds(solution: Solution) -> np.ndarray:
+    steps = (
+        node
+        for node in solution.problem.equation.expression.walk()
+        if node.children and not NODES[node.op].slopes
+    )
+    return np.isin(solution.problem.owners, [each for node in steps for each in constants_in(node)])
 
 
 def _at_bounds(solution: Solution) -> np.ndarray:
@@ -113,7 +124,7 @@ def _entangled(solution: Solution, doubt: Doubt) -> np.ndarray:
 
 
 def _listed(names: Sequence[str], chosen: np.ndarray) -> str:
-    shown = [repr(names[each]) for each in np.flatnonzero(chosen)]
+    shown = [repr(names[each]) for each in np.flatnonzero(chosen).tolist()]
     if len(shown) > MOST_NAMED:
         shown[MOST_NAMED - 1 :] = [f"{len(shown) - MOST_NAMED + 1} more"]
     return " and ".join(filter(None, [", ".join(shown[:-1]), shown[-1]]))

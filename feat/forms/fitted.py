@@ -101,8 +101,8 @@ def with_names(model: Model) -> Model:
     if (fitted := model.form) is None:
         return model
     text, tokens, decimals = fitted.written, tokens_of(fitted.written), {}
-    for before, token in reversed(list(pairwise([None, *tokens]))):
-        is_operand = before is None or before.text not in ("==", "!=", "**", "^")
+    for before, token in reversed(list(pairwise([tokens[-1], *tokens]))):
+        is_operand = before.text not in ("==", "!=", "**", "^")
         if token.kind == "number" and not token.text.isdecimal() and is_operand:
             text = f"{text[: token.start]}`{token.text}`{text[token.start + len(token.text) :]}"
             decimals[token.text] = float(token.text)

@@ -66,7 +66,7 @@ def _images(problem: LeastSquares, numbers: np.ndarray, start: np.ndarray) -> np
             images[-1][own] = values
     found, is_angle = np.array(images), np.isin(problem.owners, list(angles))
     # A phase may have either sign, but an amplitude or a frequency should not.
-    is_phase = is_angle & np.array([_repeats(problem, numbers, each) for each in range(len(numbers))], bool)
+    is_phase = is_angle & _may_become(problem, numbers, numbers + 2 * np.pi)
     distances = (((found < 0) != (start < 0)) & ~is_phase).sum(axis=1) + 1e-3 * np.tanh(
         abs(found - start) @ is_phase / 100
     )
@@ -74,12 +74,13 @@ def _images(problem: LeastSquares, numbers: np.ndarray, start: np.ndarray) -> np
     return found[order[distances[order] < distances[0] - 1e-12]]
 
 
-def _repeats(problem: LeastSquares, numbers: np.ndarray, number: int) -> bool:
-    few = problem.first(TEST_ROWS)
-    values, turned = few.values(
-        np.array([numbers, numbers + 2 * np.pi * (np.arange(len(numbers)) == number)])
-    )
-    return bool((abs(turned - values) <= 1e-6 * abs(values).max()).all())
+def _may_become(problem: LeastSquares, numbers: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Whether each number alone can take its other value, and leave the curve as it is."""
+    few, free = problem.first(TEST_ROWS), np.flatnonzero(problem.free)
+    values, found = few.values(numbers), np.zeros(len(numbers), bool)
+    changed = np.where(np.arange(len(numbers)) == free[:, None], others, numbers)
+    found[free] = (abs(few.values(changed) - values) <= 1e-6 * abs(values).max()).all(axis=1)
+    return found
 
 
 def _swaps(problem: LeastSquares, numbers: np.ndarray, start: np.ndarray) -> Iterator[np.ndarray]:
@@ -88,15 +89,17 @@ def _swaps(problem: LeastSquares, numbers: np.ndarray, start: np.ndarray) -> Ite
     alike = defaultdict(list)
     for node in problem.equation.expression.walk():
         alike[_skeleton(node)].append([~part.column for part in node.walk() if part.column < 0])
+    is_size = _may_become(problem, numbers, -numbers)
+    sizes, start = (np.where(is_size, abs(each), each) for each in (numbers, start))
     sensitivity = np.zeros(len(numbers))
     sensitivity[problem.free] = unit_lines(problem.linearised(numbers, problem.free)[1])[1]
     for first, second in (pair for terms in alike.values() for pair in combinations(terms, 2)):
-        pairs = [[_own_numbers(problem, each) for each in pair] for pair in zip(first, second, strict=True)]
-        pairs = [(a, b) for a, b in pairs if len(a) == len(b) and (a != b).any()]
+        places = ([_own_numbers(problem, each) for each in pair] for pair in zip(first, second, strict=True))
+        pairs = [(a, b) for a, b in places if len(a) == len(b) and (a != b).any()]
         if not pairs:
             continue
         a, b = map(np.concatenate, zip(*pairs, strict=True))
-        clarity = (numbers[a] - numbers[b]) * np.sqrt(sensitivity[a] * sensitivity[b])
+        clarity = (sizes[a] - sizes[b]) * np.sqrt(sensitivity[a] * sensitivity[b])
         clarity *= np.where(problem.linear[a], 1e-6, 1)
         order = np.nan_to_num(np.sign(start[a] - start[b]))
         if (clarity @ order if order.any() else np.sign(a - b)[0] * clarity[abs(clarity).argmax()]) < 0:

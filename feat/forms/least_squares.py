@@ -31,7 +31,7 @@ class Rows(NamedTuple):
 
 
 class LeastSquares:
-    """Only the `free` numbers move. Residuals are weighted, and scaled so that the target's sum of squares is 1.
+    """Only the `free` numbers move. Residuals are weighted, and scaled to a target of length 1.
 
     Call it with NumPy's warnings off: a value that is not finite is an ordinary outcome here.
     """

@@ -78,7 +78,7 @@ def _hopped(
     choices = list(dict.fromkeys(filter(None, parts)))
     is_smooth = np.isnan(best).any() or problem.linearised(best, problem.free)[1].any(axis=1).all()
     ranking = problem.first(max(RANKING_ROWS, ROWS_A_NUMBER * len(best))) if is_smooth else problem
-    count = CELLS // (ranking.length * (1 + np.count_nonzero(problem.linear)))
+    count = CELLS // (ranking.length * (1 + int(problem.linear.sum())))
     count, least, idle = min(max(count, FEWEST_STARTS), MOST_STARTS), problem.loss(best), 0
     for number in range(MOST_ROUNDS if moving else 0):
         is_done = least < (10 * ROUNDING) ** 2 or idle >= patience * (len(moving) + 1) or not in_time()
@@ -153,17 +153,15 @@ class _Draws:
         return np.broadcast_to(evaluate(node, columns, PROBES), rows.shape)
 
     def _aim(self, node: Expr, wanted: np.ndarray, is_angle: bool = False) -> None:
-        """Draws the node's constants so that it comes to `wanted`: on the first probe, or as an angle's range."""
+        """Draws the node's constants to make it `wanted`: on the first probe, or as an angle's range."""
         if self._left.isdisjoint(constants_in(node)):
             return
         if not node.children:
             return self._set(~node.column, wanted)
-        *tests, first, second = [
-            *weighted_children(node),
-            *[(node.w1, Expr(Op.CONSTANT))][len(node.children) - 1 :],
-        ]
-        for _, test in tests:
-            self._aim(test, wanted)
+        operands = weighted_children(node)
+        if node.op == Op.ITE:
+            self._aim(operands.pop(0)[1], wanted)
+        first, second = operands if len(operands) == 2 else (operands[0], (node.w1, Expr(Op.CONSTANT)))
         if len(node.children) == 1 and node.op != Op.SPLIT:
             inner = self._operand(node, wanted)
             return self._aim(first[1], inner / first[0], node.op in (Op.SIN, Op.COS))

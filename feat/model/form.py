@@ -29,6 +29,10 @@ class Estimate:
     high: float | None
 
     @property
+    def shown(self) -> float:
+        return float(self.cells[1])
+
+    @property
     def cells(self) -> tuple[str, str, str, str]:
         """The name, the value, the error and the interval, as text."""
         if not self.std_error or self.low is None or self.high is None:

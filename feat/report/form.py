@@ -28,7 +28,7 @@ def form_plots(model: Model, rows: Rows | None) -> list[Plot]:
 
 
 def _along(model: Model, rows: Rows, number: int) -> list[Plot]:
-    """Each setting of the other columns has a curve. If there are many, the rows are moved to a typical one."""
+    """Each setting of the other columns has a curve. If there are many, all rows move to a typical one."""
     assert model.form is not None
     x, y, predicted = rows.columns[number], rows.y[:, 0], rows.predicted_by(model)[:, 0]
     name, target, floor = (

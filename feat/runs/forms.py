@@ -22,8 +22,9 @@ from feat.forms.starts import optimum
 from feat.inference.intervals import with_errors
 from feat.model.fitted import Model, Result
 from feat.model.form import Part
-from feat.program.parse import parse
-from feat.program.text import formula, input_name
+from feat.program.expression import Expr
+from feat.program.nodes import COLUMN_OPS, Op
+from feat.program.text import input_name
 from feat.runs import interrupts
 from feat.runs.clock import Clock
 from feat.runs.stages import RELATIVE
@@ -99,9 +100,9 @@ class _FormFit:
             for item, cell in zip(self._training.inputs, cells, strict=True)
         )
         return InputError(
-            f"The form is not finite {when} on {is_bad.sum():,} of {len(values):,} rows, such as where {where}. "
-            "A division by 0, an overflow, or a logarithm, root or power of a negative number does that. "
-            f"{advice}, or leave out those rows."
+            f"The form is not finite {when} on {is_bad.sum():,} of {len(values):,} rows, such as where "
+            f"{where}. A division by 0, an overflow, or a logarithm, root or power of a negative number does "
+            f"that. {advice}, or leave out those rows."
         )
 
     def _in_time(self) -> bool:
@@ -172,8 +173,24 @@ def _carried_over(guess: Guess, earlier: Model, inputs: Sequence[Input]) -> Gues
     values = {each.name: each.value for each in earlier.form.estimates}
     names = number_names(guess.form, inputs)
     named = np.array([values.get(name, start) for name, start in zip(names, guess.named, strict=True)])
-    parts = (
-        Part(tuple(parse(formula(each, earlier.inputs), inputs) for each in part.features), part.coef)
-        for part in earlier.form.parts
-    )
+    places = {(item.column, item.view): place for place, item in enumerate(inputs)}
+
+    def moved(node: Expr) -> Expr:
+        if node.op in COLUMN_OPS:
+            old = earlier.inputs[node.column]
+            if (old.column, old.view) not in places:
+                raise InputError(f"Column {old.column!r} no longer holds what it did. Fit the form afresh.")
+            return node._replace(column=places[old.column, old.view])
+        new = node._replace(children=tuple(map(moved, node.children)))
+        if node.op != Op.SPLIT_C:
+            return new
+        level, levels = (
+            earlier.inputs[min(node.columns)].levels[int(node.w1)],
+            inputs[min(new.columns)].levels,
+        )
+        return (
+            new._replace(w1=float(levels.index(level))) if level in levels else Expr(Op.BOOL_CONSTANT, w1=0.0)
+        )
+
+    parts = (Part(tuple(map(moved, part.features)), part.coef) for part in earlier.form.parts)
     return Guess(guess.form, named, tuple(parts))

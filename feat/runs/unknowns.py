@@ -95,7 +95,7 @@ class PartSearch:
         return self.reason not in STOPS and self._clock.in_time() and not is_exact
 
     def _pass(self, best: Guess, judge: Judge, share: float, earlier: Sequence[Scored]) -> list[Scored]:
-        """Searches for each part in turn. Until the first pass has found them all, a guess is not yet whole."""
+        """Searches for each part in turn. Until a pass has found them all, a guess is not whole."""
         count, whole = len(best.parts), list[Scored]()
         for place in range(count):
             if earlier and not self._goes_on(judge, [*earlier, *whole]):
@@ -173,7 +173,8 @@ class PartSearch:
         unit = working.weights.mean() / rows.weights.mean()  # of the loss, in the target's
         result = self._evolved(prepared, share, float(unit))
         models = sorted(result.front, key=lambda each: (each is not result.model, each.nodes))
-        return [*(_part(each, given) for each in models if each.nodes <= LARGEST_PART), FLAT]
+        line = series([terms.as_float(terms.Term(each)).expression for each in given], working, False)
+        return [*(_part(each, given) for each in models if each.nodes <= LARGEST_PART), line, FLAT]
 
     def _evolved(self, prepared: Prepared, share: float, unit: float) -> Result:
         settings, clock = self._settings, self._clock
@@ -200,7 +201,7 @@ class PartSearch:
             gens=gens,
             max_time=limit,
             checkpoint=folder,
-            callback=settings.callback and (lambda row: settings.callback(in_the_whole(row))),
+            callback=lambda row: settings.callback and settings.callback(in_the_whole(row)),
         )
         result, _ = fit_front(prepared, own)
         self.history += map(in_the_whole, result.history)

@@ -123,3 +123,15 @@ def test_compilation_is_not_counted_as_search(house_run, command, monkeypatch):
     monkeypatch.setattr(feat.FeatRegressor, "fit", slow_to_compile)
     assert "after 1000 s of compiling" in command("run", house_run[0] / "config.yaml", "-o", "run").out
     assert metrics_of("run")["seconds"] < 1000
+
+
+def test_a_form_is_fitted_to_every_row_and_its_run_repeats(command):
+    Path("decay.csv").write_text("t,n\n0,100\n1,61\n2,37\n3,22\n4,14\n5,8\n")
+    model = "model:\n  form: N*exp(-t/life)\n  constants: {N: [90, 0, .inf], life: 1e0}\n"
+    Path("decay.yaml").write_text(f"data: decay.csv\ntarget: n\n{model}")
+    for config in ("decay.yaml", "runs/decay/config.yaml"):
+        assert "n = N*exp(-t/life)\n" in command("run", config).out
+        assert json.loads(Path("runs/decay/metrics.json").read_text())["rows"] == {"train": 6, "test": 0}
+        assert feat.load("runs/decay/model.json").constants_.value.tolist() == pytest.approx(
+            [100, 2], rel=0.01
+        )

@@ -58,3 +58,14 @@ def test_exported_python_finds_an_arrays_columns_after_one_was_left_out(names):
     exported = {}
     exec(model.fit(pd.DataFrame(X, columns=names), y).to_python(), exported)
     np.testing.assert_allclose(exported["predict"](X), y, atol=1e-9)
+
+
+def test_an_export_of_a_form_has_its_levels(run):
+    X = pd.DataFrame({"x": np.linspace(0.1, 1, 24), "run": np.resize([10, 20, 30], 24)})
+    X["wet"] = X.index % 2 == 0
+    y = X.run * np.arctan(3 * X.x) + np.arcsin(X.x / 2) * (1 + X.wet) + X.run / 7
+    form = "a[run]*arctan(k*x) + b[wet]*arcsin(x/2) + run/7"
+    model = feat.FeatRegressor(form=form, constants=["a", "k", "b"], random_state=0).fit(X, y)
+    np.testing.assert_allclose(model.predict(X), y, rtol=1e-9)
+    X.loc[:1, ["x", "run"]] = [[5, 10], [0.5, 40]]
+    np.testing.assert_allclose(run(model._fit.model, X)["prediction"], model.predict(X), rtol=1e-10)

@@ -145,3 +145,10 @@ def test_each_of_the_array_kernels_does_work_in_a_fit():
         cupy.launches.clear()
         estimator.fit(table, y)
     assert {"array_exp", "one_hot", "multiply", "gemm", "histogram"} <= set(cupy.launches)
+
+
+def test_a_forms_unknown_part_is_searched_on_the_card(card):
+    y = 3 * np.exp(-0.4 * X[:, 2]) + X[:, 0] * X[:, 1]
+    model = FeatRegressor(form="A*exp(-k*x2) + ?(x0, x1)", constants=["A", "k"], **TINY).fit(X, y)
+    assert model.device_ == card
+    np.testing.assert_allclose(model.constants_.value, [3, 0.4], rtol=1e-9)
