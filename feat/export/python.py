@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Sequence
 from importlib.resources import files
+from itertools import islice
 
 from feat.data.cells import TRUTH
 from feat.data.encode import largest_share
@@ -150,6 +151,10 @@ class _Writer:
             return f"sum([{operands}])"
         if value.op == "given":
             return f"_given({operands})"
+        if value.op == "band":
+            return f'np.searchsorted({list(value.data)!r}, {operands}, "right")'
+        if value.op == "entry":
+            return f"np.take({list(value.table)!r}, np.intp({operands}))"
         if value.op not in _NUMPY_NAMES:
             raise unknown(value.op, "Python")
         function = f"np.{_NUMPY_NAMES[value.op]}"
@@ -171,6 +176,8 @@ class _Writer:
             cells = f"_respelled({column}, {'iso_date' if spelling.order else 'read_number'}, *{how!r})"
         if leaf.op in ("blank", "absent"):
             return f"_blank({cells}{f', {gap_words(item)!r}' if spelling else ''})"
+        if leaf.op == "zoned":
+            return f"_zoned({cells})"
         if leaf.op in ("code", "effect"):
             return f"_{leaf.op}({cells}, {', '.join(map(repr, _levels(leaf)))})"
         values = f"_truth({column}, {TRUTH!r})" if leaf.op == "truth" else f"_{leaf.op}({cells})"
@@ -188,5 +195,5 @@ def _levels(leaf: Value) -> list[object]:
     levels = list(item.levels) if leaf.op == "code" else dict(zip(item.levels, leaf.table, strict=True))
     if not (spelling and holds_text(item)):
         return [levels]
-    others = {text: k for text, k in spellings(item.levels, spelling).items() if text not in item.levels}
+    others = dict(islice(spellings(item.levels, spelling).items(), len(item.levels), None))
     return [levels, others, spelling.any_case]
