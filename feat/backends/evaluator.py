@@ -53,6 +53,9 @@ class Evaluator(Protocol):
 
     portion: int  # the individuals that are worth starting on while the rest of a generation is bred
 
+    def over(self, columns: np.ndarray) -> "Evaluator":
+        """Another on the same device."""
+
     def aim(self, goals: Stored) -> None:
         """Sets what `tune` fits, in float32: the roots of the row weights, then up to MAX_OUTPUTS targets
         times those roots."""

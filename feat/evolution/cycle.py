@@ -22,6 +22,13 @@ TUNING_STEPS = 5
 ROOM_TO_GROW = 1.4, 35  # offspring may be this many times as long as the best, plus this and the dearest node
 
 
+class OwnInputs(NamedTuple):
+    """For a round that is not on the table's columns."""
+
+    columns: np.ndarray
+    grammar: np.ndarray
+
+
 @dataclass(frozen=True, eq=False)
 class Brief:
     """What the populations work on for one round."""
@@ -33,6 +40,7 @@ class Brief:
     price: float  # of a unit of length, in log(loss)
     seeds: tuple[tuple[Expr, ...], ...]  # individuals that join every population as the round starts
     pop_size: int
+    inputs: OwnInputs | None = None
 
 
 class Breeder(NamedTuple):

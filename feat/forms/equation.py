@@ -11,9 +11,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from feat.program import terms
 from feat.program.derive import free_places
 from feat.program.expression import Expr, apply, column, constant
-from feat.program.nodes import NODES, Op
+from feat.program.nodes import COLUMN_OPS, NODES, Op
+from feat.program.terms import Term
 
 
 class Constant(NamedTuple):
@@ -51,10 +53,11 @@ def constants_in(node: Expr) -> frozenset[int]:
 
 
 def substituted(node: Expr, leaves: Mapping[int, Expr]) -> Expr:
-    """With a formula in place of each of these columns, which must have no shift."""
-    if not node.children:
-        return leaves.get(node.column, node) if node.op == Op.COLUMN else node
-    return node._replace(children=tuple(substituted(child, leaves) for child in node.children))
+    """With a formula in place of each of these columns."""
+    if node.op not in COLUMN_OPS or node.column not in leaves:
+        return node._replace(children=tuple(substituted(child, leaves) for child in node.children))
+    own = Term(leaves[node.column])
+    return (terms.add(own, terms.literal(node.w1)) if node.op == Op.COLUMN and node.w1 else own).expression
 
 
 def total(terms: Sequence[Expr]) -> Expr:

@@ -124,7 +124,7 @@ class _Product:
         if (exponent := _add_up(self.exponent)).number != 0:
             above.append(terms.node(Op.EXP, exponent))
         below = [self._power(base, -k) for base, k in ordered if k < 0]
-        whole = terms.divide(_multiply(above), _multiply(below)) if below else _multiply(above)
+        whole = terms.divide(terms.product_of(above), terms.product_of(below)) if below else terms.product_of(above)
         is_moderate = all(1 / FARTHEST < abs(each) < FARTHEST for each in (self.factor, whole.weight))
         return terms.scale(whole, self.factor) if is_moderate else term
 
@@ -171,14 +171,6 @@ class _Product:
 def _order(base: Expr) -> tuple[bool, bool, list[int]]:
     """Conditions come first, then plain columns, each in the table's order."""
     return base.op != Op.B2F, bool(base.children or base.w1), sorted(base.columns)
-
-
-def _multiply(factors: list[Term]) -> Term:
-    """In halves, to keep the formula shallow."""
-    if len(factors) < 2:
-        return factors[0] if factors else terms.literal(1)
-    middle = (len(factors) + 1) // 2
-    return terms.multiply(_multiply(factors[:middle]), _multiply(factors[middle:]))
 
 
 def _times(term: Term, weight: float) -> Term:

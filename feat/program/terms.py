@@ -100,6 +100,14 @@ def _within_slope(slope: Term, operation: Callable[[Term, Term], Term], other: T
     return multiply(Term(table), operation(Term(factor), other))
 
 
+def product_of(factors: list[Term]) -> Term:
+    """In halves, to keep the formula shallow."""
+    if len(factors) < 2:
+        return factors[0] if factors else literal(1)
+    middle = (len(factors) + 1) // 2
+    return multiply(product_of(factors[:middle]), product_of(factors[middle:]))
+
+
 def _condition(term: Term) -> Expr | None:
     if term.expression.op == Op.B2F:
         return term.expression.children[0]

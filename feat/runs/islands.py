@@ -38,6 +38,7 @@ class LocalIslands:
 
     def __init__(self, breeder: Breeder, evaluator: Evaluator, threads: Threads) -> None:
         self._breeder, self._evaluator, self._threads = breeder, evaluator, threads
+        self._on_the_table = breeder, evaluator
         self._brief: Brief | None = None
         self.notes: dict[str, Any] = {}
 
@@ -55,6 +56,10 @@ class LocalIslands:
     ) -> Population:
         """One island's part. The result depends on the arguments alone."""
         if brief is not self._brief:
+            self._breeder, self._evaluator = self._on_the_table
+            if brief.inputs:
+                self._breeder = self._breeder._replace(grammar=brief.inputs.grammar)
+                self._evaluator = self._evaluator.over(brief.inputs.columns)
             self._evaluator.aim(brief.goals)
             self._brief = brief
         if opening or population is None:

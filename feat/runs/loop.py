@@ -12,6 +12,7 @@ from feat.runs.clock import Clock
 from feat.runs.islands import Islands
 from feat.search.context import Context
 from feat.search.growth import close_round, unbiased
+from feat.search.laws import with_laws
 from feat.search.offers import terms_per_round
 from feat.search.opening import make_brief
 from feat.search.racing import raced
@@ -77,6 +78,7 @@ class Search:
             self._closing_seconds = max(
                 self._clock.elapsed - began, 0.9 * self._closing_seconds * (not is_guess)
             )
+            state = with_laws(state, context, lambda: self._clock.left > self._finish_seconds())
             self._timed_rows, state = state.rows, raced(state, context, self._affordable_rows(state))
             self._closing_seconds *= state.rows / self._timed_rows
             state = replace(state, round=next_round(state, context.of(state), context.rules.first_rows))

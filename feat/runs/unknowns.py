@@ -19,7 +19,7 @@ from feat.data.prepare import Prepared
 from feat.data.schema import Schema
 from feat.data.training import Training
 from feat.finish.parts import Judge
-from feat.forms.equation import Equation
+from feat.forms.equation import Equation, substituted
 from feat.forms.least_squares import LeastSquares, Rows
 from feat.forms.noise import Solution, under_noise
 from feat.forms.parts import FLAT, ONE, Guess, expression_of, operands, powers, series
@@ -29,7 +29,6 @@ from feat.model.form import Part
 from feat.program import terms
 from feat.program.evaluate import evaluate
 from feat.program.expression import Expr
-from feat.program.nodes import COLUMN_OPS, Op
 from feat.program.ranges import Span
 from feat.runs.clock import Clock
 from feat.runs.loop import EXACT_FIT
@@ -236,17 +235,5 @@ def _telling(guess: Guess, place: int, rows: Rows) -> Rows:
 
 def _part(model: Model, given: Sequence[Expr]) -> Part:
     """Over the form's own inputs."""
-
-    def moved(node: Expr) -> Expr:
-        if node.op not in COLUMN_OPS:
-            return node._replace(children=tuple(map(moved, node.children)))
-        own = terms.Term(given[node.column])
-        return (
-            terms.add(own, terms.literal(node.w1)).expression
-            if node.op == Op.COLUMN and node.w1
-            else own.expression
-        )
-
-    kept = model.terms
-    features = (ONE, *(moved(model.features[each].expression) for each in kept))
-    return Part(features, (float(model.intercept[0]), *model.coef[0, kept].tolist()))
+    features = (substituted(model.features[each].expression, dict(enumerate(given))) for each in model.terms)
+    return Part((ONE, *features), (float(model.intercept[0]), *model.coef[0, model.terms].tolist()))

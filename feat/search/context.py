@@ -11,7 +11,9 @@ from feat.backends.rows import Device
 from feat.data.training import Training
 from feat.evolution.cycle import Breeder
 from feat.evolution.grammar import bred_functions, make_grammar
+from feat.forms.least_squares import Rows
 from feat.inference.families import Family
+from feat.laws.structure import Structure
 from feat.program.expression import Expr, shape
 from feat.program.scaling import Scaling
 from feat.scoring.problem import Noise, Problem, Task
@@ -44,6 +46,7 @@ class Context:
     breeder: Breeder
     device: Device
     threads: Threads
+    structure: Callable[[tuple[int, ...]], Structure]  # of a law in these columns
 
     def of(self, state: SearchState) -> Problem:
         return self.problem(state.rows, state.noise)
@@ -102,5 +105,11 @@ def make_context(
     def problem(length: int, noise: Noise) -> Problem:
         return on_sample(noise).on(length)
 
+    @lru_cache(2)
+    def structure(columns: tuple[int, ...]) -> Structure:
+        sample = task.table.sample
+        rows = Rows(sample.columns, sample.y[:, 0] - sum(sample.offsets), sample.weights)
+        return Structure(rows, columns, rules.functions, in_time)
+
     breeder = Breeder(grammar, rules.seed, rules.lexicase)
-    return Context(problem, rows, space, rules, scaling, scaled, starts, breeder, device, threads)
+    return Context(problem, rows, space, rules, scaling, scaled, starts, breeder, device, threads, structure)

@@ -18,12 +18,12 @@ from feat.scoring.score import judge, judge_in_time
 from feat.scoring.table import SAMPLE
 from feat.scoring.tuning import retuned
 from feat.search.context import Context, Purpose
+from feat.search.laws import smaller_round
 from feat.search.offers import branches, offers, terms_per_round
 from feat.search.opening import reopened, round_warp
-from feat.search.powers import sums_of_products
 from feat.search.state import SearchState, Work, archived
 from feat.search.stepwise import Stepwise
-from feat.search.warps import unwarped, usable_warps
+from feat.search.warps import unwarped
 
 LEADERS = 6  # individuals whose features are offered to the model
 MOST_ADDED = 10
@@ -35,14 +35,18 @@ NOTICEABLE_PER_ROW = 1e-3
 def close_round(state: SearchState, brief: Brief | None, context: Context) -> SearchState:
     problem, model, work = context.of(state), state.model, state.round.work
     problem.forget()
-    populations = state.populations if brief else ()
+    smaller = brief and smaller_round(state, context)
+    populations = state.populations if brief and not smaller else ()
     leaders = [
         context.raw(each)
         for population in populations
         if brief
         for each in cycle.best(population, brief, LEADERS)
     ]
-    rivals = judge_in_time(problem, _proposals(state, leaders, context), model)
+    proposals = (
+        smaller.models(state, brief, problem) if brief and smaller else _proposals(state, leaders, context)
+    )
+    rivals = judge_in_time(problem, proposals, model)
     if rivals and work is not Work.BLOCK:
         ranked = sorted(rivals, key=lambda each: each.score)
         rivals += [retuned(problem, each, 3) for each in ranked[: 3 if ranked[0].is_law else 1]]
@@ -220,10 +224,5 @@ def _proposals(
         chosen += map(context.raw, shorter[-LEADERS:])
     if warp := round_warp(state, context):
         problem = context.of(state)
-        is_first = not state.lineage.restarts and (
-            state.model.loss > ROUNDING or len(state.model.features) > 1
-        )
-        warps = dict.fromkeys(usable_warps(problem)) if is_first else ()
-        fitted = (model for each in warps if problem.in_time() for model in sums_of_products(each, problem))
-        return [*fitted, *(model for features in chosen for model in unwarped(warp, problem, features))]
+        return [model for features in chosen for model in unwarped(warp, problem, features)]
     return chosen

@@ -10,20 +10,21 @@ from feat.backends.values import Values
 from feat.evolution import cycle
 from feat.evolution.cycle import Brief, make_goals
 from feat.evolution.tariff import Tariff, tariff
+from feat.laws.warps import Warp
 from feat.program.expression import Expr, Limits, apply, column, plain_feature
 from feat.program.genome import MAX_OUTPUTS, fits
 from feat.program.nodes import Op
 from feat.scoring.candidate import WorkingResponse
 from feat.scoring.problem import FEW_ROWS, Problem
 from feat.search.context import Context, Purpose
+from feat.search.laws import LAW_SIZE, smaller_round
 from feat.search.schedule import seeks_law
 from feat.search.state import SearchState, Work
-from feat.search.warps import Warp, choose_warp, positive_columns, warped
+from feat.search.warps import choose_warp, positive_columns, warped
 
 MOST_REOPENED = 5
 MIGRANTS = 4
 OUTLIER = 3.5  # standard deviations of the residual, from which a row's weight falls
-LAW_SIZE = 36  # the largest individual in a fresh search for a law
 LAW_ROWS = 256  # without noise, a few rows tell a good formula from a bad one
 
 Seeds = list[tuple[Expr, ...]]
@@ -33,6 +34,8 @@ def make_brief(state: SearchState, context: Context) -> Brief | None:
     """None for a round with no populations."""
     if state.round.work is Work.GROWTH:
         return None
+    if smaller := smaller_round(state, context):
+        return smaller.brief(context)
     if warp := round_warp(state, context):
         return _law_brief(warp, state, context)
     problem, rules, model = context.of(state), context.rules, state.model

@@ -1,16 +1,14 @@
-"""Searches for a law through a function of the target.
+"""Searches for a law through a function of the target, on the table's own columns."""
 
-A sum under a root, in a denominator or in an exponent gives evolution no gradual path. The square, the
-reciprocal or the logarithm of the target is that same sum, which the linear model finds term by term.
-"""
-
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from feat.data.inputs import Kind
+from feat.laws.smaller import weighted_sum
+from feat.laws.warps import LOGARITHM, PLAIN, RECIPROCAL, WARPS, Warp
 from feat.program.evaluate import evaluate
 from feat.program.expression import Expr, apply, column, constant
 from feat.program.nodes import Op
@@ -25,28 +23,6 @@ MOST_FACTORS = 10
 STRAY = 0.12  # of the target's spread: values of the other sign that are smaller are taken for noise
 CLEAR = 10  # times the noise: a value that counts half in a warped fit
 EXPLAINED = 0.6  # of the variance of the logarithm: a product that explains less is no law
-
-
-class Warp(NamedTuple):
-    power: int  # of the target; 0 stands for its logarithm
-    needs: frozenset[Op]
-    undo: Callable[[Expr, float], Expr]  # the feature for `factor * total`, up to a coefficient
-
-
-def _inverse(total: Expr) -> Expr:
-    return apply(Op.DIV, constant(1.0), total)
-
-
-PLAIN = Warp(1, frozenset(), lambda total, factor: total)
-LOGARITHM = Warp(0, frozenset({Op.ADD, Op.EXP}), lambda total, factor: apply(Op.EXP, total, w0=factor))
-WARPS = (
-    Warp(2, frozenset({Op.ADD, Op.SQRT}), lambda total, factor: apply(Op.SQRT, total)),
-    Warp(-2, frozenset({Op.ADD, Op.SQRT, Op.DIV}), lambda total, factor: _inverse(apply(Op.SQRT, total))),
-    PLAIN,
-    Warp(-1, frozenset({Op.ADD, Op.DIV}), lambda total, factor: _inverse(total)),
-    LOGARITHM,
-    PLAIN,
-)
 
 
 def choose_warp(turn: int, problem: Problem) -> Warp:
@@ -81,11 +57,7 @@ def warped(warp: Warp, problem: Problem, on_device: bool = False) -> tuple[Any, 
                 * (sign * y > 2 * noise)
                 / (1 + np.square(CLEAR * noise / np.maximum(sign * y, noise)))
             )
-        y = np.where(weights > 0, y / unit, 1.0)
-        if warp.power == 0:
-            return np.log(abs(y)), weights
-        z = np.square(y) if warp.power % 2 == 0 else y
-        return np.clip(z if warp.power > 0 else 1 / z, -1e15, 1e15), weights
+        return np.clip(warp.of(np.where(weights > 0, y / unit, 1.0)), -1e15, 1e15), weights
 
     z, weights = transformed(y, table.sample.weights)
     floor = float(np.quantile(abs(z[weights > 0]), 0.2) or 1)
@@ -124,7 +96,7 @@ def unwarped(warp: Warp, problem: Problem, features: Sequence[Expr]) -> list[tup
     coef = np.linalg.lstsq((values * weights) @ values.T, values @ (weights * z))[0] / scale
     if not coef[0]:
         return []
-    total = _total(features, coef)
+    total = weighted_sum(features, coef)
     intercept = np.average(z, weights=weights) - coef @ mean
     shifted = apply(Op.ADD, total, constant(1.0), w1=float(intercept / coef[0]))
     return [(warp.undo(each, float(coef[0])),) for each in ([total, shifted] if warp.power else [total])]
@@ -149,7 +121,7 @@ def linear_laws(problem: Problem) -> list[Unscaled]:
     spans = space.spans  # a scale such as Celsius has its true zero below its values
     shifted = [column(i, shift=spans[i].high - 2 * spans[i].low) for i in floats if spans[i].low <= 0]
     logs = [apply(Op.LOG, each) for each in positive]
-    others = [*map(column, floats), *map(_inverse, [*positive, *shifted])]
+    others = [*map(column, floats), *(RECIPROCAL.undo(each, 1.0) for each in (*positive, *shifted))]
     sample = replace(table.sample, y=z[:, None], weights=weights, offset=None)
     table = table.with_target(*warped(LOGARITHM, problem, on_device=True), sample)
     logged = Problem(Task(table, space, problem.task.family, in_time=problem.in_time), len(y), Noise())
@@ -162,7 +134,7 @@ def linear_laws(problem: Problem) -> list[Unscaled]:
             # Near an exact fit, only the score can tell that a factor is idle.
             shorter = judge_in_time(logged, filter(None, Stepwise(logged, model).shrinking()), model)
             features, coef, _ = unscaled(logged, best([model, *shorter]))
-            law = problem.space.written(apply(Op.EXP, _total(features, coef[0]), w0=float(coef[0, 0])))
+            law = problem.space.written(apply(Op.EXP, weighted_sum(features, coef[0]), w0=float(coef[0, 0])))
             with np.errstate(all="ignore"):
                 factor = np.median((y / evaluate(law, space.sample, len(y)))[weights > 0])
             laws.append(Unscaled((law,), np.array([[factor]]), np.zeros(1)))
@@ -172,11 +144,3 @@ def linear_laws(problem: Problem) -> list[Unscaled]:
 def positive_columns(problem: Problem) -> list[int]:
     space = problem.space
     return [i for i, span in enumerate(space.spans) if space.inputs[i].kind == Kind.FLOAT and span.low > 0]
-
-
-def _total(features: Sequence[Expr], coef: np.ndarray) -> Expr:
-    """Their sum, over the first one's coefficient."""
-    total = features[0]
-    for feature, each in zip(features[1:], coef[1:], strict=True):
-        total = apply(Op.ADD, total, feature, w1=float(each / coef[0]))
-    return total

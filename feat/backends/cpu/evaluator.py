@@ -31,6 +31,9 @@ class CpuEvaluator(Evaluator):
         for _, tape in self._scratch:
             tape[ONES] = 1
 
+    def over(self, columns: np.ndarray) -> Evaluator:
+        return CpuEvaluator(columns, self._threads)
+
     def aim(self, goals: Stored) -> None:
         lines = goals.memory[0]
         self._data = Data(self._columns, lines[:1], lines[1:])

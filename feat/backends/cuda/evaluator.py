@@ -47,8 +47,11 @@ class CudaEvaluator(Evaluator):
     portion = 2048  # more warps than an H100 holds at once
 
     def __init__(self, card: Card, upload: Callable[[np.ndarray], Stored], columns: np.ndarray) -> None:
-        self._card = card
+        self._card, self._upload = card, upload
         self._columns = upload(pad_columns(columns))
+
+    def over(self, columns: np.ndarray) -> Evaluator:
+        return CudaEvaluator(self._card, self._upload, columns)
 
     def aim(self, goals: Stored) -> None:
         self._goals = goals

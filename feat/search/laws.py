@@ -1,0 +1,151 @@
+"""The search for a law by its structure: direct fits, and fresh populations on a smaller problem."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from feat.backends.evaluator import Batch, padded_length
+from feat.backends.rows import DeviceRows
+from feat.data.inputs import Kind
+from feat.evolution import cycle
+from feat.evolution.cycle import Brief, OwnInputs, make_goals
+from feat.evolution.grammar import make_grammar
+from feat.evolution.tariff import tariff
+from feat.laws.smaller import Smaller
+from feat.laws.structure import Structure
+from feat.laws.warps import INVERSE_SQUARE, PLAIN, RECIPROCAL, SQUARE, Warp
+from feat.program.expression import Expr, column
+from feat.program.nodes import LOOKUP_OPS, NODES, Op
+from feat.program.scaling import Scaling
+from feat.scoring.candidate import LAWLIKE, Candidate, best
+from feat.scoring.problem import FEW_ROWS, ROUNDED, Problem
+from feat.scoring.score import judge
+from feat.scoring.tuning import may_lack_intercept, retuned
+from feat.search.context import Context
+from feat.search.schedule import WARMED_UP, seeks_law
+from feat.search.state import SearchState, Work, archived
+from feat.search.warps import target_of
+
+MOST_COLUMNS, FEWEST_VALUES, FEWEST_ROWS = 12, 3, 10
+WIDE = (
+    300  # the ratio of a target's large values to its small ones, from which no loss says how near a law is
+)
+LAW_SIZE = 36  # the largest individual in a fresh search for a law
+LEADERS, RETUNED = 4, 3
+# The warp of each fresh round in turn, and which problem it is for. With None, it is on the table's own columns.
+TURNS = (
+    None,
+    (PLAIN, 0),
+    (SQUARE, 0),
+    (PLAIN, 1),
+    None,
+    (PLAIN, 0),
+    (RECIPROCAL, 0),
+    None,
+    (INVERSE_SQUARE, 0),
+)
+KINKED = frozenset({Op.RELU, Op.IF, Op.ITE})
+
+
+class SmallerRound(NamedTuple):
+    structure: Structure
+    problem: Smaller
+    warp: Warp
+
+    @property
+    def scaling(self) -> Scaling:
+        return Scaling.of(self.problem.variables, [Kind.FLOAT] * len(self.problem.variables))
+
+    def brief(self, context: Context) -> Brief:
+        rules, variables = context.rules, self.scaling.scaled_columns(self.problem.variables)
+        z, roots = self.problem.warped(self.warp)
+        rows = DeviceRows(context.device, len(z))
+        goals = make_goals(rows, rows.upload(z), rows.upload(np.square(roots / roots.max())))
+        smooth = frozenset(op for op in rules.functions - KINKED - LOOKUP_OPS if NODES[op].slopes)
+        grammar = make_grammar(variables, [Kind.FLOAT] * len(variables), smooth, rules.templates)
+        grammar["cross_rate"] = rules.cross_rate
+        # A checkpoint's programs are checked against the table's number of inputs.
+        inputs = OwnInputs(np.resize(variables, (len(context.space.kinds), len(z))), grammar)
+        limits = rules.limits._replace(size=min(rules.limits.size, LAW_SIZE))
+        seeds = tuple((column(each),) for each in range(len(variables)))
+        prices = tariff(len(variables), FEW_ROWS), 1 / FEW_ROWS
+        return Brief(goals, Batch(0, padded_length(len(z))), limits, *prices, seeds, rules.pop_size, inputs)
+
+    def models(self, state: SearchState, brief: Brief, problem: Problem) -> list[tuple[Expr, ...]]:
+        """What the best individuals stand for, and the shorter ones that none beats."""
+        leaders = [
+            each for population in state.populations for each in cycle.best(population, brief, LEADERS)
+        ]
+        leaders += cycle.front(state.populations[0])[-2 * LEADERS :]
+        with np.errstate(all="ignore"):
+            raw = ([self.scaling.to_raw(each)[0] for each in features] for features in dict.fromkeys(leaders))
+            formulas = (each for features in raw for each in self.problem.unwarped(self.warp, features))
+            return list(_as_models(self.structure.finished(self.problem, formulas), problem))
+
+
+def smaller_round(state: SearchState, context: Context) -> SmallerRound | None:
+    """What a fresh search for a law works on, unless that is the table itself."""
+    turn = TURNS[state.lineage.restarts % len(TURNS)]
+    if state.round.work is not Work.FRESH or not turn or not seeks_law(state, context.of(state)):
+        return None
+    if not (structure := _structure(state, context)):
+        return None
+    with np.errstate(all="ignore"):
+        if not (problems := [each for each in structure.problems if len(each.variables)]):
+            return None
+        warp, problem = turn[0], problems[min(turn[1], len(problems) - 1)]
+        is_usable = warp.needs <= context.rules.functions and problem.allows(warp)
+        return SmallerRound(structure, problem, warp if is_usable else PLAIN)
+
+
+def with_laws(state: SearchState, context: Context, in_time: Callable[[], bool]) -> SearchState:
+    """After the first fresh search for a law, or else once the search has warmed up, the direct fits join it."""
+    problem, restarts = context.of(state), state.lineage.restarts
+    is_seeking = state.round.work is Work.FRESH and restarts == 1
+    is_due = is_seeking or (state.round.number == WARMED_UP and not restarts)
+    if not (is_due and in_time() and (structure := _structure(state, context))):
+        return state
+    structure.in_time = in_time
+    with np.errstate(all="ignore"):
+        low, high = np.quantile(abs(target_of(problem)), [0.02, 0.98])
+        is_near = state.model.loss < 10 * LAWLIKE and structure.unexplained < 2 * LAWLIKE
+        laws = structure.laws if is_seeking or high > WIDE * low > 0 or is_near else []
+    judged = filter(None, (judge(problem, each, None) for each in _as_models(laws, problem)))
+    ranked: list[Candidate] = sorted(judged, key=lambda each: each.score)
+    found = [state.model, *ranked, *(retuned(problem, each, 3) for each in ranked[:RETUNED])]
+    improved_at = state.improved_at if best(found) is state.model else state.generation
+    return replace(state, model=best(found), archive=archived(state.archive, *found), improved_at=improved_at)
+
+
+def _structure(state: SearchState, context: Context) -> Structure | None:
+    """Of all the numbers, or on a wide table of those that the model reads. None where there is no need."""
+    problem, space, model = context.of(state), context.space, state.model
+    is_settled = model.loss < 100 * ROUNDED and len(model.features) < 2 and model.size <= LAW_SIZE / 2
+    if is_settled or problem.required or not may_lack_intercept(problem) or problem.length < FEWEST_ROWS:
+        return None
+    read = sorted(set().union(*(each.columns for each in model.features)))
+    numbers = [
+        i
+        for i, kind in enumerate(space.kinds)
+        if kind is Kind.FLOAT and space.spans[i].values >= FEWEST_VALUES
+    ]
+    columns = numbers if len(numbers) <= MOST_COLUMNS else read
+    return (
+        context.structure(tuple(columns))
+        if 0 < len(columns) <= MOST_COLUMNS and {*read} <= {*numbers}
+        else None
+    )
+
+
+def _as_models(laws: list[Expr], problem: Problem) -> Iterator[tuple[Expr, ...]]:
+    """A sum also as its terms, each with a coefficient."""
+
+    def addends(node: Expr) -> list[Expr]:
+        return [each for child in node.children for each in addends(child)] if node.op == Op.ADD else [node]
+
+    for law in laws:
+        for features in dict.fromkeys([(law,), tuple(each for each in addends(law) if each.columns)]):
+            if law.columns and all(problem.space.allows(problem.space.written(each)) for each in features):
+                yield features
