@@ -16,7 +16,7 @@ from feat.program.derive import free_weights
 from feat.program.numbers import SIMPLE, nearest_simple, shortest_between
 from feat.program.ranges import Span
 from feat.scoring.problem import FEW_ROWS, PRECISE, ROUNDED
-from feat.scoring.score import CHANCE
+from feat.scoring.robust import CHANCE
 from feat.scoring.terms import ANY_NUMBER
 
 

@@ -20,7 +20,7 @@ from feat.laws.products import Product, as_formula, times
 from feat.laws.surface import Surface
 from feat.program import terms
 from feat.program.evaluate import evaluate
-from feat.program.expression import Expr, apply, constant
+from feat.program.expression import apply
 from feat.program.nodes import NODES, Op
 from feat.program.numbers import SIMPLE
 from feat.program.ranges import STRAIGHT
