@@ -66,8 +66,8 @@ def bends(smaller: Smaller, warps: list[Warp], functions: frozenset[Op]) -> Iter
 def _fits(
     values: np.ndarray, slopes: np.ndarray, bases: np.ndarray, aims: np.ndarray, is_shifted: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    """For each line of `values` times each of the `bases`: the sum of squares that it leaves of that base's aim,
-    after a Gauss-Newton step of up to half the grid's spacing; and the shift."""
+    """For each line of `values` times each of the `bases`: the sum of squares that it leaves of that base's
+    aim, after a Gauss-Newton step of up to half the grid's spacing; and the shift."""
     lines = [np.ones_like(values[:1]), values, slopes]
     gram = np.empty((4, 4, len(values), len(bases)))
     for i, line in enumerate(lines):

@@ -1,7 +1,7 @@
-"""A law as a textbook would write it: each sum gives up, or takes in, the factor that makes the whole shortest.
+"""A law as a textbook would write it: each sum gives up, or takes in, the factor that is shortest.
 
-`c*(u/c + v/c)` becomes `u + v`, and `x*sqrt(1 + (y/x)**2)` becomes `sqrt(x**2 + y**2)`. Signs are taken from
-the rows, so the result is the same function wherever they are.
+`c*(u/c + v/c)` becomes `u + v`, and `x*sqrt(1 + (y/x)**2)` becomes `sqrt(x**2 + y**2)`. Signs are taken
+from the rows, so the result is the same function wherever they are.
 """
 
 from collections import defaultdict
@@ -165,7 +165,7 @@ class _Writer:
         return whole
 
     def _length(self, whole: Monomial) -> float:
-        """A sum like `1 - v/c` shows what is small, which is worth a few nodes. Fewer fractions break a tie."""
+        """A sum like `1 - v/c` shows what is small, which is worth a few nodes. Fractions break a tie."""
         sums, formula = (
             [self._sums[each] for each in whole.product if each in self._sums],
             self.formula(whole.product),

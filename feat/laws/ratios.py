@@ -36,8 +36,8 @@ class Products:
     """`powers` has a row for each product, the plainest first, and a column for each of the `bases`."""
 
     def __init__(self, variables: np.ndarray, functions: frozenset[Op]) -> None:
-        count, rows = variables.shape
-        plain = [
+        rows = variables.shape[1]
+        plain: list[list[tuple[Product, float]]] = [
             [
                 ({column(i): sign * k}, nats)
                 for k, nats in POWERS.items()
@@ -46,7 +46,8 @@ class Products:
             ]
             for i, own in enumerate(variables)
         ]
-        waves, others = (list(each(variables, functions)) for each in (_waves, _other_factors))
+        waves = list(_waves(variables, functions))
+        others = list(_other_factors(variables, functions))
         self.bases = list(
             dict.fromkeys(base for own in (*plain, waves, others) for product, _ in own for base in product)
         )
@@ -55,7 +56,7 @@ class Products:
         self.powers, self.nats = np.zeros((1, len(self.bases))), np.zeros(1)
         for options in (*plain, waves, waves, others):
             powers = np.array(
-                [[product.get(base, 0.0) for base in self.bases] for product, _ in (({}, 0), *options)]
+                [[product.get(base, 0.0) for base in self.bases] for product, _ in [({}, 0.0), *options]]
             )
             self.powers, self.nats = _plainest(
                 self.powers, self.nats, powers, np.array([0, *(nats for _, nats in options)])
@@ -157,7 +158,9 @@ def _beam(
     lengths = np.maximum(np.linalg.norm(lines, axis=1), 1)
     lines /= lengths[:, None]
     prices = np.tile(nats, 2) + TERM
-    chosen, residuals, left = np.empty((1, 0), int), target[None], np.ones((1, len(lines)))
+    chosen: np.ndarray = np.empty((1, 0), int)
+    residuals = target[None]
+    left = np.ones((1, len(lines)))
     for size in range(1, min(MOST_TERMS, len(z) // 4) + 1):
         # The share of each fit's error that each term would leave, and then the fits that promise most.
         kept = 1 - np.square(residuals @ lines.T) / (
@@ -171,9 +174,9 @@ def _beam(
         added = (
             np.argpartition(sides, width)[..., :width] + count * np.arange(sides.shape[1])[:, None]
         ).reshape(len(chosen), -1)
-        parents, added = np.repeat(np.arange(len(chosen)), added.shape[1]), added.ravel()
-        is_new = np.isfinite(promise[parents, added])
-        trials = np.column_stack([chosen[parents], added])[is_new]
+        parents = np.repeat(np.arange(len(chosen)), added.shape[1])
+        is_new = np.isfinite(promise[parents, added.ravel()])
+        trials = np.column_stack([chosen[parents], added.ravel()])[is_new]
         distinct = np.unique(np.sort(trials, axis=1), axis=0, return_index=True)[1]
         trials, parents = trials[distinct], parents[is_new][distinct]
         if not len(trials):

@@ -28,8 +28,8 @@ COUNTED, NUMBER = 30, 4.0  # the rows that count against a formula's nats, and t
 
 
 class Structure:
-    """Over some columns of the rows. Everything is worked out when it is first asked for, with NumPy's warnings
-    off, and depends on the rows alone."""
+    """Over some columns of the rows. Everything is worked out when it is first asked for, with NumPy's
+    warnings off, and depends on the rows alone."""
 
     def __init__(
         self, rows: Rows, columns: Sequence[int], functions: frozenset[Op], in_time: Callable[[], bool]

@@ -21,10 +21,14 @@ MIXES = np.r_[0, np.geomspace(0.03, 30, 7), 1e6]  # even noise over relative noi
 
 
 class Surface:
-    """Over `variables`, (count, rows). `factor` is a known factor of `y`, and `roots` are of the rows' weights.
+    """Over `variables`, (count, rows). `factor` is a known factor of `y`, and `roots` are of the weights.
 
     With an `earlier` surface of the same rows, it starts from that one's units.
     """
+
+    values: np.ndarray
+    steepness: np.ndarray
+    errors: np.ndarray  # each row's standard deviation
 
     def __init__(
         self,
@@ -36,9 +40,8 @@ class Surface:
     ) -> None:
         self.variables, self.y, self.roots = variables, y, roots
         self._inputs, self._input_slopes, self._owners = _inputs(variables)
-        self._powers, size = _size(
-            variables, y / factor, self._inputs[1 : 1 + len(variables)], earlier and earlier.values / factor
-        )
+        smooth = y if earlier is None else earlier.values
+        self._powers, size = _size(variables, smooth / factor, self._inputs[1 : 1 + len(variables)])
         self._size = size * factor
         self._decay, self._damping, self._is_started = 1.0, 1e-2, False
         inputs, rows = self._inputs, len(y)
@@ -204,11 +207,8 @@ def _inputs(variables: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return np.vstack([np.ones(variables.shape[1]), lines]), slopes / spreads, owners
 
 
-def _size(
-    variables: np.ndarray, y: np.ndarray, logs: np.ndarray, smooth: np.ndarray | None
-) -> tuple[np.ndarray, np.ndarray]:
+def _size(variables: np.ndarray, y: np.ndarray, logs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The powers of the product that `y` goes with, and that product, with the signs that it follows."""
-    y = y if smooth is None else smooth
     lines = np.vstack([np.ones(len(y)), logs])
     signed = [np.sign(each) + (each == 0) for each in variables if each.min() < 0 < each.max()]
     subsets = (some for count in range(len(signed) + 1) for some in combinations(signed, count))

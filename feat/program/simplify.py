@@ -124,7 +124,11 @@ class _Product:
         if (exponent := _add_up(self.exponent)).number != 0:
             above.append(terms.node(Op.EXP, exponent))
         below = [self._power(base, -k) for base, k in ordered if k < 0]
-        whole = terms.divide(terms.product_of(above), terms.product_of(below)) if below else terms.product_of(above)
+        whole = (
+            terms.divide(terms.product_of(above), terms.product_of(below))
+            if below
+            else terms.product_of(above)
+        )
         is_moderate = all(1 / FARTHEST < abs(each) < FARTHEST for each in (self.factor, whole.weight))
         return terms.scale(whole, self.factor) if is_moderate else term
 

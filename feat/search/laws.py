@@ -34,7 +34,7 @@ WIDE = (
 )
 LAW_SIZE = 36  # the largest individual in a fresh search for a law
 LEADERS, RETUNED = 4, 3
-# The warp of each fresh round in turn, and which problem it is for. With None, it is on the table's own columns.
+# The warp of each fresh round in turn, and which problem it is for. None stands for the table itself.
 TURNS = (
     None,
     (PLAIN, 0),
@@ -101,7 +101,7 @@ def smaller_round(state: SearchState, context: Context) -> SmallerRound | None:
 
 
 def with_laws(state: SearchState, context: Context, in_time: Callable[[], bool]) -> SearchState:
-    """After the first fresh search for a law, or else once the search has warmed up, the direct fits join it."""
+    """The direct fits join the search after its first fresh round for a law, or once it has warmed up."""
     problem, restarts = context.of(state), state.lineage.restarts
     is_seeking = state.round.work is Work.FRESH and restarts == 1
     is_due = is_seeking or (state.round.number == WARMED_UP and not restarts)
