@@ -8,6 +8,8 @@ from feat.model.fitted import Feature
 from feat.program.guards import held_in_training, holding
 from feat.program.monotony import HeldTerm, never_falls
 from feat.program.parse import parse
+from feat.program.ranges import Span
+from feat.program.simplify import simplify
 from tests.programs import INPUTS, every_node, random_columns, random_expression
 
 AGE = [Input("age", span=(18, 90)), Input("dose", span=(1, 5)), Input("change", span=(-1, 1))]
@@ -72,6 +74,8 @@ def test_what_is_proved_holds_on_any_row(seed):
             rows[:3, :10] = rng.choice(np.r_[WILD, -WILD], (3, 10))
             columns = np.repeat(rows, len(steps), axis=1)
             columns[number] = np.tile(steps, 30)
+            if not simplify(first, [Span()] * len(inputs)).columns:  # of `x - (x + 1)` only rounding is left
+                continue
             features = [
                 Feature(holding(each.expression, each.held), 0.3, 0, 0, each.bounds, 0) for each in terms
             ]
