@@ -15,7 +15,7 @@ from feat.model.fitted import Model
 from feat.program.evaluate import evaluate
 from feat.program.expression import Expr
 from feat.program.nodes import NODES, Op
-from feat.program.ranges import needs_abs, spans_of
+from feat.program.ranges import shows_abs, spans_of
 from feat.program.text import PLAIN_VIEWS, formula, weighted_children
 
 DIGITS = 17
@@ -93,7 +93,7 @@ class Converter:
             return self.effect(node)
         operands = [number(weight) * self.convert(child) for weight, child in weighted_children(node)]
         is_abs = node.op == Op.POW and tidy(operands[1]) == 1
-        if is_abs or (node.op in (Op.LOG, Op.SQRT, Op.POW) and needs_abs(node, self.spans)):
+        if is_abs or (node.op in (Op.LOG, Op.SQRT, Op.POW) and shows_abs(node, self.spans)):
             operands[0] = _abs(operands[0])
         match node.op:
             case Op.SPLIT:

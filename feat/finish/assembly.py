@@ -17,6 +17,7 @@ from feat.program.evaluate import evaluate
 from feat.program.expression import Expr, model_size, plain_feature, shape
 from feat.program.guards import edges_of, held_where_steep
 from feat.program.nodes import Op
+from feat.program.ranges import spans_of, without_idle_abs
 from feat.scoring.candidate import Candidate, WorkingResponse
 from feat.scoring.linear_fit import Posterior
 from feat.scoring.problem import PRECISE, Problem
@@ -94,7 +95,12 @@ def _model(terms: Unscaled, problem: Problem, settings: Settings, clip: bool) ->
     shown = terms.features or (plain_feature(0, training.inputs[0].kind),)
     values = np.array([evaluate(expression, sample.columns, len(sample)) for expression in shown], float)
     ranges = problem.rows.ranges(list(map(table.values, shown))).T.tolist()
-    features = [_guarded(*each, clip) for each in zip(shown, values, ranges, strict=True)]
+
+    def ends(operand: Expr) -> list[float]:
+        return problem.rows.ranges([table.values(operand)])[:, 0].tolist()
+
+    written = [without_idle_abs(each, spans_of(training.inputs), ends) for each in shown]
+    features = [_guarded(*each, clip) for each in zip(written, values, ranges, strict=True)]
     link, coef, intercept = likelihood.link, terms.coef, terms.intercept
     weights = sample.weights
     if not terms.features:

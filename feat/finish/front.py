@@ -8,6 +8,7 @@ import numpy as np
 
 from feat.finish.edits import tidied
 from feat.finish.rounding import round_inside
+from feat.finish.textbook import as_in_a_textbook
 from feat.finish.whole import in_whole_numbers
 from feat.program.expression import Expr, apply, model_size, shape
 from feat.program.nodes import Op
@@ -38,7 +39,7 @@ def finalists(
 
     leader, smallest = best(archive), archive[0]
     problem.forget()
-    found = [tidied(problem, leader), *archive]
+    found = [as_in_a_textbook(problem, tidied(problem, leader)), *archive]
     yield finished(found[0])
     pruned = Stepwise(problem, found[0]).shrinking() if problem.in_time() else ()
     for family in (pruned, others):
@@ -51,7 +52,7 @@ def finalists(
         int(np.argmin([each.score + price * each.size for each in ranked])) for price in prices
     ):
         if ranked[rank] is not found[0] and ranked[rank] is not leader:
-            ranked[rank] = tidied(problem, ranked[rank])
+            ranked[rank] = as_in_a_textbook(problem, tidied(problem, ranked[rank]))
     for model in sorted(ranked, key=lambda model: model.score):
         if model is not found[0] and (
             model.score < found[0].score or model.size <= smallest.size or problem.in_time()

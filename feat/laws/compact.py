@@ -159,7 +159,11 @@ class _Writer:
             before = whole
             for base in [each for each in whole.product if each in self._sums]:
                 if base in whole.product:
-                    whole = min([whole, *self._refactored(whole, base)], key=self._length)
+                    addends = self._sums[base]
+                    options = [whole, *self._refactored(whole, base, addends)]
+                    if (flat := [part for each in addends for part in self._expanded(each)]) != addends:
+                        options += self._refactored(whole, base, flat)
+                    whole = min(options, key=self._length)
             if whole is before:
                 break
         return whole
@@ -178,8 +182,18 @@ class _Writer:
             formula.size - CORRECTION * corrections + 0.1 * sum(each.op == Op.DIV for each in formula.walk())
         )
 
-    def _refactored(self, whole: Monomial, base: Expr) -> Iterator[Monomial]:
-        addends, power, own = self._sums[base], whole.product[base], self._factor(base)
+    def _expanded(self, whole: Monomial) -> list[Monomial]:
+        """With the first sum among its factors multiplied out."""
+        for base, power in whole.product.items():
+            if power == 1 and base in self._sums:
+                rest = whole.times(self._factor(base), -1)
+                return [rest.times(each) for each in self._sums[base]]
+        return [whole]
+
+    def _refactored(self, whole: Monomial, base: Expr, addends: list[Monomial]) -> Iterator[Monomial]:
+        """With each likely factor taken out of `base`, which is the sum of the `addends`."""
+        power = whole.product[base]
+        own = self._factor(base)
         keeps_sign = bool(self._sign(base)) or (apply(Op.SIGN, base) in whole.product) == (power % 2 == 1)
         rest = whole.times(own, -power, keeps_sign)
         products = [

@@ -8,10 +8,12 @@ from feat.forms.noise import Solution
 from feat.forms.parts import Guess, bare
 from feat.laws.compact import compact
 from feat.model.form import Part
+from feat.program.derive import free_weights, with_weights
 from feat.program.expression import Expr
 from feat.program.numbers import SIMPLE, nearest_simple
 
 ROUNDED = 1e-24  # the least loss that errors are worked out for
+NEAR_ONE = 0.03
 IDLE = 6.0  # the deviance that it is worth to be rid of a number
 
 
@@ -26,6 +28,14 @@ def tuned(law: Expr, rows: Rows) -> tuple[Expr, Solution]:
     problem = LeastSquares(equation, rows, free)
     solution = Solution(problem, problem.descend(problem.projected(numbers)))
     return _guess(law).at(np.r_[1, solution.numbers[1:]]).parts[0].features[0], solution
+
+
+def with_near_ones(law: Expr) -> Expr:
+    """With 1 for each number near it. At the edge of a function's domain, a standard error is no guide."""
+    values = (each.value for each in free_weights(law))
+    return with_weights(
+        law, (float(np.sign(each)) if abs(abs(each) - 1) < NEAR_ONE else each for each in values)
+    )
 
 
 def plainest(law: Expr, rows: Rows) -> Expr:

@@ -20,6 +20,7 @@ from feat.program.ranges import STRAIGHT
 
 PRODUCTS, PLAIN, NEAR = 2500, 300, 150  # that are listed at first; then as they are, and times the best terms
 BEAM, BRANCHES, MOST_TERMS = 60, 3, 6
+BEST, FEW_TERMS = 3, 3  # the choices that are tuned; and so are short ones that hold a `1 + u`
 COUNTED = 15  # the rows that count against the price of the terms
 TERM = 3.0  # in nats, like the prices of the powers
 POWERS = {1: 1.0, 2: 1.6, 3: 2.6, 4: 3.0, 5: 4.0, 0.5: 2.5, 1.5: 3.5}
@@ -123,17 +124,25 @@ def ratios(smaller: Smaller, warp: Warp, products: Products, is_thorough: bool) 
         if not found or found[0].score > best - 1:
             return
         best = found[0].score
-        for _, chosen, coef in found[:3]:
-            yield _formula(
-                [products.formula(powers[each % len(powers)]) for each in chosen],
-                np.array(chosen) >= len(powers),
-                coef,
-                warp,
-            )
+        for rank, (_, chosen, coef) in enumerate(found):
+            own = powers[np.array(chosen) % len(powers)]
+            is_below = np.array(chosen) >= len(powers)
+            features = list(map(products.formula, own))
+            if rank < BEST:
+                yield _formula(features, is_below, coef, warp)
+            if len(chosen) <= FEW_TERMS and (loose := list(map(_loosened, features))) != features:
+                yield _formula(loose, is_below, coef, warp)
         leaders = list(dict.fromkeys(term % len(powers) for each in found[:6] for term in each.terms))
         near = _plainest(powers[leaders], nats[leaders] * 0.7, products.powers[:NEAR], products.nats[:NEAR])
         joined = np.vstack([products.powers[:PLAIN], near[0]]), np.r_[products.nats[:PLAIN], near[1]]
         powers, nats = _plainest(*joined, 0 * powers[:1], np.zeros(1))
+
+
+def _loosened(node: Expr) -> Expr:
+    """`1 + u` stands for `1 + k*u`. A weight of exactly 1 would not be tuned."""
+    node = node._replace(children=tuple(map(_loosened, node.children)))
+    is_offset = node.op == Op.ADD and node.children[0].op == Op.CONSTANT
+    return node._replace(w1=node.w1 * 0.999) if is_offset else node
 
 
 def _formula(features: list[Expr], is_below: np.ndarray, coef: np.ndarray, warp: Warp) -> Expr:

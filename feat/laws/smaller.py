@@ -7,7 +7,7 @@ import numpy as np
 
 from feat.forms.equation import substituted
 from feat.forms.least_squares import Rows, unit_lines
-from feat.laws.products import as_formula
+from feat.laws.products import as_formula, times
 from feat.laws.surface import Surface
 from feat.laws.symmetries import Reduction
 from feat.laws.warps import ARCS, Warp
@@ -33,10 +33,18 @@ class Smaller:
     @classmethod
     def of(cls, reduction: Reduction, surface: Surface, rows: Rows) -> "Smaller":
         factor = evaluate(as_formula(reduction.factor), rows.columns, len(rows.y))
-        target, errors, is_noisy = rows.y / factor, surface.errors / abs(factor), surface.is_noisy
-        floor = 1e-29 * np.mean(np.square(target / errors)) + 1e-22 * np.mean(
-            np.square((target - np.median(target)) / errors)
-        )
+        is_noisy = surface.is_noisy
+        signs = np.sign((surface.values if is_noisy else rows.y) / factor)
+        for variable, values in zip(reduction.variables, surface.variables, strict=True):
+            # An odd function has no square that could be undone, until its variable is taken out of it.
+            if np.ptp(signs) and values.all() and not np.ptp(signs * np.sign(values)):
+                reduction = reduction._replace(factor=times(reduction.factor, variable))
+                factor = factor * values
+                break
+        target = rows.y / factor
+        errors = surface.errors / abs(factor)
+        varying = np.minimum(abs(target), abs(target - np.median(target)))
+        floor = np.mean(1e-29 * np.square(target / errors) + 1e-22 * np.square(varying / errors))
         if is_noisy:
             target, floor = surface.values / factor, surface.fitted / len(rows.y)
         return cls(

@@ -8,7 +8,7 @@ import numpy as np
 from feat.forms.least_squares import Rows
 from feat.forms.noise import Solution
 from feat.laws.bends import bends
-from feat.laws.numbers import plainest, tuned
+from feat.laws.numbers import plainest, tuned, with_near_ones
 from feat.laws.ratios import Products, ratios
 from feat.laws.smaller import Smaller
 from feat.laws.surface import Surface
@@ -22,7 +22,8 @@ MOST_ROWS, FIRST_STEPS = 2000, 40
 GLANCE_ROWS, GLANCE_STEPS = 1000, 12
 NEEDS = frozenset({Op.ADD, Op.MUL, Op.DIV})
 MOST_VARIABLES = 5  # of a problem that is fitted directly, unless there is no smaller one
-NOISY_PROBLEMS, EXACT_PROBLEMS = 2, 4  # a last reduction may have taken a weak effect for none
+FEW_PROBLEMS, MOST_PROBLEMS = 2, 4  # a last reduction may have taken a weak effect for none
+CLOSE, EXACT = 1e-8, 1e-26  # relative losses
 FINALISTS = 6
 COUNTED, NUMBER = 30, 4.0  # the rows that count against a formula's nats, and the nats of a fitted number
 
@@ -55,18 +56,23 @@ class Structure:
         """The smallest first."""
         steps = self._steps[::-1]
         few = [step for step in steps if len(step[0].variables) <= MOST_VARIABLES] or steps[:1]
-        return [Smaller.of(*step, self._rows) for step in few[:EXACT_PROBLEMS]]
+        few = few[:MOST_PROBLEMS]
+        # A fitted power may only imitate a weak effect, so the smallest problem without one comes second.
+        few[1:] = sorted(few[1:], key=lambda step: step[0].has_fitted_power)
+        return [Smaller.of(*step, self._rows) for step in few]
 
     @cached_property
     def laws(self) -> list[Expr]:
         """Formulas of the table's columns, up to a factor."""
         found: list[Expr] = []
+        least = np.inf
         for rank, smaller in enumerate(self.problems):
-            if not self.in_time() or (rank >= NOISY_PROBLEMS and smaller.is_noisy):
+            is_enough = rank >= FEW_PROBLEMS and (smaller.is_noisy or least < CLOSE)
+            if is_enough or least < EXACT or not self.in_time():
                 break
-            found += (laws := self.finished(smaller, self._formulas(smaller)))
-            if laws and tuned(laws[0], self._weighted)[1].loss < 1e-26:
-                break
+            if laws := self.finished(smaller, self._formulas(smaller)):
+                found += laws
+                least = min(least, tuned(laws[0], self._weighted)[1].loss)
         return found
 
     @cached_property
@@ -109,8 +115,9 @@ class Structure:
                 found[round(score(*pair), 3)] = pair[0]
                 smaller.is_solved |= not smaller.is_noisy and pair[1].loss < floor
         best = (found[each] for each in sorted(found)[:FINALISTS])
-        return [
+        laws = [
             plainest(smaller.law(each), self._weighted)
             for rank, each in enumerate(best)
             if not rank or self.in_time()
         ]
+        return list(dict.fromkeys([*laws, *map(with_near_ones, laws)]))

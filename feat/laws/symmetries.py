@@ -43,6 +43,10 @@ class Reduction(NamedTuple):
     variables: tuple[Product, ...]
     factor: Product
 
+    @property
+    def has_fitted_power(self) -> bool:
+        return any(power % 0.5 for each in (self.factor, *self.variables) for power in each.values())
+
     def without(self, *places: int) -> tuple[Product, ...]:
         return tuple(each for place, each in enumerate(self.variables) if place not in places)
 

@@ -9,7 +9,7 @@ from feat.data.inputs import Input, Kind
 from feat.program.evaluate import evaluate
 from feat.program.expression import Expr, apply, column, constant
 from feat.program.nodes import Op
-from feat.program.ranges import Span, needs_abs, spans_of
+from feat.program.ranges import Span, needs_abs, shows_abs, spans_of
 
 Held = tuple[tuple[int, float, float], ...]  # inputs, each with the least and the greatest value it may take
 Edges = tuple[tuple[int, float], ...]  # nodes by their place in `walk`, each with what stands for a negative
@@ -53,7 +53,7 @@ def unguarded(expression: Expr, inputs: Sequence[Input], held: Held) -> dict[int
     return {
         place: node
         for place, node in enumerate(expression.walk())
-        if node.op in SIZE_TAKING and needs_abs(node, possible) and not needs_abs(node, trained)
+        if node.op in SIZE_TAKING and needs_abs(node, possible) and not shows_abs(node, trained)
     }
 
 

@@ -1,7 +1,7 @@
 """The values that a formula can take, by interval arithmetic, and whether a reader would accept it there."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +13,8 @@ from feat.program.nodes import CONSTANT_OPS, NODES, Op
 SATURATED = 10.0  # tanh or a sigmoid that runs this far to both sides is a condition in disguise
 STRAIGHT = 0.2  # exp or an arc over no more than this is a line in disguise
 POINTS_PER_WAVE = 4  # with fewer values in a period, a sine is only a table of numbers
+NEVER_NEGATIVE = 0.0  # as the unused `w1` of a logarithm or a root: no training row gave it a negative
+_MARKED = frozenset({Op.LOG, Op.SQRT})
 
 
 class Span(NamedTuple):
@@ -89,10 +91,29 @@ def operand_ranges(node: Expr, spans: Sequence[Span]) -> tuple[Span, Span]:
 
 
 def needs_abs(node: Expr, spans: Sequence[Span]) -> bool:
-    """Whether a logarithm, a root or a power can meet a negative number, and so has to show its `abs`."""
+    """Whether a logarithm, a root or a power can meet a negative number."""
     a, b = operand_ranges(node, spans)
     is_even = node.op == Op.POW and b.low == b.high and b.low % 2 == 0
     return a.low < 0 and not is_even
+
+
+def shows_abs(node: Expr, spans: Sequence[Span]) -> bool:
+    """Whether a logarithm, a root or a power is written with `abs`."""
+    return needs_abs(node, spans) and not (node.op in _MARKED and node.w1 == NEVER_NEGATIVE)
+
+
+def without_idle_abs(node: Expr, spans: Sequence[Span], ends: Callable[[Expr], Sequence[float]]) -> Expr:
+    """Marks each logarithm and root whose operand keeps one sign on the rows, although intervals cannot prove
+    it, as in `sqrt(a**2 - 2*a*b*cos(t) + b**2)`. `ends` gives a formula's least and greatest value there."""
+    if not any(part.op in _MARKED for part in node.walk()):
+        return node
+    node = node._replace(children=tuple(without_idle_abs(child, spans, ends) for child in node.children))
+    if node.op not in _MARKED or not needs_abs(node, spans):
+        return node
+    low, high = ends(node.children[0])
+    if low >= 0 or high <= 0:
+        return node._replace(w0=math.copysign(node.w0, low + high), w1=NEVER_NEGATIVE)
+    return node._replace(w1=1.0)
 
 
 def admissible(feature: Expr, spans: Sequence[Span]) -> bool:
@@ -113,7 +134,7 @@ def _is_flawed(node: Expr, spans: Sequence[Span]) -> bool:
         case Op.LOG:
             return a.holds_zero
         case Op.SQRT | Op.POW:
-            return (a.has_both_signs and needs_abs(node, spans)) or (a.holds_zero and b.low < 0)
+            return (a.has_both_signs and shows_abs(node, spans)) or (a.holds_zero and b.low < 0)
         case Op.EXP:
             return a.high - a.low < STRAIGHT
         case Op.ARCTAN | Op.ARCSIN:

@@ -69,6 +69,10 @@ class _Simplifier:
                     return tidy
                 is_shorter = _moved_out(tidy, self.spans).size <= _moved_out(plain, self.spans).size
                 return tidy if is_shorter and self.span(Term(tidy.expression)).size.high else plain
+            case Op.GAUSS if first.expression.op == Op.COLUMN and first.expression.w1:  # two centres are one
+                distance = terms.add(first, terms.literal(-plain.expression.w1))
+                square = terms.node(Op.SQUARE, Term(distance.expression))
+                return terms.node(Op.EXP, terms.scale(square, -(distance.weight**2)))
             case Op.LOG:
                 return self._logarithm(first)
             case Op.SIN | Op.COS:

@@ -10,7 +10,7 @@ from feat.data.inputs import Input, View
 from feat.program.expression import Expr, constant
 from feat.program.nodes import COLUMN_OPS, NODES, Op
 from feat.program.numbers import SIMPLE, as_meant
-from feat.program.ranges import needs_abs, spans_of
+from feat.program.ranges import shows_abs, spans_of
 
 IDENTIFIER = r"[^\W\d]\w*"
 KEYWORDS = frozenset({"and", "or", "not", "True", "False"})
@@ -119,7 +119,7 @@ def _write(node: Expr, inputs: Sequence[Input]) -> _Text:
         operands[0] = _shortfall(node.children[0], inputs) or operands[0]
     if op == Op.POW and operands[1].text == "1":
         return _Text(f"abs({operands[0].text})")
-    if op in (Op.LOG, Op.SQRT, Op.POW) and needs_abs(node, spans_of(inputs)):
+    if op in (Op.LOG, Op.SQRT, Op.POW) and shows_abs(node, spans_of(inputs)):
         operands[0] = _Text(f"abs({operands[0].text})")
     return _function(op, operands)
 
@@ -240,6 +240,9 @@ def _comparison(node: Expr, inputs: Sequence[Input]) -> tuple[str, str, str]:
     if node.op == Op.SPLIT and node.w0 < 0:
         node, sign = node._replace(w0=-node.w0, w1=0.0 - node.w1), ">"
     left, *right = (operand.within(Binding.SUM) for operand in _operands(node, inputs))
+    if node.op == Op.SPLIT and not node.w1 and (inner := node.children[0]).op == Op.ADD and inner.w1 < 0:
+        left, other = (each.within(Binding.SUM) for each in _operands(inner._replace(w1=-inner.w1), inputs))
+        return left, sign, other
     if node.op == Op.SPLIT:
         return left, sign, number(node.w1)
     if node.op != Op.SPLIT_C:

@@ -12,7 +12,7 @@ from feat.runs.clock import Clock
 from feat.runs.islands import Islands
 from feat.search.context import Context
 from feat.search.folds import is_regrown
-from feat.search.growth import close_round, unbiased
+from feat.search.growth import close_round, unbiased, under_estimated_noise
 from feat.search.laws import with_laws
 from feat.search.offers import terms_per_round
 from feat.search.opening import make_brief
@@ -83,7 +83,8 @@ class Search:
             self._closing_seconds = max(
                 self._clock.elapsed - began, 0.9 * self._closing_seconds * (not is_guess)
             )
-            state = with_laws(state, context, lambda: self._clock.left > self._finish_seconds())
+            lawful = with_laws(state, context, lambda: self._clock.left > self._finish_seconds())
+            state = lawful if lawful.model is state.model else under_estimated_noise(lawful, context)
             self._timed_rows, state = state.rows, raced(state, context, self._affordable_rows(state))
             self._closing_seconds *= state.rows / self._timed_rows
             state = replace(state, round=next_round(state, context.of(state), context.rules.first_rows))

@@ -76,7 +76,8 @@ def _likeliest_weights(problem: Problem, models: Sequence[Unscaled], kind: str) 
         values = _on_sample(problem, model)[0]
         squares = np.square(y - values / size) + np.square(PRECISE**2 * y) + 1e-300
         floors = np.quantile(abs(values), FLOORS[: 2 if kind == "relative" else None], method="lower")
-        if kind == "auto":  # where the values cross 0, that is no reason for the errors to vanish
+        # Where the values cross 0, that is no reason for the errors to vanish, if they are noise at all.
+        if kind == "auto" and np.mean(squares < np.square(PRECISE * y)) < 0.5:
             floors = np.maximum(floors, min(values.max(), -values.min()))
         coef = (*model.intercept.tolist(), *model.coef[0].tolist())
         noises = [Noise(model.features, coef, floor) for floor in floors.tolist() if floor and model.features]

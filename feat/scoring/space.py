@@ -89,6 +89,11 @@ class SearchSpace:
             )
         return found
 
+    def ends(self, formula: Expr) -> tuple[float, float]:
+        """Its least and its greatest value on the sample."""
+        values = evaluate(formula, self.sample, self.sample.shape[1])
+        return float(values.min()), float(values.max())
+
     def reach(self, value: float, shifts: int | None) -> float:
         """The range that a number is guessed from. A shift is likeliest among its column's values."""
         if shifts is None:

@@ -15,6 +15,7 @@ from feat.program.evaluate import evaluate
 from feat.program.expression import Expr, shape
 from feat.program.nodes import Op
 from feat.program.numbers import SIMPLE
+from feat.program.ranges import without_idle_abs
 from feat.program.tables import sides, table_of
 from feat.scoring.smoothing import Smoother, smoother
 from feat.scoring.space import MOST_CACHED, SearchSpace
@@ -102,7 +103,7 @@ class Term:
     @cached_property
     def cost(self) -> Cost:
         space = self._space
-        cost = cost_of(self.feature, space.spans)
+        cost = cost_of(without_idle_abs(self.feature, space.spans, space.ends), space.spans)
         if space.given and shape(self.feature) in space.given:  # nobody has to guess it, or to be won over
             return cost._replace(nats=0.0, effort=0.0)
         return cost

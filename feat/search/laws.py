@@ -24,14 +24,14 @@ from feat.scoring.problem import FEW_ROWS, ROUNDED, Problem
 from feat.scoring.score import judge
 from feat.scoring.tuning import may_lack_intercept, retuned
 from feat.search.context import Context
+from feat.search.regimes import with_two_regimes
 from feat.search.schedule import WARMED_UP, seeks_law
 from feat.search.state import SearchState, Work, archived
 from feat.search.warps import target_of
 
 MOST_COLUMNS, FEWEST_VALUES, FEWEST_ROWS = 12, 3, 10
-WIDE = (
-    300  # the ratio of a target's large values to its small ones, from which no loss says how near a law is
-)
+NEAR = 10 * LAWLIKE  # the loss of a model that may be a poor approximation of a law
+WIDE = 300  # with a target's large values so many times its small ones, no loss says how near a law is
 LAW_SIZE = 36  # the largest individual in a fresh search for a law
 LEADERS, RETUNED = 4, 3
 # The warp of each fresh round in turn, and which problem it is for. None stands for the table itself.
@@ -105,25 +105,33 @@ def with_laws(state: SearchState, context: Context, in_time: Callable[[], bool])
     problem, restarts = context.of(state), state.lineage.restarts
     is_seeking = state.round.work is Work.FRESH and restarts == 1
     is_due = is_seeking or (state.round.number == WARMED_UP and not restarts)
-    if not (is_due and in_time() and (structure := _structure(state, context))):
+    if not (is_due and in_time() and _may_hold_law(problem)):
         return state
-    structure.in_time = in_time
+    is_near = state.model.loss < NEAR
+    laws: list[Expr] = []
     with np.errstate(all="ignore"):
-        low, high = np.quantile(abs(target_of(problem)), [0.02, 0.98])
-        is_near = state.model.loss < 10 * LAWLIKE and structure.unexplained < 2 * LAWLIKE
-        laws = structure.laws if is_seeking or high > WIDE * low > 0 or is_near else []
+        divided = with_two_regimes(problem, state.model) if is_near else []
+        if structure := _structure(replace(state, model=best([state.model, *divided])), context):
+            structure.in_time = in_time
+            low, high = np.quantile(abs(target_of(problem)), [0.02, 0.98])
+            if is_seeking or high > WIDE * low > 0 or (is_near and structure.unexplained < 2 * LAWLIKE):
+                laws = structure.laws
     judged = filter(None, (judge(problem, each, None) for each in _as_models(laws, problem)))
     ranked: list[Candidate] = sorted(judged, key=lambda each: each.score)
-    found = [state.model, *ranked, *(retuned(problem, each, 3) for each in ranked[:RETUNED])]
+    found = [state.model, *divided, *ranked, *(retuned(problem, each, 3) for each in ranked[:RETUNED])]
     improved_at = state.improved_at if best(found) is state.model else state.generation
     return replace(state, model=best(found), archive=archived(state.archive, *found), improved_at=improved_at)
+
+
+def _may_hold_law(problem: Problem) -> bool:
+    return may_lack_intercept(problem) and not problem.required and problem.length >= FEWEST_ROWS
 
 
 def _structure(state: SearchState, context: Context) -> Structure | None:
     """Of all the numbers, or on a wide table of those that the model reads. None where there is no need."""
     problem, space, model = context.of(state), context.space, state.model
     is_settled = model.loss < 100 * ROUNDED and len(model.features) < 2 and model.size <= LAW_SIZE / 2
-    if is_settled or problem.required or not may_lack_intercept(problem) or problem.length < FEWEST_ROWS:
+    if is_settled or not _may_hold_law(problem):
         return None
     read = sorted(set().union(*(each.columns for each in model.features)))
     numbers = [
