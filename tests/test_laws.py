@@ -194,7 +194,11 @@ def test_a_required_feature_brings_no_part_of_itself_along():
         ({"x": (0, 14), "a": (1, 2)}, "a*exp(-x**2)", None),
         ({"a": (1, 2), "b": (1, 3), "c": (1, 3)}, "arctan(a*b/c)", None),
         ({"a": (1, 5), "b": (1, 5), "c": (1, 5), "d": (1, 5)}, "log(a + 2*b + c + d)", None),
-        ({"a": (1, 5), "b": (1, 5), "t": (0, 6)}, "sqrt(a**2 - 2*a*b*cos(t) + b**2)", None),
+        (
+            {"a": (1, 5), "b": (1, 5), "t": (0, 6)},
+            "sqrt(a**2 - 2*a*b*cos(t) + b**2)",
+            "sqrt(a*(a - 2*b*cos(t)) + b**2)",
+        ),
     ],
     ids=["condition", "narrow peak", "Planck in SI", "85 decades", "of a product", "of a sum", "no abs"],
 )
