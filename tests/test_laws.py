@@ -1,5 +1,7 @@
 """Laws as a laboratory meets them: few rows, noise, real constants and many decades."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -217,3 +219,27 @@ def test_a_root_that_no_row_made_negative_has_no_abs_and_is_never_mirrored(tmp_p
     for model in (fitted, feat.load(tmp_path / "model.json")):
         assert equation(model) == "sqrt(a - b)" and not model.to_sympy().has(sympy.Abs)
         assert model.predict(beyond) == pytest.approx(np.sqrt((X.a - X.b).min()))
+
+
+@pytest.mark.parametrize(
+    ("span", "law", "pattern"),
+    [
+        ((0, 8), "5*exp(-(x - 4)**2/2)", r"[\d.]+\*exp\(-0\.\d+\*\(x - [\d.]+\)\*\*2\)( [-+] 0\.0\d+)?"),
+        ((1, 50), "4*log(x) + 1", r"[\d.]+\*log\(x\) \+ [\d.]+"),
+        ((0.05, 10), "210*x/(x + 0.7)", r"[\d.]+\*x/\(x \+ 0\.\d+\)"),
+    ],
+    ids=["peak", "logarithm", "saturation"],
+)
+@pytest.mark.parametrize(("rows", "error"), [(60, 0.03), (1000, 0.2)])
+def test_a_noisy_law_gets_no_curve_and_no_disguise(span, law, pattern, rows, error):
+    X = drawn(rows, x=span)
+    y = X.eval(law)
+    assert re.fullmatch(
+        pattern, equation(regress(X, y + error * y.std() * noise(rows), gens=60, pop_size=256))
+    )
+
+
+def test_a_faint_further_term_is_found():
+    X = drawn(400, log=True, a=(0.1, 10), b=(0.1, 10), c=(0.1, 10))
+    y = X.a * X.b / (X.a + X.b) + 1e-7 * X.c**2 / X.a
+    np.testing.assert_allclose(regress(X, y, gens=200, pop_size=256).predict(X), y, rtol=1e-8)

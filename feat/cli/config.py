@@ -54,6 +54,9 @@ def load_config(
     is_config = source.suffix.lower() in CONFIG_SUFFIXES
     settings = read_config(source) if is_config else {"data": str(source)}
     apply_changes(settings, changes)
+    for key in ("form", "constants"):
+        if key in settings:
+            raise InputError(f"{key!r} is a parameter of the model. Put it under 'model:'.")
     check_keys(settings, [field.name for field in fields(Config)])
     given = {key: value for key, value in settings.items() if value is not None}
     if "data" not in given:

@@ -15,9 +15,11 @@ from feat.cli.estimator import Estimator
 from feat.cli.saved import refuse_overwrite
 from feat.data.files import write_table
 from feat.errors import InputError
+from feat.estimators.form import constants_table
 from feat.report.evidence import Evidence
 
 FILES = ("model.json", "metrics.json", "archive.csv", "history.csv", "report.html", "config.yaml")
+CONSTANTS = "constants.csv"  # with a form
 
 
 def check_output(config: Config) -> None:
@@ -26,7 +28,8 @@ def check_output(config: Config) -> None:
     existing = next(path for path in (folder, *folder.parents) if path.exists())
     if not existing.is_dir() or not os.access(existing, os.W_OK | os.X_OK):
         raise InputError(f"{existing} is not a folder that can be written to. Choose another output.")
-    for path in (config.output / name for name in FILES):
+    names = (*FILES, CONSTANTS) if config.model.get("form") else FILES
+    for path in (config.output / name for name in names):
         refuse_overwrite(path, config.data, config.test_data, config.events.data if config.events else None)
     earlier = config.output / "config.yaml"
     if earlier.exists() and RESOLVED_HEADING not in earlier.read_text(encoding="utf-8", errors="replace"):
@@ -72,5 +75,7 @@ def write_outputs(
         draft("metrics.json").write_text(json.dumps(metrics, indent=2, allow_nan=False) + "\n")
         write_table(estimator.archive_, draft("archive.csv"))
         write_table(estimator.history_, draft("history.csv"))
+        if estimator._result.model.form:
+            write_table(constants_table(estimator._result.model), draft(CONSTANTS))
         draft("config.yaml").write_text(settings, encoding="utf-8")
         write_report(draft("report.html"), estimator._result, evidence, notes, config.to_yaml(folders=False))

@@ -1,6 +1,7 @@
 """A regressor's fit to the user's own form."""
 
 import math
+import re
 import time
 import warnings
 from collections.abc import Mapping, Sequence
@@ -40,6 +41,10 @@ def check_form(params: Mapping[str, Any]) -> list[Constant]:
         return []
     if not isinstance(text, str):
         raise InputError(f"form must be a formula as text, such as 'a*exp(-k*t)', not {text!r}.")
+    if not text.strip():
+        raise InputError("form is empty. Give a formula, such as 'a*exp(-k*t)', or None for a free search.")
+    if equation := re.fullmatch(r"\s*\w+\s*[=~]\s*([^=].*)", text):
+        raise InputError(f"form is only the right-hand side, as y is the target. Write form={equation[1]!r}.")
     if params["loss"] != "squared_error":
         raise InputError(
             f"A form is fitted by least squares, and not by loss={params['loss']!r}. For errors that differ "

@@ -23,6 +23,10 @@ _TEXTBOOK = (
     Function("sinh", "(exp(a) - exp(-a))/2"),
     Function("cosh", "(exp(a) + exp(-a))/2"),
     Function("arccos", "pi/2 - arcsin(a)"),
+    Function("asin", "arcsin(a)"),
+    Function("acos", "pi/2 - arcsin(a)"),
+    Function("atan", "arctan(a)"),
+    Function("ln", "log(a)"),
     Function("log10", "log(a)/log(10)"),
 )
 
@@ -129,6 +133,8 @@ class _FormParser(Parser):
             columns = [item.column for item in self.inputs]
             if name not in (*columns, "pi"):
                 hint = did_you_mean(name, [*columns, *self._places]) or " To fit it, add it to constants."
+                if name == "e":
+                    hint = " For a power of Euler's number, write exp(). To fit it, add it to constants."
                 raise self.tokens.error(token, f"{name!r} is neither a column nor one of constants.{hint}")
             if self.tokens.peek().text == "[":
                 raise self.tokens.error(token, f"Only a constant has levels, and {name!r} is none.")

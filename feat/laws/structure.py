@@ -8,6 +8,7 @@ import numpy as np
 from feat.forms.least_squares import Rows
 from feat.forms.noise import Solution
 from feat.laws.bends import bends
+from feat.laws.corrections import corrected
 from feat.laws.numbers import plainest, tuned, with_near_ones
 from feat.laws.ratios import Products, ratios
 from feat.laws.smaller import Smaller
@@ -25,6 +26,9 @@ MOST_VARIABLES = 5  # of a problem that is fitted directly, unless there is no s
 FEW_PROBLEMS, MOST_PROBLEMS = 2, 4  # a last reduction may have taken a weak effect for none
 CLOSE, EXACT = 1e-8, 1e-26  # relative losses
 FINALISTS = 6
+MOST_NOISE = (
+    0.2  # of the variance, and of a typical value. Under more, no structure can be told from its rivals
+)
 COUNTED, NUMBER = 30, 4.0  # the rows that count against a formula's nats, and the nats of a fitted number
 
 
@@ -36,19 +40,24 @@ class Structure:
         self, rows: Rows, columns: Sequence[int], functions: frozenset[Op], in_time: Callable[[], bool]
     ) -> None:
         self._rows, self._functions, self.in_time = rows.take(slice(MOST_ROWS)), functions, in_time
+        self._columns = columns
         self._whole = Reduction(tuple({column(each): 1.0} for each in columns), {})
 
     @cached_property
     def unexplained(self) -> float:
-        """The share of the variance that a quick surface leaves."""
-        surface = self._whole.surface(self._rows.take(slice(GLANCE_ROWS)))
-        return surface.train(GLANCE_STEPS).unexplained if surface else 1.0
+        """The share of the variance that a quick surface leaves, by generalised cross-validation."""
+        if not (surface := self._whole.surface(self._rows.take(slice(GLANCE_ROWS)))):
+            return 1.0
+        rows = len(surface.train(GLANCE_STEPS).y)
+        return surface.unexplained * (rows / max(rows - surface.fitted, 1)) ** 2
 
     @cached_property
     def _steps(self) -> list[tuple[Reduction, Surface]]:
         if not (self._functions >= NEEDS and (surface := self._whole.surface(self._rows))):
             return []
         first = self._whole, surface.train(FIRST_STEPS)
+        if min(surface.unexplained, surface.relative_error) > MOST_NOISE and surface.is_noisy:
+            return []
         return [first, *reductions(*first, self._rows, self._functions, self.in_time)]
 
     @cached_property
@@ -72,6 +81,7 @@ class Structure:
                 break
             if laws := self.finished(smaller, self._formulas(smaller)):
                 found += laws
+                found += (more for each in laws for more in corrected(each, self._rows, self._columns))
                 least = min(least, tuned(laws[0], self._weighted)[1].loss)
         return found
 

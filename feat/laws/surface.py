@@ -101,10 +101,15 @@ class Surface:
         return self.deviance + 2 * self.fitted
 
     @property
+    def relative_error(self) -> float:
+        """On a typical row."""
+        return float(np.median(self.errors / self.steepness))
+
+    @property
     def is_noisy(self) -> bool:
         """Whether what it leaves is noise: unlike its own misfit, that differs between neighbouring rows."""
         misfit = (self.y - self.values) / self.errors
-        if np.median(self.errors / self.steepness) < FAINT or not len(self.variables):
+        if self.relative_error < FAINT or not len(self.variables):
             return False
         distances, pairs = KDTree(points := self._inputs[1:].T).query(points, k=2)
         first, second = misfit[pairs[np.argsort(distances[:, 1])[:NEIGHBOURS]].T]

@@ -32,7 +32,9 @@ def guards_in_a_line(model: Model) -> str:
 
 def listed_guards(model: Model) -> list[str]:
     features, inputs = _in_use(model)
-    named = [(formula(feature.expression, model.inputs), feature) for feature in features]
+    named = [
+        ("the form" if model.form else formula(each.expression, model.inputs), each) for each in features
+    ]
     clips = [f"{name} to [{f.bounds[0]:.6g}, {f.bounds[1]:.6g}]" for name, f in named if f.bounds is not None]
     fills = [f"{input_name(item)} = {item.fill:.6g}" for item in inputs if _has_fill(item)]
     undefined = [
@@ -61,10 +63,12 @@ def listed_guards(model: Model) -> list[str]:
         lines.append("A logarithm, a root or a power takes a negative number's size.")
     if any(feature.expression.op == Op.CURVE for feature in features):
         lines.append("A curve is straight between its knots, and level beyond them.")
-    if any(item.kind is Kind.CATEGORY for item in inputs):
-        lines.append("A new or missing category matches no level.")
     if model.form and any(part.op == Op.EFFECT for part in features[0].expression.walk()):
-        lines.append("It has the mean of each constant's levels.")
+        lines.append(
+            "A new or missing category matches no level, and has the mean of each constant's levels."
+        )
+    elif any(item.kind is Kind.CATEGORY for item in inputs):
+        lines.append("A new or missing category matches no level.")
     return [line for line in lines if line]
 
 

@@ -12,6 +12,7 @@ from feat.program.nodes import CONSTANT_OPS, NODES, Op
 
 SATURATED = 10.0  # tanh or a sigmoid that runs this far to both sides is a condition in disguise
 STRAIGHT = 0.2  # exp or an arc over no more than this is a line in disguise
+LEAST_POWER = 0.05  # a term with a smaller one is a logarithm in disguise
 POINTS_PER_WAVE = 4  # with fewer values in a period, a sine is only a table of numbers
 NEVER_NEGATIVE = 0.0  # as the unused `w1` of a logarithm or a root: no training row gave it a negative
 _MARKED = frozenset({Op.LOG, Op.SQRT})
@@ -118,7 +119,10 @@ def without_idle_abs(node: Expr, spans: Sequence[Span], ends: Callable[[Expr], S
 
 def admissible(feature: Expr, spans: Sequence[Span]) -> bool:
     """False for a pole or a kink of `abs` inside the data, a sine that never turns or that only labels a few
-    values, an exponential that hardly bends, and a smooth step that is really a condition."""
+    values, an exponential that hardly bends, a power that is really a logarithm, and a smooth step that is
+    really a condition."""
+    if feature.op == Op.POW and operand_ranges(feature, spans)[1].size.high < LEAST_POWER:
+        return False
     return not any(_is_flawed(node, spans) for node in feature.walk() if node.op in _WATCHED)
 
 

@@ -68,6 +68,7 @@ class _Simplifier:
                 if tidy.expression == plain.expression:
                     return tidy
                 is_shorter = _moved_out(tidy, self.spans).size <= _moved_out(plain, self.spans).size
+                is_shorter |= plain.expression.op in _POWERS and first.expression.op == Op.EXP
                 return tidy if is_shorter and self.span(Term(tidy.expression)).size.high else plain
             case Op.GAUSS if first.expression.op == Op.COLUMN and first.expression.w1:  # two centres are one
                 distance = terms.add(first, terms.literal(-plain.expression.w1))
@@ -121,6 +122,7 @@ class _Product:
 
     def of(self, term: Term) -> Term:
         self.take(term, 1.0)
+        self._complete_squares()
         if abs(self.exponent[_ONE]) < FAR_SHIFT:
             self.factor *= math.exp(self.exponent.pop(_ONE))
         ordered = sorted(self.powers.items(), key=lambda pair: _order(pair[0]))
@@ -135,6 +137,23 @@ class _Product:
         )
         is_moderate = all(1 / FARTHEST < abs(each) < FARTHEST for each in (self.factor, whole.weight))
         return terms.scale(whole, self.factor) if is_moderate else term
+
+    def _complete_squares(self) -> None:
+        """A peak shows its centre: `exp(-(x - 4)**2)` for `exp(-x*(x - 8))` or `exp(8*x - x**2)`."""
+        for part, weight in list(self.exponent.items()):
+            leaves = (part.children[0], part.children[-1]) if part.op in (Op.MUL, Op.SQUARE) else ()
+            if not leaves or any(each.op != Op.COLUMN or each.column != leaves[0].column for each in leaves):
+                continue
+            plain, (a, b) = leaves[0]._replace(w1=0.0), (each.w1 for each in leaves)
+            k = weight * part.w0 * (part.w1 if part.op == Op.MUL else part.w0)
+            slope = self.exponent.get(plain, 0.0)
+            if not k or (a == b and not slope):
+                continue
+            shift, span = (a + b + slope / k) / 2, self.span(Term(plain))
+            if span.low < -shift < span.high:
+                self.exponent[part] = self.exponent[plain] = 0.0
+                self.exponent[Expr(Op.SQUARE, (plain._replace(w1=shift),))] += k
+                self.exponent[_ONE] += k * (a * b - shift**2)
 
     def take(self, term: Term, k: float) -> None:
         """Multiplies by `term**k`. Unless k is whole, the term is never negative."""

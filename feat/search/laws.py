@@ -31,7 +31,8 @@ from feat.search.warps import target_of
 
 MOST_COLUMNS, FEWEST_VALUES, FEWEST_ROWS = 12, 3, 10
 NEAR = 10 * LAWLIKE  # the loss of a model that may be a poor approximation of a law
-WIDE = 300  # with a target's large values so many times its small ones, no loss says how near a law is
+WIDE = 50  # with a target's large values so many times its small ones, no loss says how near a law is
+ROUGH = 0.6  # of the variance: what a quick surface may leave of a law over many decades
 LAW_SIZE = 36  # the largest individual in a fresh search for a law
 LEADERS, RETUNED = 4, 3
 # The warp of each fresh round in turn, and which problem it is for. None stands for the table itself.
@@ -107,20 +108,27 @@ def with_laws(state: SearchState, context: Context, in_time: Callable[[], bool])
     is_due = is_seeking or (state.round.number == WARMED_UP and not restarts)
     if not (is_due and in_time() and _may_hold_law(problem)):
         return state
-    is_near = state.model.loss < NEAR
     laws: list[Expr] = []
     with np.errstate(all="ignore"):
-        divided = with_two_regimes(problem, state.model) if is_near else []
+        divided = with_two_regimes(problem, state.model) if state.model.loss < NEAR else []
         if structure := _structure(replace(state, model=best([state.model, *divided])), context):
             structure.in_time = in_time
-            low, high = np.quantile(abs(target_of(problem)), [0.02, 0.98])
-            if is_seeking or high > WIDE * low > 0 or (is_near and structure.unexplained < 2 * LAWLIKE):
+            if is_seeking or _is_promising(structure, problem, state.model):
                 laws = structure.laws
     judged = filter(None, (judge(problem, each, None) for each in _as_models(laws, problem)))
     ranked: list[Candidate] = sorted(judged, key=lambda each: each.score)
     found = [state.model, *divided, *ranked, *(retuned(problem, each, 3) for each in ranked[:RETUNED])]
     improved_at = state.improved_at if best(found) is state.model else state.generation
     return replace(state, model=best(found), archive=archived(state.archive, *found), improved_at=improved_at)
+
+
+def _is_promising(structure: Structure, problem: Problem, model: Candidate) -> bool:
+    """The direct fits take seconds, so an ordinary noisy table must fail here at little cost."""
+    low, high = np.quantile(abs(target_of(problem)), [0.1, 0.9])
+    if high > WIDE * low > 0:
+        return structure.unexplained < ROUGH
+    is_one_curve = len({i for each in model.features for i in each.columns}) == 1 and not model.is_law
+    return model.loss < NEAR and (is_one_curve or structure.unexplained < 2 * LAWLIKE)
 
 
 def _may_hold_law(problem: Problem) -> bool:

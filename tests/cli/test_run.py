@@ -132,6 +132,6 @@ def test_a_form_is_fitted_to_every_row_and_its_run_repeats(command):
     for config in ("decay.yaml", "runs/decay/config.yaml"):
         assert "n = N*exp(-t/life)\n" in command("run", config).out
         assert json.loads(Path("runs/decay/metrics.json").read_text())["rows"] == {"train": 6, "test": 0}
-        assert feat.load("runs/decay/model.json").constants_.value.tolist() == pytest.approx(
-            [100, 2], rel=0.01
-        )
+        constants = feat.load("runs/decay/model.json").constants_
+        assert constants.value.tolist() == pytest.approx([100, 2], rel=0.01)
+        pd.testing.assert_frame_equal(pd.read_csv("runs/decay/constants.csv"), constants, check_dtype=False)

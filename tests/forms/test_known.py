@@ -142,9 +142,9 @@ def test_rows_with_a_gap_are_left_out_and_not_filled():
 
 
 def test_textbook_functions_and_the_users_own():
-    y = 2 * np.log10(x) + np.tan(x / 8) + np.hypot(x, 3)
+    y = 2 * np.log10(x) + np.tan(x / 8) + np.log(x) * np.arctan(x) + np.hypot(x, 3)
     hypot = feat.Function("hypot", "sqrt(a**2 + b**2)")
-    model = fit("a*log10(x) + tan(x/8) + hypot(x, h)", ["a", "h"], y, functions=[hypot])
+    model = fit("a*log10(x) + tan(x/8) + ln(x)*atan(x) + hypot(x, h)", ["a", "h"], y, functions=[hypot])
     np.testing.assert_allclose(values(model), [2, 3], rtol=1e-9)
 
 
@@ -210,6 +210,9 @@ def test_it_is_stored_refitted_and_reported(enzyme, tmp_path):
         ("a[xx]", ["a"], {}, "no column 'xx' to take levels from"),
         ("x[x]", None, {}, "Only a constant has levels"),
         ("a", ["a"], {}, "reads no column"),
+        ("y = a*x", ["a"], {}, r"right-hand side.*form='a\*x'"),
+        (" ", ["a"], {}, "form is empty"),
+        ("a*e^x", ["a"], {}, "write exp"),
         ("a*?", ["a"], {}, "Name the columns"),
         ("?(a*x)", ["a"], {}, "formulas of columns alone"),
         ("curve(x)", None, {}, "takes no curve"),
