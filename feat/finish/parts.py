@@ -7,12 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from feat.finish.rounding import COARSEST, TOLERANCE
+from feat.forms.equation import constants_in
 from feat.forms.estimates import doubt_of
 from feat.forms.least_squares import FULL, LeastSquares, Rows
 from feat.forms.noise import Solution
 from feat.forms.parts import Guess
 from feat.program.cost import cost_of
 from feat.program.derive import free_weights
+from feat.program.nodes import Op
 from feat.program.numbers import SIMPLE, nearest_simple, shortest_between
 from feat.program.ranges import Span
 from feat.scoring.problem import FEW_ROWS, PRECISE, ROUNDED
@@ -87,12 +89,16 @@ def _edits(guess: Guess, problem: LeastSquares, numbers: np.ndarray) -> list[tup
     errors = np.nan_to_num(doubt_of(Solution(problem, numbers), ROUNDED).errors, nan=np.inf) + 1e-7 * abs(
         numbers
     )
+    powers = (node.children[1] for node in problem.equation.expression.walk() if node.op == Op.POW)
+    is_exponent = np.isin(problem.owners, [each for power in powers for each in constants_in(power)])
     options = []
     for place in range(len(guess.named), len(numbers)):
         value, error = float(numbers[place]), float(errors[place])
         targets = [0.0, 1.0, -1.0]
         if error < COARSEST * abs(value):
-            targets.append(nearest_simple(value, error * error)[0])
+            simple = nearest_simple(value, error * error)[0]
+            if not (is_exponent[place] and "pi" in SIMPLE[abs(simple)].text):
+                targets.append(simple)
         for rank, target in enumerate(targets if problem.free[place] else ()):
             misfit = abs(value - target) / (error + 1e-300)
             # Without a term the named constants may find another optimum, which no error foretells.

@@ -4,7 +4,7 @@ Constants that enter linearly follow from the others (variable projection; Golub
 need no start. Numbers come as (numbers,), or as (starts, numbers) for a whole population at once.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -179,10 +179,7 @@ class LeastSquares:
 
         own = numbers[moving]
         if 0 < len(own) <= self.length:
-            limits = {"ftol": tolerance, "xtol": tolerance**2, "maxfev": evaluations}
-            own = leastsq(
-                lambda own: solved(own)[1], own, Dfun=jacobian, col_deriv=True, full_output=True, **limits
-            )[0]
+            own = _minimised(lambda own: solved(own)[1], jacobian, own, tolerance, evaluations)
         return solved(own)[0]
 
     def _within_bounds(self, numbers: np.ndarray, tolerance: float, evaluations: int) -> np.ndarray:
@@ -214,6 +211,34 @@ class LeastSquares:
             at_bounds[free] = np.where(is_at, bound[free], result[free])
             result = at_bounds if self.loss(at_bounds) < np.inf else result
         return result
+
+
+def _minimised(
+    residuals: Callable[[np.ndarray], np.ndarray],
+    jacobian: Callable[[np.ndarray], np.ndarray],
+    start: np.ndarray,
+    tolerance: float,
+    evaluations: int,
+) -> np.ndarray:
+    """On a singular Jacobian, SciPy 1.17's MINPACK takes different steps from the same numbers. With one more
+    unknown that moves no residual, and a residual to match, it repeats itself."""
+
+    def padded(own: np.ndarray) -> np.ndarray:
+        lines = jacobian(own[:-1])
+        found = np.zeros(np.add(lines.shape, 1))
+        found[:-1, :-1] = lines
+        return found
+
+    return leastsq(
+        lambda own: np.append(residuals(own[:-1]), 0.0),
+        np.append(start, 0.0),
+        Dfun=padded,
+        col_deriv=True,
+        full_output=True,
+        ftol=tolerance,
+        xtol=tolerance**2,
+        maxfev=evaluations,
+    )[0][:-1]
 
 
 def is_better(loss: float, other: float, share: float = 1e-7) -> bool:

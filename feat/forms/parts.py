@@ -50,7 +50,7 @@ class Guess(NamedTuple):
         rest, parts = iter(numbers[len(self.named) :].tolist()), []
         for part in self.parts:
             coef = [next(rest) for _ in part.coef]
-            pairs = zip([with_weights(each, rest) for each in part.features], coef, strict=True)
+            pairs = zip([_pruned(with_weights(each, rest)) for each in part.features], coef, strict=True)
             parts.append(Part(*zip(*[pair for pair in pairs if pair[1]] or [(ONE, 0.0)], strict=True)))
         return Guess(self.form, numbers[: len(self.named)], tuple(parts))
 
@@ -80,6 +80,16 @@ class Guess(NamedTuple):
                 own = f"({own})"
             text = before + own + after
         return " ".join(text.strip().splitlines())
+
+
+def _pruned(node: Expr) -> Expr:
+    """Without the terms of its sums whose weight is 0."""
+    node = node._replace(children=tuple(map(_pruned, node.children)))
+    if node.op == Op.ADD and node.w0 and not node.w1:
+        return terms.settle(Term(node.children[0], node.w0))
+    if node.op == Op.ADD and node.w1 and not node.w0:
+        return terms.settle(Term(node.children[1], node.w1))
+    return node
 
 
 def bare(part: Part) -> Guess:

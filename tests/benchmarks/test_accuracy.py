@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 import sympy
 
-from benchmarks import accuracy, protocol
+from benchmarks import accuracy, forms, protocol
 
 
 @pytest.fixture
@@ -60,3 +60,24 @@ def test_a_group_scores_the_mean_of_its_sets_medians():
     ).assign(size=5, seconds=1)
     row = accuracy.summarise(fits).loc["g", "feat"]
     assert row["score"] == pytest.approx(0.55) and row["blow-ups"] == 1
+
+
+def test_a_law_with_real_ranges_may_use_no_idle_column(data):
+    (data / "srsd.csv").write_text("law,difficulty,formula,ranges\nroot,easy,n*sqrt(q),n:1:9:int q:1:100:log+-\n")
+    (law,) = protocol.cases(data, "srsd")
+    assert len(law.y) == 2000 and (law.X["q"] > 0).all() and set(law.X["n"]) == set(range(1, 10))
+    assert law.points(law.y_test, 5, law.law) == 1
+    assert law.points(law.y_test * 1.0001, 5, law.law) == 0
+    assert law.points(law.y_test, 5, law.law + sympy.Symbol("idle1")) == 0
+
+
+def test_a_form_counts_only_with_the_certified_errors(data):
+    (data / "forms").mkdir()
+    lines = ["set,form,far_start,near_start,certified,std_errors"]
+    for name, error in {"right": (1 / 3) ** 0.5 / 2, "wrong": 0.3}.items():
+        table = pd.DataFrame({"x": [1, 1, -1, -1], "target": [2.5, 1.5, -2.5, -1.5]})
+        table.to_csv(data / f"forms/{name}.tsv.gz", sep="\t", index=False)
+        lines.append(f"{name},b1*x,90,1,2,{error}")
+    (data / "forms.csv").write_text("\n".join(lines))
+    counts = pd.DataFrame(forms.fits(data)).groupby("set")["counts"].sum()
+    assert counts.to_dict() == {"right": 6, "wrong": 2}
