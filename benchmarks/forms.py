@@ -48,7 +48,9 @@ def fits(data: Path) -> Iterator[dict[str, Any]]:
         far, near, certified, certified_errors = (np.array(each.split(), float) for each in listed)
         table = pd.read_csv(data / "forms" / f"{name}.tsv.gz", sep="\t")
         names = [f"b{place + 1}" for place in range(len(certified))]
-        function, x, y = as_function(form, names), table["x"].to_numpy(float), table["target"].to_numpy()
+        function = as_function(form, names)
+        x = table["x"].to_numpy(float)
+        y = table["target"].to_numpy()
         least = np.square(y - function(x, *certified)).sum()
         for kind, start in {"far": far, "near": near, "none": None}.items():
             for tool, fit in {"feat": by_feat, "curve_fit": by_curve_fit}.items():

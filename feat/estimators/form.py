@@ -111,7 +111,9 @@ def fit_form(
 
 
 def _prepared(examples: Examples, params: Mapping[str, Any], seed: int) -> tuple[Form, Prepared]:
-    table, text, constants = examples.table, params["form"], check_form(params)
+    table = examples.table
+    text = params["form"]
+    constants = check_form(params)
     if len(examples.target.names) > 1:
         raise InputError("A form is for a single target. Fit each target on its own.")
     for each in constants:
@@ -119,10 +121,8 @@ def _prepared(examples: Examples, params: Mapping[str, Any], seed: int) -> tuple
             raise InputError(
                 f"{each.name!r} is both a constant and a column of X. Rename one, or drop the column."
             )
-    categorical, functions = (
-        categorical_columns(params["categorical_features"], table),
-        own_functions(params["functions"]),
-    )
+    categorical = categorical_columns(params["categorical_features"], table)
+    functions = own_functions(params["functions"])
 
     def read(rows: np.ndarray) -> tuple[Form, list[Input], Schema]:
         """What the columns hold decides what they offer, and the form which of that is used."""

@@ -33,14 +33,18 @@ class Judge(NamedTuple):
     @property
     def spread(self) -> float:
         """The loss of a constant."""
-        y, weights = self.rows.y / (abs(self.rows.y).max() or 1), self.rows.weights
+        y = self.rows.y / (abs(self.rows.y).max() or 1)
+        weights = self.rows.weights
         errors = y - np.average(y, weights=weights)
         return max(float(np.square(errors) @ weights / (np.square(y) @ weights + 1e-300)), ROUNDED)
 
     def score(self, guess: Guess) -> float:
         equation, numbers = guess.assembled()
-        problem, rows, spread = LeastSquares(equation, self.rows), len(self.rows.y), self.spread
-        share, is_named = problem.loss(numbers) / spread + ROUNDED, np.arange(len(numbers)) < len(guess.named)
+        problem = LeastSquares(equation, self.rows)
+        rows = len(self.rows.y)
+        spread = self.spread
+        share = problem.loss(numbers) / spread + ROUNDED
+        is_named = np.arange(len(numbers)) < len(guess.named)
         nats = np.array([SIMPLE[each].nats if each in SIMPLE else np.inf for each in abs(numbers).tolist()])
         nats[np.isin(abs(numbers), (0, 1))], nats[is_named] = 0, np.inf
         if share == math.inf or (free := rows - int(np.isinf(nats[problem.free]).sum())) < 1:
@@ -93,7 +97,8 @@ def _edits(guess: Guess, problem: LeastSquares, numbers: np.ndarray) -> list[tup
     is_exponent = np.isin(problem.owners, [each for power in powers for each in constants_in(power)])
     options = []
     for place in range(len(guess.named), len(numbers)):
-        value, error = float(numbers[place]), float(errors[place])
+        value = float(numbers[place])
+        error = float(errors[place])
         targets = [0.0, 1.0, -1.0]
         if error < COARSEST * abs(value):
             simple = nearest_simple(value, error * error)[0]
@@ -110,7 +115,8 @@ def _edits(guess: Guess, problem: LeastSquares, numbers: np.ndarray) -> list[tup
 
 def _starts(guess: Guess, numbers: np.ndarray, alone: np.ndarray, place: int, target: float) -> np.ndarray:
     """With one number at its target; and with each named constant in turn making up for that."""
-    named, plain = np.eye(len(numbers))[: len(guess.named)], numbers.copy()
+    named = np.eye(len(numbers))[: len(guess.named)]
+    plain = numbers.copy()
     plain[place] = target
     starts = [
         plain,
@@ -122,7 +128,8 @@ def _starts(guess: Guess, numbers: np.ndarray, alone: np.ndarray, place: int, ta
         and numbers[place]
         and (own := next((each for each in _coefficients(guess) if place in each), None))
     ):
-        scaled, factor = numbers.copy(), numbers[place] / target
+        scaled = numbers.copy()
+        factor = numbers[place] / target
         scaled[own] /= factor
         starts += [scaled, *(scaled * (1 + named * (each - 1)) for each in (factor, 1 / factor))]
     return np.vstack(starts)
@@ -142,10 +149,8 @@ def rounded(solution: Solution, first: int) -> np.ndarray:
         value = numbers[place]
         error = np.nan_to_num(doubt_of(Solution(problem, numbers)).errors[place])
         slack = min(max(TOLERANCE * error, 1e-12 * abs(value)), COARSEST * abs(value))
-        problem, trial = (
-            problem.on(slice(None), problem.free & (np.arange(len(numbers)) != place)),
-            numbers.copy(),
-        )
+        problem = problem.on(slice(None), problem.free & (np.arange(len(numbers)) != place))
+        trial = numbers.copy()
         trial[place] = shortest_between(value - slack, value + slack)
         if problem.loss(trial) < np.inf:
             numbers = problem.descend(trial, FULL)

@@ -15,7 +15,8 @@ def as_in_a_textbook(problem: Problem, model: Candidate) -> Candidate:
     hardly tell them apart. Given formulas stay as they are, and so do those that must be proved monotone."""
     if not (model.is_law and problem.in_time()):
         return model
-    space, required = problem.space, set(map(shape, problem.required))
+    space = problem.space
+    required = set(map(shape, problem.required))
 
     def rewritten(feature: Expr) -> Expr:
         if feature.is_table or shape(feature) in required or problem.constraints.touches(feature):

@@ -75,14 +75,18 @@ def lifted(feature: Expr, new_constant: Callable[[float], Expr]) -> Expr:
     first, second = free_places(feature)
     if feature.op == Op.COLUMN:
         return apply(Op.ADD, column(feature.column), new_constant(feature.w1)) if second else feature
-    children, w0, w1 = [lifted(child, new_constant) for child in feature.children], feature.w0, feature.w1
+    children = [lifted(child, new_constant) for child in feature.children]
+    w0 = feature.w0
+    w1 = feature.w1
     if first:
-        children[0], w0 = apply(Op.MUL, new_constant(w0), children[0]), 1.0
+        children[0] = apply(Op.MUL, new_constant(w0), children[0])
+        w0 = 1.0
     if feature.op == Op.GAUSS:
         distance = apply(Op.SUB, children[0], new_constant(w1), w0=w0)
         return apply(Op.EXP, apply(Op.SQUARE, distance), w0=-1.0)
     if second:
-        children[-1], w1 = apply(Op.MUL, new_constant(w1), children[-1]), 1.0
+        children[-1] = apply(Op.MUL, new_constant(w1), children[-1])
+        w1 = 1.0
     return _taking_size(Expr(feature.op, tuple(children), w0, w1))
 
 

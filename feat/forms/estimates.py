@@ -34,12 +34,14 @@ class Doubt(NamedTuple):
 
 
 def doubt_of(solution: Solution, least_loss: float = (ROUNDING / 10) ** 2) -> Doubt:
-    problem, numbers = solution.problem, solution.numbers
+    problem = solution.problem
+    numbers = solution.numbers
     residuals, jacobian = problem.linearised(numbers, problem.free)
     lines, lengths = unit_lines(jacobian)
     mix, sizes, _ = np.linalg.svd(np.transpose(np.linalg.qr(lines.T, mode="r")))
     rank = int(np.count_nonzero(sizes > ALIASED))
-    (aliased, idle), root = np.zeros((2, len(numbers)), bool), np.zeros((len(numbers), rank))
+    aliased, idle = np.zeros((2, len(numbers)), bool)
+    root = np.zeros((len(numbers), rank))
     idle[problem.free] = ~jacobian.any(axis=1)
     aliased[problem.free] = np.linalg.norm(mix[:, rank:], axis=1) > 1e-5
     freedom = problem.length - rank - int(idle.sum())
@@ -50,7 +52,9 @@ def doubt_of(solution: Solution, least_loss: float = (ROUNDING / 10) ** 2) -> Do
 
 def estimates(solution: Solution, doubt: Doubt, names: Sequence[str]) -> tuple[Estimate, ...]:
     """Of the first numbers, which have these names. An interval ends at a bound."""
-    problem, values, errors = solution.problem, solution.numbers, doubt.errors
+    problem = solution.problem
+    values = solution.numbers
+    errors = doubt.errors
     reach = errors * stdtrit(max(doubt.freedom, 1), (1 + CONFIDENCE) / 2)
     ends = np.maximum(values - reach, problem.low), np.minimum(values + reach, problem.high)
     doubts = np.column_stack([errors, *ends]).tolist()
@@ -102,7 +106,8 @@ def _thresholds(solution: Solution) -> np.ndarray:
 
 
 def _at_bounds(solution: Solution) -> np.ndarray:
-    problem, numbers = solution.problem, solution.numbers
+    problem = solution.problem
+    numbers = solution.numbers
     return problem.free & ((numbers == problem.low) | (numbers == problem.high))
 
 

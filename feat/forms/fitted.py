@@ -29,7 +29,9 @@ def model_of(
 ) -> tuple[Model, list[str]]:
     """And the objections among its notes. `solution` is of `guess.assembled()`, and `rows` have the user's
     weights."""
-    form, values, doubt = guess.form, solution.values, doubt_of(solution)
+    form = guess.form
+    values = solution.values
+    doubt = doubt_of(solution)
     names = number_names(form, inputs)
     serious = list(objections(solution, doubt, names))
     weights = rows.weights / rows.weights.mean()
@@ -100,7 +102,9 @@ def with_names(model: Model) -> Model:
     numbers, which would otherwise be multiplied out."""
     if (fitted := model.form) is None:
         return model
-    text, tokens, decimals = fitted.written, tokens_of(fitted.written), {}
+    text = fitted.written
+    tokens = tokens_of(fitted.written)
+    decimals = {}
     for before, token in reversed(list(pairwise([tokens[-1], *tokens]))):
         is_operand = before.text not in ("==", "!=", "**", "^")
         if token.kind == "number" and not token.text.isdecimal() and is_operand:
@@ -108,7 +112,8 @@ def with_names(model: Model) -> Model:
             decimals[token.text] = float(token.text)
     form = _parsed(fitted, text, model.inputs, decimals)
     numbers = np.array([*(each.value for each in fitted.estimates), *decimals.values()])
-    inputs, leaves = list(model.inputs), {}
+    inputs = list(model.inputs)
+    leaves = {}
     for place, each in enumerate(form.named):
         own = numbers[form.equation.owners == place]
         name = each.name if each.by is None else f"{each.name}[{inputs[each.by].column}]"
@@ -132,7 +137,8 @@ def form_intervals(model: Model, columns: Columns, rows: int, coverage: float) -
     known = np.where([[item.kind is Kind.CATEGORY] for item in model.inputs], np.maximum(given, 0), given)
     with np.errstate(all="ignore"):
         problem = LeastSquares(equation, Rows(known, np.zeros(rows), np.ones(rows)))
-        jacobian, slopes = problem.linearised(numbers, problem.free)[1], problem.slopes(numbers)[1]
+        jacobian = problem.linearised(numbers, problem.free)[1]
+        slopes = problem.slopes(numbers)[1]
         variance = (
             np.square(fitted.root.reshape(len(numbers), -1).T @ jacobian).sum(axis=0) if len(numbers) else 0
         )

@@ -20,7 +20,8 @@ TEST_ROWS = 32
 
 
 def relabelled(problem: LeastSquares, numbers: np.ndarray, start: np.ndarray) -> np.ndarray:
-    loss, few = problem.loss(numbers), problem.first(TEST_ROWS)
+    loss = problem.loss(numbers)
+    few = problem.first(TEST_ROWS)
 
     def is_same(image: np.ndarray) -> bool:
         is_inside = ((problem.low <= image) & (image <= problem.high)).all()
@@ -64,7 +65,8 @@ def _images(problem: LeastSquares, numbers: np.ndarray, start: np.ndarray) -> np
         images.append(numbers.copy())
         for own, values in change:
             images[-1][own] = values
-    found, is_angle = np.array(images), np.isin(problem.owners, list(angles))
+    found = np.array(images)
+    is_angle = np.isin(problem.owners, list(angles))
     # A phase may have either sign, but an amplitude or a frequency should not.
     is_phase = is_angle & _may_become(problem, numbers, numbers + 2 * np.pi)
     distances = (((found < 0) != (start < 0)) & ~is_phase).sum(axis=1) + 1e-3 * np.tanh(
@@ -76,8 +78,10 @@ def _images(problem: LeastSquares, numbers: np.ndarray, start: np.ndarray) -> np
 
 def _may_become(problem: LeastSquares, numbers: np.ndarray, others: np.ndarray) -> np.ndarray:
     """Whether each number alone can take its other value, and leave the curve as it is."""
-    few, free = problem.first(TEST_ROWS), np.flatnonzero(problem.free)
-    values, found = few.values(numbers), np.zeros(len(numbers), bool)
+    few = problem.first(TEST_ROWS)
+    free = np.flatnonzero(problem.free)
+    values = few.values(numbers)
+    found = np.zeros(len(numbers), bool)
     changed = np.where(np.arange(len(numbers)) == free[:, None], others, numbers)
     found[free] = (abs(few.values(changed) - values) <= 1e-6 * abs(values).max()).all(axis=1)
     return found

@@ -37,8 +37,12 @@ class LeastSquares:
     """
 
     def __init__(self, equation: Equation, rows: Rows, free: np.ndarray | None = None) -> None:
-        self.equation, self.rows, self.length = equation, rows, len(rows.y)
-        self.owners, self.low, self.high = equation.owners, equation.vector("low"), equation.vector("high")
+        self.equation = equation
+        self.rows = rows
+        self.length = len(rows.y)
+        self.owners = equation.owners
+        self.low = equation.vector("low")
+        self.high = equation.vector("high")
         self.free = self.low < self.high if free is None else free & (self.low < self.high)
         roots = np.sqrt(rows.weights / rows.weights.max(initial=0))
         size = abs(rows.y * roots).max(initial=0)
@@ -77,7 +81,8 @@ class LeastSquares:
 
     def _forward(self, numbers: np.ndarray) -> tuple[Any, list[Any], dict[int, tuple[Any, ...]]]:
         values: list[Any] = []
-        arguments, spoilt = {}, 0.0
+        arguments = {}
+        spoilt = 0.0
         for step, (node, operands) in enumerate(self._steps):
             if step in self._known:
                 values.append(self._known[step])
@@ -150,7 +155,8 @@ class LeastSquares:
         return found if self.loss(found) <= self.loss(numbers) else numbers
 
     def _without_bounds(self, numbers: np.ndarray, tolerance: float, evaluations: int) -> np.ndarray:
-        linear, moving = self.linear, self.free & ~self.linear
+        linear = self.linear
+        moving = self.free & ~self.linear
         last: dict[bytes, tuple[np.ndarray, np.ndarray, np.ndarray]] = {}
 
         def solved(own: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -160,7 +166,8 @@ class LeastSquares:
                 trial[moving] = own
                 residuals, basis = self.linearised(trial, linear)
                 if not abs(residuals).max() < INVALID * 1e100:
-                    residuals, basis = np.full(self.length, INVALID), 0 * basis
+                    residuals = np.full(self.length, INVALID)
+                    basis = 0 * basis
                 basis, lengths = unit_lines(basis)
                 mix, sizes, span = np.linalg.svd(basis, full_matrices=False)
                 rank = np.count_nonzero(sizes > 1e-14)

@@ -62,7 +62,8 @@ def reweighted(solution: Solution, rows: Rows) -> Solution:
     if floor is None:
         problem = LeastSquares(problem.equation, rows, problem.free)
         return Solution(problem, problem.descend(numbers, FULL))
-    plain, moves = LeastSquares(problem.equation, rows, problem.free), [np.inf, np.inf]
+    plain = LeastSquares(problem.equation, rows, problem.free)
+    moves = [np.inf, np.inf]
     # It ends when the values have settled, or when they swing to and fro.
     while np.isfinite(values := plain.values(numbers)).all():
         problem = LeastSquares(plain.equation, _weighted(rows, values, floor), plain.free)
@@ -75,7 +76,8 @@ def reweighted(solution: Solution, rows: Rows) -> Solution:
 
 def errors_grow(solution: Solution) -> bool:
     """Whether the errors of a fit under even noise clearly grow with the value."""
-    rows, values = solution.problem.rows, solution.values
+    rows = solution.problem.rows
+    values = solution.values
     gain = _deviance(rows, values, None) - _deviance(rows, values, _likeliest_floor(rows, values))
     return gain > NOTICEABLE * (len(values) + 100)
 

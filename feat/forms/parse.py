@@ -98,7 +98,8 @@ class _FormParser(Parser):
         self, text: str, inputs: Sequence[Input], constants: Sequence[Constant], functions: Iterable[Composed]
     ) -> None:
         super().__init__(text, inputs, (*_TEXTBOOK, *functions), shifts=False)
-        self.constants, self.unknowns = list(constants), list[Unknown]()
+        self.constants = list(constants)
+        self.unknowns = list[Unknown]()
         self._places = {each.name: place for place, each in enumerate(constants)}
         self._seen = set[int]()
         self.calls |= {op.name.lower(): Rule((F,), partial(terms.node, op)) for op in (Op.LOG, Op.SQRT)}
@@ -139,7 +140,8 @@ class _FormParser(Parser):
             if self.tokens.peek().text == "[":
                 raise self.tokens.error(token, f"Only a constant has levels, and {name!r} is none.")
             return super()._column(token, view)
-        place, by = self._places[name], self._levels()
+        place = self._places[name]
+        by = self._levels()
         if place in self._seen and by != self.constants[place].by:
             raise self.tokens.error(
                 token, f"Write {name!r} alike wherever it stands: with one [column], or none."

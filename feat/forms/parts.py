@@ -32,7 +32,8 @@ class Guess(NamedTuple):
 
     def assembled(self) -> tuple[Equation, np.ndarray]:
         """After the named constants come, for each part, its coefficients and the numbers in its features."""
-        constants, leaves = list(self.form.named), {}
+        constants = list(self.form.named)
+        leaves = {}
 
         def new_constant(value: float) -> Expr:
             constants.append(Constant(start=value))
@@ -47,7 +48,8 @@ class Guess(NamedTuple):
 
     def at(self, numbers: np.ndarray) -> "Guess":
         """The inverse of `assembled`. A feature whose coefficient is 0 is left out."""
-        rest, parts = iter(numbers[len(self.named) :].tolist()), []
+        rest = iter(numbers[len(self.named) :].tolist())
+        parts = []
         for part in self.parts:
             coef = [next(rest) for _ in part.coef]
             pairs = zip([_pruned(with_weights(each, rest)) for each in part.features], coef, strict=True)
@@ -72,10 +74,12 @@ class Guess(NamedTuple):
     def written(self, inputs: Sequence[Input]) -> str:
         text = self.form.text
         for unknown, part in reversed(list(zip(self.form.unknowns, self.parts, strict=True))):
-            before, after = text[: unknown.start], text[unknown.stop :]
+            before = text[: unknown.start]
+            after = text[unknown.stop :]
             own = operand_text(expression_of(part), inputs, _binding(before.rstrip(), after.lstrip()))
             if own.startswith("-") and before.rstrip().endswith("+"):
-                before, own = before.rstrip()[:-1] + "- ", own[1:]
+                before = before.rstrip()[:-1] + "- "
+                own = own[1:]
             elif own.startswith("-") and before.rstrip().endswith(("*", "-")):
                 own = f"({own})"
             text = before + own + after
@@ -125,11 +129,13 @@ def operands(unknown: Unknown, inputs: Sequence[Input]) -> list[Expr]:
 
 def powers(given: Sequence[Expr], columns: np.ndarray, degree: int, in_logs: bool) -> Iterator[Expr]:
     """The terms of a polynomial in these operands, each scaled to run from -1 to 1, lowest degree first."""
-    axes, most = [], []
+    axes = []
+    most = []
     for operand in (terms.as_float(Term(each)).expression for each in given):
         values = np.unique(evaluate(operand, columns, columns.shape[1]))
         if values[0] > 0 and (in_logs or values[-1] > SKEWED * values[0]):
-            operand, values = apply(Op.LOG, operand), np.log(values)
+            operand = apply(Op.LOG, operand)
+            values = np.log(values)
         if len(values) > 1:
             centred = apply(Op.ADD, constant(float(-values[[0, -1]].mean())), operand)
             axes.append(apply(Op.MUL, constant(float(2 / np.ptp(values))), centred))
@@ -143,9 +149,11 @@ def powers(given: Sequence[Expr], columns: np.ndarray, degree: int, in_logs: boo
 def series(features: Sequence[Expr], values: Rows, in_logs: bool) -> Part:
     """The sum of the features that is nearest to these values, or the exponential of such a sum."""
     lines = np.array([evaluate(each, values.columns, len(values.y)) for each in (ONE, *features)])
-    roots, target = np.sqrt(values.weights), values.y
+    roots = np.sqrt(values.weights)
+    target = values.y
     if in_logs:
-        roots, target = 1.0 * (roots > 0), np.log(abs(target) + 1e-300)
+        roots = 1.0 * (roots > 0)
+        target = np.log(abs(target) + 1e-300)
     coef = np.linalg.lstsq((lines * roots).T, target * roots, rcond=1e-10)[0].tolist()
     if not in_logs:
         return Part((ONE, *features), tuple(each or 1e-300 for each in coef))

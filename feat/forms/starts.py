@@ -79,7 +79,9 @@ def _hopped(
     is_smooth = np.isnan(best).any() or problem.linearised(best, problem.free)[1].any(axis=1).all()
     ranking = problem.first(max(RANKING_ROWS, ROWS_A_NUMBER * len(best))) if is_smooth else problem
     count = CELLS // (ranking.length * (1 + int(problem.linear.sum())))
-    count, least, idle = min(max(count, FEWEST_STARTS), MOST_STARTS), problem.loss(best), 0
+    count = min(max(count, FEWEST_STARTS), MOST_STARTS)
+    least = problem.loss(best)
+    idle = 0
     for number in range(MOST_ROUNDS if moving else 0):
         is_done = least < (10 * ROUNDING) ** 2 or idle >= patience * (len(moving) + 1) or not in_time()
         if is_done and least < np.inf:
@@ -119,7 +121,9 @@ class _Draws:
         count: int,
         random: np.random.Generator,
     ) -> None:
-        self._problem, self._random, self._shape = problem, random, (count, 1)
+        self._problem = problem
+        self._random = random
+        self._shape = (count, 1)
         self.population = np.tile(numbers, (count, 1))
         self._left = set(drawn)
         self._rows = random.integers(problem.length, size=(count, PROBES))
@@ -143,7 +147,9 @@ class _Draws:
 
     def _values(self, node: Expr) -> np.ndarray:
         """(starts, PROBES)."""
-        problem, rows, columns = self._problem, self._rows, {}
+        problem = self._problem
+        rows = self._rows
+        columns = {}
         for number in node.columns:
             if number >= 0:
                 columns[number] = problem.rows.columns[number][rows]
@@ -199,7 +205,8 @@ class _Draws:
         self, op: Op, known: np.ndarray, wanted: np.ndarray, is_first: bool, is_angle: bool
     ) -> np.ndarray:
         """What the other operand should come to."""
-        here, gap = known[:, :1], known[:, 1:2] - known[:, :1]
+        here = known[:, :1]
+        gap = known[:, 1:2] - known[:, :1]
         if op in (Op.MUL, Op.DIV):
             spread = np.ptp(known, axis=1, keepdims=True)
             size = spread if is_angle else self._either(here, gap)

@@ -67,7 +67,8 @@ def prepared_rows(
     examples: Examples, rows: np.ndarray, inputs: Collection[Input], schema: Schema, seed: int
 ) -> Prepared:
     """Shuffled, the same however they came. Weights are precisions, so whole ones are not copies."""
-    table, y = examples.table.take(rows), np.asarray(examples.target.values[rows], float)
+    table = examples.table.take(rows)
+    y = np.asarray(examples.target.values[rows], float)
     columns = np.array(
         [read(table.column(each.column), each, each.column in schema.lenient) for each in inputs], float
     )

@@ -41,10 +41,8 @@ def bends(smaller: Smaller, warps: list[Warp], functions: frozenset[Op]) -> Iter
     operands = np.array([evaluate(each, smaller.variables, len(u)) for each in inside])
     largest = abs(operands).max(axis=1)
     for op in (each for each in OPERANDS if each in functions):
-        node, scaled = (
-            NODES[op],
-            ((operands / largest[:, None])[:, None] * OPERANDS[op][:, None]).reshape(-1, len(u)),
-        )
+        node = NODES[op]
+        scaled = ((operands / largest[:, None])[:, None] * OPERANDS[op][:, None]).reshape(-1, len(u))
         assert node.slopes is not None
         values = node.value(scaled + (op == Op.LOG), 1.0)
         slopes = scaled * node.slopes(scaled + (op == Op.LOG), 1.0, values)[0]
@@ -52,7 +50,8 @@ def bends(smaller: Smaller, warps: list[Warp], functions: frozenset[Op]) -> Iter
             errors, shifts = _fits(values, slopes, bases, aims, is_shifted)
             for place in np.argsort(errors.min(axis=0))[:KEPT].tolist():
                 row = int(errors[:, place].argmin())
-                (warp, k), (m, step) = divmod(place, len(outside)), divmod(row, len(OPERANDS[op]))
+                warp, k = divmod(place, len(outside))
+                m, step = divmod(row, len(OPERANDS[op]))
                 weight = float(OPERANDS[op][step] / largest[m])
                 bend = apply(op, inside[m], w0=weight)
                 if op == Op.LOG:
@@ -81,5 +80,6 @@ def _fits(
     coef = gram[1, 3] / gram[1, 1]
     gram -= gram[1] * (gram[1] / gram[1, 1])[:, None]
     step = np.clip(gram[2, 3] / gram[2, 2], -REACH * abs(coef), REACH * abs(coef))
-    errors, shifts = gram[3, 3] - 2 * step * gram[2, 3] + step**2 * gram[2, 2], means[3] / coef - means[1]
+    errors = gram[3, 3] - 2 * step * gram[2, 3] + step**2 * gram[2, 2]
+    shifts = means[3] / coef - means[1]
     return np.where(np.isfinite(errors + shifts), abs(errors), np.inf), shifts

@@ -125,9 +125,11 @@ class _Writer:
         return Monomial(factor, {}).times(self._factor(node))
 
     def _added(self, parts: list[Monomial]) -> Expr:
-        total, weight = self.formula(parts[0].product), parts[0].coef
+        total = self.formula(parts[0].product)
+        weight = parts[0].coef
         for each in parts[1:]:
-            total, weight = apply(Op.ADD, total, self.formula(each.product), w0=weight, w1=each.coef), 1.0
+            total = apply(Op.ADD, total, self.formula(each.product), w0=weight, w1=each.coef)
+            weight = 1.0
         return total
 
     def formula(self, product: Product) -> Expr:
@@ -136,13 +138,16 @@ class _Writer:
         return self._formulas[key]
 
     def _written(self, product: Product) -> Expr:
-        powers, sign = {}, 1.0
+        powers = {}
+        sign = 1.0
         for base in sorted(
             (each for each in product if each.op != Op.SIGN), key=lambda each: _order({each: 1})
         ):
-            power, has_sign = product[base], apply(Op.SIGN, base) in product
+            power = product[base]
+            has_sign = apply(Op.SIGN, base) in product
             if base.op == Op.EXP:
-                base, power = base._replace(w0=base.w0 * power), 1.0
+                base = base._replace(w0=base.w0 * power)
+                power = 1.0
             if self._sign(base):
                 sign *= self._sign(base) ** (power % 2 == 1)
             if self._sign(base) or has_sign == (power % 2 == 1):
@@ -170,10 +175,8 @@ class _Writer:
 
     def _length(self, whole: Monomial) -> float:
         """A sum like `1 - v/c` shows what is small, which is worth a few nodes. Fractions break a tie."""
-        sums, formula = (
-            [self._sums[each] for each in whole.product if each in self._sums],
-            self.formula(whole.product),
-        )
+        sums = [self._sums[each] for each in whole.product if each in self._sums]
+        formula = self.formula(whole.product)
         corrections = sum(
             len(own) == 2 and not own[0].product and own[1].coef < 0 and self._sign(self._added(own)) > 0
             for own in sums

@@ -46,7 +46,8 @@ def plainest(law: Expr, rows: Rows) -> Expr:
         if not solution.loss < np.inf:
             break
         numbers = np.r_[1, solution.numbers[1:]]
-        errors, options = doubt_of(solution, ROUNDED).errors, [(0.0, 0, 0.0)]
+        errors = doubt_of(solution, ROUNDED).errors
+        options = [(0.0, 0, 0.0)]
         for place in np.flatnonzero(errors > 0).tolist():
             strength = np.square(solution.numbers[place] / errors[place])
             simple, cost = nearest_simple(numbers[place], errors[place] ** 2)

@@ -53,8 +53,10 @@ class Products:
             dict.fromkeys(base for own in (*plain, waves, others) for product, _ in own for base in product)
         )
         values = np.array([evaluate(each, variables, rows) for each in self.bases])
-        self._logs, self._is_negative = np.log(abs(values) + 1e-300), 1.0 * (values < 0)
-        self.powers, self.nats = np.zeros((1, len(self.bases))), np.zeros(1)
+        self._logs = np.log(abs(values) + 1e-300)
+        self._is_negative = 1.0 * (values < 0)
+        self.powers = np.zeros((1, len(self.bases)))
+        self.nats = np.zeros(1)
         for options in (*plain, waves, waves, others):
             powers = np.array(
                 [[product.get(base, 0.0) for base in self.bases] for product, _ in [({}, 0.0), *options]]
@@ -116,7 +118,9 @@ def ratios(smaller: Smaller, warp: Warp, products: Products, is_thorough: bool) 
     """Formulas of the variables. A search that is not thorough has only the plainest products."""
     z, roots = smaller.warped(warp)
     listed = products.is_plain & (np.cumsum(products.is_plain) <= PLAIN) | is_thorough
-    powers, nats, best = products.powers[listed], products.nats[listed], np.inf
+    powers = products.powers[listed]
+    nats = products.nats[listed]
+    best = np.inf
     for _ in range(1 + is_thorough):
         found = sorted(
             _beam(products.values(powers), nats, z, roots, smaller.floor), key=lambda each: each.score
@@ -158,7 +162,8 @@ def _formula(features: list[Expr], is_below: np.ndarray, coef: np.ndarray, warp:
 def _beam(
     values: np.ndarray, nats: np.ndarray, z: np.ndarray, roots: np.ndarray, floor: float
 ) -> Iterator[Choice]:
-    count, target = len(values), z * roots
+    count = len(values)
+    target = z * roots
     lines = np.vstack([values * roots, values * -target])
     lines[count] = 0  # the 1 below the line is there already
     lines[~np.isfinite(lines).all(axis=1)] = 0
@@ -187,7 +192,8 @@ def _beam(
         is_new = np.isfinite(promise[parents, added.ravel()])
         trials = np.column_stack([chosen[parents], added.ravel()])[is_new]
         distinct = np.unique(np.sort(trials, axis=1), axis=0, return_index=True)[1]
-        trials, parents = trials[distinct], parents[is_new][distinct]
+        trials = trials[distinct]
+        parents = parents[is_new][distinct]
         if not len(trials):
             return
         design = lines[trials]
@@ -207,5 +213,6 @@ def _beam(
                 yield Choice(float(scores[each]), tuple(trials[each].tolist()), own)
         if losses[best[0]] < floor:
             return
-        chosen, residuals = trials[best], errors[best]
+        chosen = trials[best]
+        residuals = errors[best]
         left = left[parents[best]] - np.square(basis[best, :, -1] @ lines.T)

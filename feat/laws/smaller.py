@@ -46,7 +46,8 @@ class Smaller:
         varying = np.minimum(abs(target), abs(target - np.median(target)))
         floor = np.mean(1e-29 * np.square(target / errors) + 1e-22 * np.square(varying / errors))
         if is_noisy:
-            target, floor = surface.values / factor, surface.fitted / len(rows.y)
+            target = surface.values / factor
+            floor = surface.fitted / len(rows.y)
         return cls(
             reduction, surface.variables[:, :ROWS], target[:ROWS], errors[:ROWS], float(floor), is_noisy
         )

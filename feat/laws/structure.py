@@ -39,7 +39,9 @@ class Structure:
     def __init__(
         self, rows: Rows, columns: Sequence[int], functions: frozenset[Op], in_time: Callable[[], bool]
     ) -> None:
-        self._rows, self._functions, self.in_time = rows.take(slice(MOST_ROWS)), functions, in_time
+        self._rows = rows.take(slice(MOST_ROWS))
+        self._functions = functions
+        self.in_time = in_time
         self._columns = columns
         self._whole = Reduction(tuple({column(each): 1.0} for each in columns), {})
 

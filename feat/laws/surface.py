@@ -43,16 +43,22 @@ class Surface:
         smooth = y if earlier is None else earlier.values
         self._powers, size = _size(variables, smooth / factor, self._inputs[1 : 1 + len(variables)])
         self._size = size * factor
-        self._decay, self._damping, self._is_started = 1.0, 1e-2, False
-        inputs, rows = self._inputs, len(y)
+        self._decay = 1.0
+        self._damping = 1e-2
+        self._is_started = False
+        inputs = self._inputs
+        rows = len(y)
         if earlier is None:
             count = int(np.clip(rows / ROWS_A_WEIGHT / (len(inputs) + 1), 2, UNITS))
             first = np.random.default_rng(0).normal(size=(count, len(inputs))) / np.sqrt(len(inputs))
-            target, trust = np.arcsinh(y / self._size), np.ones(rows)
+            target = np.arcsinh(y / self._size)
+            trust = np.ones(rows)
         else:
             first = np.linalg.lstsq(inputs.T, (earlier._first @ earlier._inputs).T, rcond=1e-4)[0].T
-            target, trust = np.arcsinh(earlier.values / self._size), earlier.steepness / earlier.errors
-            self._decay, self._is_started = earlier._decay, True
+            target = np.arcsinh(earlier.values / self._size)
+            trust = earlier.steepness / earlier.errors
+            self._decay = earlier._decay
+            self._is_started = True
         # The linear layer goes first and is not shrunk, since a product of powers should come out exactly.
         lines = np.vstack([np.tanh(first @ inputs), target]) * trust
         linear = np.linalg.lstsq((inputs * trust).T, lines.T, rcond=1e-9)[0].T
@@ -66,11 +72,10 @@ class Surface:
         self.fitted = 0.0  # the weights that the data determines
 
     def _set(self, weights: np.ndarray, units: int) -> None:
-        self._weights, inputs = weights, self._inputs
-        self._first, self._last = (
-            weights[: units * len(inputs)].reshape(units, -1),
-            weights[units * len(inputs) :],
-        )
+        self._weights = weights
+        inputs = self._inputs
+        self._first = weights[: units * len(inputs)].reshape(units, -1)
+        self._last = weights[units * len(inputs) :]
         self._hidden = np.tanh(self._first @ inputs)
         self._output = (self._last[:units] @ self._hidden + self._last[units:] @ inputs).clip(-300, 300)
         self.values = self._size * np.sinh(self._output)
@@ -83,7 +88,8 @@ class Surface:
         return (np.arcsinh(self.y / self._size) - self._output) * np.sign(self._size) * self.steepness
 
     def _estimate_noise(self) -> None:
-        misfit, least = self._misfit(), np.inf
+        misfit = self._misfit()
+        least = np.inf
         for mix in MIXES if self._is_started else [0]:
             shape = np.hypot(self.steepness, mix * np.median(self.steepness)) / self.roots
             ratios = np.square(misfit / shape).clip(1e-300, 1e300)
@@ -124,7 +130,8 @@ class Surface:
         return min(float(np.var(target - fitted) / np.var(target)) for target, fitted in pairs)
 
     def train(self, steps: int) -> "Surface":
-        units, inputs = len(self._first), self._inputs
+        units = len(self._first)
+        inputs = self._inputs
         is_decayed = np.arange(len(self._weights)) < len(self._weights) - len(inputs)
         earlier = self.deviance
         for step in range(steps):
@@ -139,7 +146,8 @@ class Surface:
             jacobian = np.vstack(
                 [(inner[:, None] * inputs).reshape(-1, len(scale)), self._hidden * scale, inputs * scale]
             )
-            gram, pull = jacobian @ jacobian.T, jacobian @ (residuals * trust)
+            gram = jacobian @ jacobian.T
+            pull = jacobian @ (residuals * trust)
             if step % 3 == 0 or step == steps - 1:
                 self._estimate_decay(gram, is_decayed)
             self._step(gram, pull, self._decay * is_decayed, _deviance(residuals))
@@ -157,7 +165,8 @@ class Surface:
         )
 
     def _step(self, gram: np.ndarray, pull: np.ndarray, decay: np.ndarray, deviance: float) -> None:
-        weights, unit = self._weights, gram.diagonal() + 0.01 * gram.diagonal().mean()
+        weights = self._weights
+        unit = gram.diagonal() + 0.01 * gram.diagonal().mean()
         for _ in range(8):
             trial = copy(self)
             try:
@@ -194,14 +203,16 @@ def _deviance(residuals: np.ndarray) -> float:
 def _inputs(variables: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """1, each variable's logarithm, each as it is, and the signs of those that keep away from 0. Then their
     slopes by their variables, and which variable that is."""
-    count, sizes = len(variables), abs(variables)
+    count = len(variables)
+    sizes = abs(variables)
     low, middle = np.quantile(sizes, [0.002, 0.1], axis=1, keepdims=True) if count else np.ones((2, 0, 1))
     is_signed = (variables.min(axis=1) < 0) & (variables.max(axis=1) > 0)
     reaches_zero = (low < middle / 10) & (is_signed[:, None] | (low == 0)) | (
         sizes.min(axis=1, keepdims=True) == 0
     )
     soft = np.where(reaches_zero, np.maximum(middle, sizes.mean(axis=1, keepdims=True) / 100), 0)
-    sizes, signed = np.hypot(variables, soft), np.flatnonzero(is_signed & ~reaches_zero[:, 0])
+    sizes = np.hypot(variables, soft)
+    signed = np.flatnonzero(is_signed & ~reaches_zero[:, 0])
     usual = np.quantile(sizes, 0.9, axis=1, keepdims=True) if count else soft
     usual = usual * np.where(sizes.max(axis=1, keepdims=True) > 10 * usual, 3, 1e6)
     lines = np.vstack([np.log(sizes), np.arcsinh(variables / usual), np.sign(variables[signed])])

@@ -92,7 +92,8 @@ def _as_good(smaller: Reduction, surface: Surface, rows: Rows) -> Surface | None
         return None
     behind = np.inf
     for _ in range(4):
-        before, behind = behind, found.train(STEPS).score - surface.score
+        before = behind
+        behind = found.train(STEPS).score - surface.score
         if behind < CHANCE + min(2 * surface.progress, 0.5 * len(rows.y)):
             return found
         if behind > NEAR * len(rows.y) * 3 or behind > 0.8 * before:
@@ -134,24 +135,25 @@ class _Tests:
     typical row's, in units of the gradient's error there."""
 
     def __init__(self, whole: Reduction, surface: Surface, functions: frozenset[Op]) -> None:
-        self._whole, self._functions, at = whole, functions, surface.variables
+        self._whole = whole
+        self._functions = functions
+        at = surface.variables
         # A variable moves across its range evenly, or else in proportion to itself.
         logs = np.log(abs(at) + 1e-300)
         is_even = (kurtosis(at, axis=1) < kurtosis(logs, axis=1))[:, None]
         speeds = np.where(
             is_even, 1 / at.std(axis=1, keepdims=True), 1 / (abs(at) * logs.std(axis=1, keepdims=True))
         )
-        gradient, values = surface.gradient() / surface.errors, surface.values / surface.errors
+        gradient = surface.gradient() / surface.errors
+        values = surface.values / surface.errors
         doubts = [abs(surface.y - surface.values) / surface.errors, *abs(gradient / speeds)]
         sure = np.flatnonzero(np.all([each <= np.quantile(each, 0.97) for each in doubts], axis=0))[
             :TEST_ROWS
         ]
-        self._at, self._gradient, self._speeds, self._values = (
-            at[:, sure],
-            gradient[:, sure],
-            speeds[:, sure],
-            values[sure],
-        )
+        self._at = at[:, sure]
+        self._gradient = gradient[:, sure]
+        self._speeds = speeds[:, sure]
+        self._values = values[sure]
 
     def _misfit(self, rates: dict[int, np.ndarray], growth: np.ndarray | float = 0.0) -> float:
         left = sum(rate * self._gradient[i] for i, rate in rates.items()) - growth * self._values
@@ -161,10 +163,12 @@ class _Tests:
 
     def scalings(self) -> Iterator[Proposal]:
         """Some variables grow by whole powers of one factor, and the target by a whole or a half power."""
-        lines, directions = self._at * self._gradient, _directions(len(self._at))
+        lines = self._at * self._gradient
+        directions = _directions(len(self._at))
         along = lines @ self._values / (self._values @ self._values)
         across = lines - np.outer(along, self._values)
-        powers, moved = directions @ along, np.count_nonzero(directions, axis=1)
+        powers = directions @ along
+        moved = np.count_nonzero(directions, axis=1)
         left = (directions @ (across @ across.T) * directions).sum(axis=1)
         left += np.square(powers - np.round(2 * powers) / 2) * (self._values @ self._values)
         left *= WIDER[moved] / (np.square(directions) @ np.square(self._at * self._speeds).sum(axis=1))
@@ -177,9 +181,11 @@ class _Tests:
                 yield from ((misfit, smaller) for smaller in self._scaled(directions[at], each))
 
     def _scaled(self, direction: np.ndarray, power: float) -> Iterator[Reduction]:
-        variables, is_signed = self._whole.variables, self._at.min(axis=1) < 0
+        variables = self._whole.variables
+        is_signed = self._at.min(axis=1) < 0
         pivot = int(min(np.flatnonzero(abs(direction) == 1), key=lambda each: is_signed[each]))
-        own, sign = variables[pivot], float(direction[pivot])
+        own = variables[pivot]
+        sign = float(direction[pivot])
         rest = tuple(
             times(each, own, -sign * float(direction[i])) for i, each in enumerate(variables) if i != pivot
         )
@@ -195,7 +201,8 @@ class _Tests:
         pairs = combinations(range(len(self._at)), 2) if Op.ADD in self._functions else ()
         for (i, j), power in product(pairs, (1, 2, -1)):
             first, second = (self._at[each] ** (1 - power) for each in (i, j))
-            a, b = first * self._gradient[i], second * self._gradient[j]
+            a = first * self._gradient[i]
+            b = second * self._gradient[j]
             ratio = float(np.nanmedian(b / a))
             sizes = [np.median(abs(self._at[each])) ** power for each in (i, j)]
             if not 1 / SKEWED < abs(ratio) * sizes[1] / sizes[0] < SKEWED:
@@ -213,7 +220,9 @@ class _Tests:
         """A function of one variable is a factor of the target, or of another variable."""
         whole = self._whole
         for i, op in product(range(len(self._at)), (each for each in FACTORS if each in self._functions)):
-            node, at, own = NODES[op], self._at[i], {apply(op, as_formula(whole.variables[i])): 1.0}
+            node = NODES[op]
+            at = self._at[i]
+            own = {apply(op, as_formula(whole.variables[i])): 1.0}
             if node.slopes is None or (op != Op.LOG and not STRAIGHT < np.ptp(at) < len(at)):
                 continue
             slope = node.slopes(at, 1.0, value := node.value(at, 1.0))[0]

@@ -20,7 +20,8 @@ _AS_SPLIT = {Op.GT: (-1.0, False), Op.GE: (1.0, True), Op.LE: (-1.0, True)}  # t
 
 def parse_tunable(text: str, inputs: Sequence[Input], functions: Iterable[Composed] = ()) -> Expr:
     """As it is written, unless that leaves a number where it cannot move."""
-    plain, parser = parse(text, inputs, functions), Parser(text, inputs, functions)
+    plain = parse(text, inputs, functions)
+    parser = Parser(text, inputs, functions)
     if any(part.is_table for part in plain.walk()):
         return plain
     parser.operators["*"] = Rule((F, F), lambda a, b: terms.multiply(_off_one(a), _off_one(b)))
@@ -46,7 +47,8 @@ def _as_weights(node: Expr, is_root: bool = False) -> Expr:
         return apply(Op.ADD, node._replace(w0=1.0), constant(1.0), w1=math.log(abs(node.w0)))
     if node.op not in (Op.ADD, Op.SUB, Op.MUL, Op.DIV, Op.POW) or node.children[0].op != Op.CONSTANT:
         return node
-    number, other = node.w0 * node.children[0].w1, node.children[1]
+    number = node.w0 * node.children[0].w1
+    other = node.children[1]
     if node.op == Op.POW:
         return apply(Op.EXP, other, w0=node.w1 * math.log(abs(number))) if number else node
     if node.op in (Op.ADD, Op.SUB) and abs(number) != 1:

@@ -30,12 +30,12 @@ def form_plots(model: Model, rows: Rows | None) -> list[Plot]:
 def _along(model: Model, rows: Rows, number: int) -> list[Plot]:
     """Each setting of the other columns has a curve. If there are many, all rows move to a typical one."""
     assert model.form is not None
-    x, y, predicted = rows.columns[number], rows.y[:, 0], rows.predicted_by(model)[:, 0]
-    name, target, floor = (
-        without_backticks(input_name(model.inputs[number])),
-        model.targets[0],
-        model.form.floor,
-    )
+    x = rows.columns[number]
+    y = rows.y[:, 0]
+    predicted = rows.predicted_by(model)[:, 0]
+    name = without_backticks(input_name(model.inputs[number]))
+    target = model.targets[0]
+    floor = model.form.floor
     residuals = (y - predicted) / sizes_of(predicted, floor)
     others = [i for i in range(len(model.inputs)) if i != number]
     settings = np.where(np.isin(np.arange(len(model.inputs)), others)[:, None], rows.columns, 0)
@@ -48,7 +48,8 @@ def _along(model: Model, rows: Rows, number: int) -> list[Plot]:
         return model.linear(columns, len(along))[:, 0]
 
     if settings.shape[1] > MOST_CURVES:
-        settings, groups = np.quantile(rows.columns, [0.5], axis=1, method="lower").T, np.zeros(len(x), int)
+        settings = np.quantile(rows.columns, [0.5], axis=1, method="lower").T
+        groups = np.zeros(len(x), int)
         moved = curve(settings[:, 0], x)
         y = moved + residuals * sizes_of(moved, floor)
         held = ", ".join(_setting(model.inputs[i], settings[i, 0]) for i in others)
@@ -57,7 +58,8 @@ def _along(model: Model, rows: Rows, number: int) -> list[Plot]:
     left = new_axes(name, "actual minus predicted" if floor is None else "relative residual")
     grid = (np.geomspace if _is_wide(x) else np.linspace)(x.min(), x.max(), POINTS)
     for group, setting in enumerate(settings.T):
-        own, colour = groups.ravel() == group, f"C{group}"
+        own = groups.ravel() == group
+        colour = f"C{group}"
         _dots(fit, x[own], y[own], colour)
         _dots(left, x[own], residuals[own], colour)
         fit.plot(grid, curve(setting, grid), color=colour, linewidth=1.3)

@@ -58,7 +58,8 @@ class _FormFit:
         self._notes: list[str] = []
 
     def run(self, earlier: Model | None) -> tuple[Result, list[str], list[str]]:
-        form, inputs = self._form, self._training.inputs
+        form = self._form
+        inputs = self._training.inputs
         starts = Equation(form.equation.expression, form.named).vector("start")
         guess = Guess(form, starts, (FLAT,) * len(form.unknowns))
         if earlier is not None:
@@ -75,7 +76,8 @@ class _FormFit:
             self._notes.clear()
         models = dict(self._finished(guess, solution) for _, guess, solution in found)
         front, chosen = pick(list(models), [-score for score, _, _ in found])
-        objections, solution = models[front[chosen]], found[list(models).index(front[chosen])][2]
+        objections = models[front[chosen]]
+        solution = found[list(models).index(front[chosen])][2]
         if self._settings.noise == "auto" and solution.loss > EXACT:
             if solution.floor is not None:
                 self._notes.append(RELATIVE)
@@ -94,7 +96,8 @@ class _FormFit:
             raise self._not_finite("at its start", values, "Change the starts")
 
     def _not_finite(self, when: str, values: np.ndarray, advice: str) -> InputError:
-        is_bad, cells = ~np.isfinite(values), self._rows.columns[:, np.isfinite(values).argmin()]
+        is_bad = ~np.isfinite(values)
+        cells = self._rows.columns[:, np.isfinite(values).argmin()]
         where = " and ".join(
             f"{input_name(item)} is {item.levels[int(cell)] if item.kind is Kind.CATEGORY else f'{cell:g}'}"
             for item, cell in zip(self._training.inputs, cells, strict=True)
@@ -115,7 +118,8 @@ class _FormFit:
         """With the shape of its parts as it is."""
         simple = without_simple(guess, self._rows) if guess.parts != (FLAT,) * len(guess.parts) else None
         equation, start = guess.assembled()
-        free, random = simple.problem.free if simple else None, np.random.default_rng(self._settings.seed)
+        free = simple.problem.free if simple else None
+        random = np.random.default_rng(self._settings.seed)
 
         def fit(rows: Rows) -> tuple[Equation, np.ndarray]:
             return equation, optimum(LeastSquares(equation, rows, free), start, random, self._in_time)
@@ -184,10 +188,8 @@ def _carried_over(guess: Guess, earlier: Model, inputs: Sequence[Input]) -> Gues
         new = node._replace(children=tuple(map(moved, node.children)))
         if node.op != Op.SPLIT_C:
             return new
-        level, levels = (
-            earlier.inputs[min(node.columns)].levels[int(node.w1)],
-            inputs[min(new.columns)].levels,
-        )
+        level = earlier.inputs[min(node.columns)].levels[int(node.w1)]
+        levels = inputs[min(new.columns)].levels
         return (
             new._replace(w1=float(levels.index(level))) if level in levels else Expr(Op.BOOL_CONSTANT, w1=0.0)
         )

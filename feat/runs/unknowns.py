@@ -51,7 +51,8 @@ class PartSearch:
         self._rows, self._inputs, self._settings, self._clock = rows, inputs, settings, clock
         self._random = np.random.default_rng(settings.seed)
         self.history: list[dict[str, Any]] = []
-        self.reason, self.device = "gens", "cpu"
+        self.reason = "gens"
+        self.device = "cpu"
         self._is_first = True
 
     def run(self, flat: Guess) -> tuple[list[Scored], float | None]:
@@ -95,11 +96,13 @@ class PartSearch:
 
     def _pass(self, best: Guess, judge: Judge, share: float, earlier: Sequence[Scored]) -> list[Scored]:
         """Searches for each part in turn. Until a pass has found them all, a guess is not whole."""
-        count, whole = len(best.parts), list[Scored]()
+        count = len(best.parts)
+        whole = list[Scored]()
         for place in range(count):
             if earlier and not self._goes_on(judge, [*earlier, *whole]):
                 break
-            is_whole, found = bool(earlier) or place == count - 1, list[Scored]()
+            is_whole = bool(earlier) or place == count - 1
+            found = list[Scored]()
             for part in self._search(best, place, judge.rows, share / count):
                 if self._clock.in_time() or not any(score < math.inf for score, _ in found):
                     guess = best.with_part(place, part)
@@ -111,11 +114,13 @@ class PartSearch:
 
     def _smooth(self, flat: Guess, rows: Rows) -> Guess:
         """With polynomials as its parts, or their exponentials, of the degree that BIC picks."""
-        rows, count = rows.take(slice(SERIES_ROWS)), len(flat.parts)
+        rows = rows.take(slice(SERIES_ROWS))
+        count = len(flat.parts)
         most = min(MOST_TERMS, (len(rows.y) - len(flat.named)) // ROWS_A_TERM) // count
         found = [self._searched_again(flat, rows)]
         for in_logs in (False, True):
-            guess, size = found[0][0], 0
+            guess = found[0][0]
+            size = 0
             for degree in DEGREES:
                 lists = [
                     list(
@@ -158,7 +163,8 @@ class PartSearch:
 
     def _search(self, guess: Guess, place: int, rows: Rows, share: float) -> list[Part]:
         """The front of an ordinary search for one part, the chosen formula first."""
-        given, working = operands(guess.form.unknowns[place], self._inputs), _telling(guess, place, rows)
+        given = operands(guess.form.unknowns[place], self._inputs)
+        working = _telling(guess, place, rows)
         columns = np.array([evaluate(each, working.columns, len(working.y)) for each in given], float)
         if len(working.y) < 2:
             return [FLAT]
@@ -176,8 +182,10 @@ class PartSearch:
         return [*(_part(each, given) for each in models if each.nodes <= LARGEST_PART), line, FLAT]
 
     def _evolved(self, prepared: Prepared, share: float, unit: float) -> Result:
-        settings, clock = self._settings, self._clock
-        done, seconds = len(self.history), clock.elapsed
+        settings = self._settings
+        clock = self._clock
+        done = len(self.history)
+        seconds = clock.elapsed
 
         def in_the_whole(row: dict[str, Any]) -> dict[str, Any]:
             moved = {"generation": row["generation"] + done, "seconds": row["seconds"] + seconds}
@@ -204,7 +212,8 @@ class PartSearch:
         )
         result, _ = fit_front(prepared, own)
         self.history += map(in_the_whole, result.history)
-        self._is_first, self.device = False, result.device
+        self._is_first = False
+        self.device = result.device
         if self.reason not in STOPS and (share or result.stop_reason in STOPS):
             self.reason = result.stop_reason
         return result

@@ -60,7 +60,8 @@ class SmallerRound(NamedTuple):
         return Scaling.of(self.problem.variables, [Kind.FLOAT] * len(self.problem.variables))
 
     def brief(self, context: Context) -> Brief:
-        rules, variables = context.rules, self.scaling.scaled_columns(self.problem.variables)
+        rules = context.rules
+        variables = self.scaling.scaled_columns(self.problem.variables)
         z, roots = self.problem.warped(self.warp)
         rows = DeviceRows(context.device, len(z))
         goals = make_goals(rows, rows.upload(z), rows.upload(np.square(roots / roots.max())))
@@ -96,14 +97,16 @@ def smaller_round(state: SearchState, context: Context) -> SmallerRound | None:
     with np.errstate(all="ignore"):
         if not (problems := [each for each in structure.problems if len(each.variables)]):
             return None
-        warp, problem = turn[0], problems[min(turn[1], len(problems) - 1)]
+        warp = turn[0]
+        problem = problems[min(turn[1], len(problems) - 1)]
         is_usable = warp.needs <= context.rules.functions and problem.allows(warp)
         return SmallerRound(structure, problem, warp if is_usable else PLAIN)
 
 
 def with_laws(state: SearchState, context: Context, in_time: Callable[[], bool]) -> SearchState:
     """The direct fits join the search after its first fresh round for a law, or once it has warmed up."""
-    problem, restarts = context.of(state), state.lineage.restarts
+    problem = context.of(state)
+    restarts = state.lineage.restarts
     is_seeking = state.round.work is Work.FRESH and restarts == 1
     is_due = is_seeking or (state.round.number == WARMED_UP and not restarts)
     if not (is_due and in_time() and _may_hold_law(problem)):
@@ -137,7 +140,9 @@ def _may_hold_law(problem: Problem) -> bool:
 
 def _structure(state: SearchState, context: Context) -> Structure | None:
     """Of all the numbers, or on a wide table of those that the model reads. None where there is no need."""
-    problem, space, model = context.of(state), context.space, state.model
+    problem = context.of(state)
+    space = context.space
+    model = state.model
     is_settled = model.loss < 100 * ROUNDED and len(model.features) < 2 and model.size <= LAW_SIZE / 2
     if is_settled or not _may_hold_law(problem):
         return None

@@ -68,7 +68,8 @@ def _boundary(problem: Problem, read: Sequence[int]) -> Expr | None:
 
     def cut(operand: Expr, step: int) -> tuple[float, int]:
         """The least sum of squares, and the rows below that cut. It is rounded so that ties go by order."""
-        ranked, own = lines[:, orders[operand]].T, values[operand][orders[operand]]
+        ranked = lines[:, orders[operand]].T
+        own = values[operand][orders[operand]]
         places = np.arange(least, count - least, step)
         if not len(places := places[own[places] > own[places - 1]]):
             return np.inf, 0
@@ -79,7 +80,8 @@ def _boundary(problem: Problem, read: Sequence[int]) -> Expr | None:
     promising = sorted(values, key=lambda each: cut(each, max(count // BLOCKS, 1)))[:FINALISTS]
     cuts = {each: cut(each, 1) for each in values if each in promising}
     operand = min(cuts, key=lambda each: cuts[each][0])
-    (variance, place), order = cuts[operand], orders[operand]
+    variance, place = cuts[operand]
+    order = orders[operand]
     if variance == np.inf:
         return None
     first, second = (
@@ -95,7 +97,8 @@ def _boundary(problem: Problem, read: Sequence[int]) -> Expr | None:
 def _operands(problem: Problem, read: Sequence[int]) -> Iterator[Expr]:
     spans = problem.space.spans
     for i, j in combinations(read, 2):
-        a, b = column(i), column(j)
+        a = column(i)
+        b = column(j)
         yield from (apply(Op.ADD, a, b, w1=-1.0), apply(Op.ADD, a, b), apply(Op.MUL, a, b))
         if spans[j].low > 0:
             yield apply(Op.DIV, a, b)
@@ -105,6 +108,7 @@ def _operands(problem: Problem, read: Sequence[int]) -> Iterator[Expr]:
 
 def _unexplained(grams: np.ndarray) -> np.ndarray:
     """For each Gram matrix, the sum of squares that the other lines leave of the last."""
-    inner, pull = grams[:, :-1, :-1], grams[:, :-1, -1:]
+    inner = grams[:, :-1, :-1]
+    pull = grams[:, :-1, -1:]
     ridge = 1e-10 * np.eye(inner.shape[1]) * (1 + inner.max())
     return grams[:, -1, -1] - (pull * np.linalg.solve(inner + ridge, pull)).sum(axis=(1, 2))

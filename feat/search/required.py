@@ -21,7 +21,8 @@ FAR_BETTER = 0.5  # of the loss: what an optimum must reach that the given numbe
 
 def at_least_squares(problem: Problem) -> Iterator[Candidate]:
     """With an intercept, and without."""
-    required, count = problem.required, sum(len(free_weights(each)) for each in problem.required)
+    required = problem.required
+    count = sum(len(free_weights(each)) for each in problem.required)
     if not (0 < count <= MOST_NUMBERS and may_lack_intercept(problem)) or any(f.is_table for f in required):
         return
     rows = Rows(problem.space.sample, target_of(problem), problem.sample_weights)

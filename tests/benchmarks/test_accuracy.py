@@ -63,7 +63,9 @@ def test_a_group_scores_the_mean_of_its_sets_medians():
 
 
 def test_a_law_with_real_ranges_may_use_no_idle_column(data):
-    (data / "srsd.csv").write_text("law,difficulty,formula,ranges\nroot,easy,n*sqrt(q),n:1:9:int q:1:100:log+-\n")
+    (data / "srsd.csv").write_text(
+        "law,difficulty,formula,ranges\nroot,easy,n*sqrt(q),n:1:9:int q:1:100:log+-\n"
+    )
     (law,) = protocol.cases(data, "srsd")
     assert len(law.y) == 2000 and (law.X["q"] > 0).all() and set(law.X["n"]) == set(range(1, 10))
     assert law.points(law.y_test, 5, law.law) == 1
