@@ -243,3 +243,9 @@ def test_a_faint_further_term_is_found():
     X = drawn(400, log=True, a=(0.1, 10), b=(0.1, 10), c=(0.1, 10))
     y = X.a * X.b / (X.a + X.b) + 1e-7 * X.c**2 / X.a
     np.testing.assert_allclose(regress(X, y, gens=200, pop_size=256).predict(X), y, rtol=1e-8)
+
+
+def test_a_required_exponent_is_rounded_as_it_is_printed():
+    X = drawn(200, x=(0.2, 3))
+    model = regress(X, X.x**1.7 + 0.1 * noise(200), required_features="x**(1/0.85)", gens=0)
+    assert re.fullmatch(r"x\*\*1\.\d{1,3}", model.features_.formula.item())

@@ -29,7 +29,8 @@ def parse_tunable(text: str, inputs: Sequence[Input], functions: Iterable[Compos
     parser.operators["+"] = Rule((F, F), lambda a, b: terms.add(_off_zero(a), _off_zero(b)))
     parser.operators["-"] = Rule((F, F), lambda a, b: terms.add(_off_zero(a), terms.scale(_off_zero(b), -1)))
     loose = convert(_as_weights(parser.formula(), True), np.ones(len(inputs)), np.zeros(len(inputs)))[0]
-    return _with_thresholds(loose if len(free_weights(loose)) > len(free_weights(plain)) else plain)
+    chosen = loose if len(free_weights(loose)) > len(free_weights(plain)) else plain
+    return _with_thresholds(_with_exponents(chosen))
 
 
 def _off_one(term: Term) -> Term:
@@ -54,6 +55,14 @@ def _as_weights(node: Expr, is_root: bool = False) -> Expr:
     if node.op in (Op.ADD, Op.SUB) and abs(number) != 1:
         return apply(Op.ADD, other, constant(1.0), w0=node.w1 if node.op == Op.ADD else -node.w1, w1=number)
     return node._replace(children=(constant(1.0), other), w0=number)
+
+
+def _with_exponents(node: Expr) -> Expr:
+    """An exponent is all in its weight, since that is the number that is rounded."""
+    node = node._replace(children=tuple(map(_with_exponents, node.children)))
+    if node.op != Op.POW or node.children[1].op != Op.CONSTANT:
+        return node
+    return node._replace(children=(node.children[0], constant(1.0)), w1=node.w1 * node.children[1].w1)
 
 
 def _with_thresholds(node: Expr) -> Expr:

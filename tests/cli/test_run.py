@@ -135,3 +135,8 @@ def test_a_form_is_fitted_to_every_row_and_its_run_repeats(command):
         constants = feat.load("runs/decay/model.json").constants_
         assert constants.value.tolist() == pytest.approx([100, 2], rel=0.01)
         pd.testing.assert_frame_equal(pd.read_csv("runs/decay/constants.csv"), constants, check_dtype=False)
+
+
+def test_a_form_belongs_to_the_model(refused):
+    Path("decay.yaml").write_text("data: decay.csv\ntarget: n\nform: N*exp(-t)\n")
+    assert "Put it under 'model:'" in refused("run", "decay.yaml")
