@@ -18,7 +18,15 @@ from feat.errors import InputError
 from feat.estimators.form import constants_table
 from feat.report.evidence import Evidence
 
-FILES = ("model.json", "metrics.json", "archive.csv", "history.csv", "report.html", "config.yaml")
+FILES = (
+    "model.json",
+    "metrics.json",
+    "archive.csv",
+    "history.csv",
+    "estimates.csv",
+    "report.html",
+    "config.yaml",
+)
 CONSTANTS = "constants.csv"  # with a form
 
 
@@ -63,6 +71,7 @@ def write_outputs(
     config: Config, estimator: Estimator, metrics: dict[str, Any], evidence: Evidence, notes: Sequence[str]
 ) -> None:
     from feat.report.page import write_report  # matplotlib can wait until the search has begun
+    from feat.report.terms import estimated_terms
 
     settings = config.to_yaml()
     notes = list(dict.fromkeys([*notes, *estimator._schema.notes]))
@@ -75,6 +84,8 @@ def write_outputs(
         draft("metrics.json").write_text(json.dumps(metrics, indent=2, allow_nan=False) + "\n")
         write_table(estimator.archive_, draft("archive.csv"))
         write_table(estimator.history_, draft("history.csv"))
+        terms = estimated_terms(estimator._result.model, evidence)
+        write_table(terms.drop(columns="fitted").reset_index(names="name"), draft("estimates.csv"))
         if estimator._result.model.form:
             write_table(constants_table(estimator._result.model), draft(CONSTANTS))
         draft("config.yaml").write_text(settings, encoding="utf-8")
