@@ -69,6 +69,11 @@ def _used_inputs(model: Model, columns: Columns, rows: int) -> np.ndarray:
 def summary(estimator: Any, X: Any, y: Any, sample_weight: Any, groups: Any) -> pd.DataFrame:
     model, schema = estimator._fit.model, estimator._schema
     if model.form:  # its terms are its constants
+        if groups is not None:
+            raise InputError(
+                "A form's errors take the rows as independent. Leave groups out, and give each subject a "
+                "constant of its own, as in c[subject]."
+            )
         table = estimator.refit(X, y, sample_weight).constants_.set_index("name").rename_axis(None)
         return table.rename(columns={"value": "coefficient"})
     needed = list(dict.fromkeys(model.inputs[number].column for number in model.used))

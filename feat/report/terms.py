@@ -63,7 +63,7 @@ def term_section(model: Model, evidence: Evidence | None) -> dict[str, Any]:
 
 def estimated_terms(model: Model, evidence: Evidence | None) -> pd.DataFrame:
     """As `term_table` gives them. It has no rows where the evidence allows no estimates."""
-    if evidence is None or not model.terms or _without_estimates(model, evidence):
+    if evidence is None or model.form or not model.terms or _without_estimates(model, evidence):
         return pd.DataFrame(columns=["formula", *COLUMNS])
     rows = evidence.rows.known().sample(
         MOST_CELLS // (model.coef.size if model.classes else len(model.features))

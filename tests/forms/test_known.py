@@ -224,3 +224,10 @@ def test_it_is_stored_refitted_and_reported(enzyme, tmp_path):
 def test_bad_input_is_refused_with_its_cause(form, constants, params, message):
     with pytest.raises(InputError, match=message):
         fit(form, constants, **params)
+
+
+def test_its_summary_is_of_the_constants_and_does_not_ignore_groups():
+    model = fit("a*exp(-k*x) + c", ["a", "k", "c"])
+    np.testing.assert_allclose(model.summary(X, DECAY).coefficient[["a", "k", "c"]], values(model), rtol=1e-7)
+    with pytest.raises(InputError, match="independent"):
+        model.summary(X, DECAY, groups=np.arange(60) // 3)
