@@ -58,10 +58,12 @@ class Settings:
     ] = ()  # inputs, each with the sign that the model's slope must not oppose
     interactions: Interactions | None = None
     functions: tuple[Op, ...] | None = None
+    formulas_only: bool = False  # no curves or cross tables, whatever `functions` is
     templates: tuple[Expr, ...] = ()  # composed functions: column leaf i stands for argument i
     starting_features: tuple[Expr, ...] = ()  # over the training inputs, in their own units
-    required_features: tuple[Expr, ...] = ()  # likewise
-    balanced: tuple[Expr, ...] = ()  # those of them that are effects which the user asked for: not shrunk
+    required_features: tuple[Expr, ...] = ()  # likewise, with every written number where tuning moves it
+    required_as_given: tuple[Expr, ...] = ()  # which a checkpoint is named after
+    balanced: tuple[Expr, ...] = ()  # the effects among them that the user asked for: not shrunk
     bands: Bands | None = None  # None for a model of formulas
     noise: str = "auto"  # or "even", "relative"
     max_dim: int | None = None

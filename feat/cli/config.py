@@ -61,6 +61,9 @@ def load_config(
     is_config = source.suffix.lower() in CONFIG_SUFFIXES
     settings = read_config(source) if is_config else {"data": str(source)}
     apply_changes(settings, changes)
+    for key in ("form", "constants"):
+        if key in settings:
+            raise InputError(f"{key!r} is a parameter of the model. Put it under 'model:'.")
     check_keys(settings, [field.name for field in fields(Config)])
     given = {key: value for key, value in settings.items() if value is not None}
     if "data" not in given:
@@ -92,7 +95,7 @@ def load_config(
         group=_name("group", given["group"]) if "group" in given else None,
         order=_order(settings.get("order", AUTO), model.pop("order", AUTO)),
         horizon=_horizon(given["horizon"]) if "horizon" in given else None,
-        test_size=_test_size(given.get("test_size", 0.25)),
+        test_size=_test_size(given.get("test_size", 0 if _is_known_form(model) else 0.25)),
         test_data=_path("test_data", given["test_data"]).absolute() if "test_data" in given else None,
         read=section(given, "read"),
         events=None if "events" not in given else check_events(section(given, "events")),
@@ -192,6 +195,11 @@ def _task(value: Any, has_time: bool) -> str:
     if has_time and value not in ("auto", "survival"):
         raise InputError(f"time does not apply to {value}. Remove it, or set task to survival.")
     return "survival" if has_time else value
+
+
+def _is_known_form(model: dict[str, Any]) -> bool:
+    """Nothing is then chosen that test rows should check, and the constants deserve every row."""
+    return isinstance(form := model.get("form"), str) and "?" not in form
 
 
 def _test_size(value: Any) -> float:

@@ -25,7 +25,9 @@ def guards_in_a_line(model: Model) -> str:
         ),
         _forecast(model): bool(_forecast(model)),
         "gaps are filled": any(map(_has_fill, inputs)),
-        "a new level counts as 0": any(item.kind is Kind.CATEGORY for item in inputs),
+        "a new level has the mean constants" if model.form else "a new level counts as 0": any(
+            item.kind is Kind.CATEGORY for item in inputs
+        ),
         "a new group has the overall mean": any(item.mean_of for item in groups),
         "a new group has count 0": not all(item.mean_of for item in groups),
     }
@@ -35,7 +37,9 @@ def guards_in_a_line(model: Model) -> str:
 
 def listed_guards(model: Model) -> list[str]:
     features, inputs = _in_use(model)
-    named = [(formula(feature.expression, model.inputs), feature) for feature in features]
+    named = [
+        ("the form" if model.form else formula(each.expression, model.inputs), each) for each in features
+    ]
     clips = [f"{name} to [{f.bounds[0]:.6g}, {f.bounds[1]:.6g}]" for name, f in named if f.bounds is not None]
     fills = [f"{input_name(item)} = {item.fill:.6g}" for item in inputs if _has_fill(item)]
     undefined = [
@@ -66,7 +70,11 @@ def listed_guards(model: Model) -> list[str]:
         lines.append("A curve is straight between its knots, and level beyond them.")
     if forecast := _forecast(model):
         lines.append(f"T{forecast[1:]}.")
-    if any(item.kind is Kind.CATEGORY for item in inputs):
+    if model.form and any(part.op == Op.EFFECT for part in features[0].expression.walk()):
+        lines.append(
+            "A new or missing category matches no level, and has the mean of each constant's levels."
+        )
+    elif any(item.kind is Kind.CATEGORY for item in inputs):
         lines.append("A new or missing category matches no level.")
     return [line for line in lines if line]
 

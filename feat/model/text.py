@@ -28,6 +28,8 @@ def describe(model: Model, notes: Iterable[str] = (), guards: bool = False) -> s
         blocks.append("\n".join(lines) if rest else f"{name} = {first}")
     tables = model_tables(model, reading_order(model), _label if model.classes else column_name)
     blocks += [table_text(each, model.inputs, whole=guards) for each in tables]
+    if model.form:
+        blocks += [model.form.table(), "\n".join(model.form.notes)]
     if model.strata is not None:
         item = model.inputs[model.strata]
         blocks.append(
@@ -87,6 +89,8 @@ def _shortest(weight: float, reach: float, allowed: float) -> float:
 
 
 def _terms(model: Model, output: int) -> list[str]:
+    if model.form:
+        return [model.form.written]
     coef, intercept = short_coefficients(model, output)
     terms = [
         term(coef[i], model.features[i].expression, model.inputs) for i in reading_order(model) if coef[i]

@@ -68,7 +68,12 @@ class _Simplifier:
                 if tidy.expression == plain.expression:
                     return tidy
                 is_shorter = _moved_out(tidy, self.spans).size <= _moved_out(plain, self.spans).size
+                is_shorter |= plain.expression.op in _POWERS and first.expression.op == Op.EXP
                 return tidy if is_shorter and self.span(Term(tidy.expression)).size.high else plain
+            case Op.GAUSS if first.expression.op == Op.COLUMN and first.expression.w1:  # two centres are one
+                distance = terms.add(first, terms.literal(-plain.expression.w1))
+                square = terms.node(Op.SQUARE, Term(distance.expression))
+                return terms.node(Op.EXP, terms.scale(square, -(distance.weight**2)))
             case Op.LOG:
                 return self._logarithm(first)
             case Op.SIN | Op.COS:
@@ -117,6 +122,7 @@ class _Product:
 
     def of(self, term: Term) -> Term:
         self.take(term, 1.0)
+        self._complete_squares()
         if abs(self.exponent[_ONE]) < FAR_SHIFT:
             self.factor *= math.exp(self.exponent.pop(_ONE))
         ordered = sorted(self.powers.items(), key=lambda pair: _order(pair[0]))
@@ -124,9 +130,30 @@ class _Product:
         if (exponent := _add_up(self.exponent)).number != 0:
             above.append(terms.node(Op.EXP, exponent))
         below = [self._power(base, -k) for base, k in ordered if k < 0]
-        whole = terms.divide(_multiply(above), _multiply(below)) if below else _multiply(above)
+        whole = (
+            terms.divide(terms.product_of(above), terms.product_of(below))
+            if below
+            else terms.product_of(above)
+        )
         is_moderate = all(1 / FARTHEST < abs(each) < FARTHEST for each in (self.factor, whole.weight))
         return terms.scale(whole, self.factor) if is_moderate else term
+
+    def _complete_squares(self) -> None:
+        """A peak shows its centre: `exp(-(x - 4)**2)` for `exp(-x*(x - 8))` or `exp(8*x - x**2)`."""
+        for part, weight in list(self.exponent.items()):
+            leaves = (part.children[0], part.children[-1]) if part.op in (Op.MUL, Op.SQUARE) else ()
+            if not leaves or any(each.op != Op.COLUMN or each.column != leaves[0].column for each in leaves):
+                continue
+            plain, (a, b) = leaves[0]._replace(w1=0.0), (each.w1 for each in leaves)
+            k = weight * part.w0 * (part.w1 if part.op == Op.MUL else part.w0)
+            slope = self.exponent.get(plain, 0.0)
+            if not k or (a == b and not slope):
+                continue
+            shift, span = (a + b + slope / k) / 2, self.span(Term(plain))
+            if span.low < -shift < span.high:
+                self.exponent[part] = self.exponent[plain] = 0.0
+                self.exponent[Expr(Op.SQUARE, (plain._replace(w1=shift),))] += k
+                self.exponent[_ONE] += k * (a * b - shift**2)
 
     def take(self, term: Term, k: float) -> None:
         """Multiplies by `term**k`. Unless k is whole, the term is never negative."""
@@ -171,14 +198,6 @@ class _Product:
 def _order(base: Expr) -> tuple[bool, bool, list[int]]:
     """Conditions come first, then plain columns, each in the table's order."""
     return base.op != Op.B2F, bool(base.children or base.w1), sorted(base.columns)
-
-
-def _multiply(factors: list[Term]) -> Term:
-    """In halves, to keep the formula shallow."""
-    if len(factors) < 2:
-        return factors[0] if factors else terms.literal(1)
-    middle = (len(factors) + 1) // 2
-    return terms.multiply(_multiply(factors[:middle]), _multiply(factors[middle:]))
 
 
 def _times(term: Term, weight: float) -> Term:

@@ -12,7 +12,7 @@ from feat.data.series import LEVEL_VIEWS
 from feat.data.spelling import key
 from feat.errors import InputError
 from feat.program.text import input_name
-from feat.program.tokens import Token, Tokens
+from feat.program.tokens import Token, Tokens, unquoted
 
 _NAMES = {view.value for view in SERIES_VIEWS}
 
@@ -57,11 +57,7 @@ def summary_ahead(name: Token, tokens: Tokens) -> tuple[Input, int] | None:
             return None
     if tokens.peek(at).text != ")" or (view is View.LAG and not window):
         return None
-    return Input(unquoted_name(tokens.peek()), view, window=window, level=level), at + 1
-
-
-def unquoted_name(token: Token) -> str:
-    return token.text[1:-1].replace("``", "`") if token.text.startswith("`") else token.text
+    return Input(unquoted(tokens.peek().text), view, window=window, level=level), at + 1
 
 
 def unquoted_text(token: Token) -> str:

@@ -20,6 +20,7 @@ from feat.report.canvas import plot_style
 from feat.report.effects import column_cards
 from feat.report.evidence import Evidence
 from feat.report.fairness import fairness_section
+from feat.report.form import form_plots
 from feat.report.numbers import readable
 from feat.report.plots import commonest_classes, fit_plots, search_plots
 from feat.report.rows import Rows
@@ -80,6 +81,7 @@ def render(result: Result, evidence: Evidence | None, notes: Sequence[str], sett
             constraints=_constraints(model),
             link_meaning=LINK_MEANINGS[model.link],
             exact=describe(model),
+            form_plots=form_plots(model, evidence.rows if evidence else None),
             columns=column_cards(model, evidence.rows if evidence else None),
             is_ratio=is_ratio(model),
             terms=term_section(model, evidence),
