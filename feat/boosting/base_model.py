@@ -10,7 +10,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-from feat.boosting.study import Study
+from feat.boosting.table import FoldedTable
 from feat.data.appending import appended, first_free_number, without_series
 from feat.data.inputs import SERIES_VIEWS, Kind
 from feat.data.splits import Fold
@@ -31,17 +31,17 @@ class Outcome(NamedTuple):
 class BaseModel:
     """The user's estimator, which is given the table as it came."""
 
-    def __init__(self, study: Study, estimator: Any, seed: int) -> None:
-        self.study, self.estimator = study, clone(estimator)
-        self._given = without_series(study.table, ())
-        # Trials are paired, so each must meet the same chances.
+    def __init__(self, data: FoldedTable, estimator: Any, seed: int) -> None:
+        self.data, self.estimator = data, clone(estimator)
+        self._given = without_series(data.table, ())
+        # Confirmation are paired, so each must meet the same chances.
         unseeded = {
             name: seed
             for name, value in self.estimator.get_params().items()
             if name.rpartition("__")[2] == "random_state" and value is None
         }
         self.estimator.set_params(**unseeded)
-        self._weighting = _weight_parameter(self.estimator) if np.ptp(study.weights) else None
+        self._weighting = _weight_parameter(self.estimator) if np.ptp(data.weights) else None
 
     def outcome(self, values: np.ndarray, fold: Fold) -> Outcome:
         """With these features, which are (features, rows)."""
@@ -59,23 +59,23 @@ class BaseModel:
         return self._scored(predicted, fold)
 
     def _has_one_class(self, fold: Fold) -> bool:
-        return self.study.labels is not None and not np.ptp(self.study.y[fold.train])
+        return self.data.labels is not None and not np.ptp(self.data.y[fold.train])
 
     def _table(self, values: np.ndarray, rows: np.ndarray) -> Any:
-        table, first = self._given, first_free_number(self.study.table.names)
+        table, first = self._given, first_free_number(self.data.table.names)
         names = [f"feat{first + place}" for place in range(len(values))]
-        return appended(table.take(self.study.rows[rows]), values[:, rows].T, names)
+        return appended(table.take(self.data.rows[rows]), values[:, rows].T, names)
 
     def _targets(self, rows: np.ndarray) -> np.ndarray:
-        y, labels = self.study.y[rows], self.study.labels
+        y, labels = self.data.y[rows], self.data.labels
         return y if labels is None else labels[y]
 
     def _fit(self, model: Any, values: np.ndarray, fold: Fold) -> Any:
-        weights = {self._weighting: self.study.weights[fold.train]} if self._weighting else {}
+        weights = {self._weighting: self.data.weights[fold.train]} if self._weighting else {}
         return model.fit(self._table(values, fold.train), self._targets(fold.train), **weights)
 
     def _predict(self, model: Any, X: Any) -> np.ndarray:
-        if self.study.labels is None:
+        if self.data.labels is None:
             return np.ravel(model.predict(X))
         if hasattr(model, "predict_proba"):
             return model.predict_proba(X)
@@ -85,7 +85,7 @@ class BaseModel:
         return softmax(np.c_[np.zeros(len(scores)), scores] if scores.ndim == 1 else scores, axis=1)
 
     def _scored(self, predicted: np.ndarray, fold: Fold) -> Outcome:
-        y, labels = self.study.y, self.study.labels
+        y, labels = self.data.y, self.data.labels
         if not np.isfinite(predicted).all():
             raise InputError(
                 f"estimator {type(self.estimator).__name__} predicted values that are not finite."
@@ -103,26 +103,26 @@ class Boosting(BaseModel):
     Its own early stopping splits rows at random, across groups and time. So the folds choose its rounds.
     """
 
-    def __init__(self, study: Study, seed: int) -> None:
-        kind = HistGradientBoostingRegressor if study.labels is None else HistGradientBoostingClassifier
-        super().__init__(study, kind(**BOOSTING), seed)
-        own = study.inputs[: len(study.unfilled)]
+    def __init__(self, data: FoldedTable, seed: int) -> None:
+        kind = HistGradientBoostingRegressor if data.labels is None else HistGradientBoostingClassifier
+        super().__init__(data, kind(**BOOSTING), seed)
+        own = data.inputs[: len(data.unfilled)]
         self._is_series = np.array([item.view in SERIES_VIEWS for item in own])
         self._categories = np.array([item.kind is Kind.CATEGORY and len(item.levels) < 255 for item in own])
-        self._centre, self._scale = study.y.mean(), study.y.std() or 1.0  # its gradients are float32
+        self._centre, self._scale = data.y.mean(), data.y.std() or 1.0  # its gradients are float32
 
     def choose_rounds(self, folds: Sequence[Fold]) -> None:
         folds = [fold for fold in folds[-2:] if not self._has_one_class(fold)]
         models, none = (
             [clone(self.estimator).set_params(warm_start=True) for _ in folds],
-            self.study.unfilled[:0],
+            self.data.unfilled[:0],
         )
         for rounds in ROUNDS:
             losses = np.zeros(rounds)
             for model, fold in zip(models, folds, strict=True):
                 self._fit(model.set_params(max_iter=rounds), none, fold)
-                stages = model.staged_predict if self.study.labels is None else model.staged_predict_proba
-                weights = self.study.weights[fold.test]
+                stages = model.staged_predict if self.data.labels is None else model.staged_predict_proba
+                weights = self.data.weights[fold.test]
                 losses += [
                     self._scored(each, fold).losses @ weights for each in stages(self._table(none, fold.test))
                 ]
@@ -131,30 +131,30 @@ class Boosting(BaseModel):
         self.estimator.set_params(max_iter=max(int(losses.argmin()) + 1, ROUNDS[0] // 2))
 
     def _table(self, values: np.ndarray, rows: np.ndarray) -> Any:
-        own = self.study.unfilled[:, rows]
+        own = self.data.unfilled[:, rows]
         own[self._is_series] = 0
         return np.vstack([own, values[:, rows]]).T
 
     def _targets(self, rows: np.ndarray) -> np.ndarray:
-        y = self.study.y[rows]
-        return (y - self._centre) / self._scale if self.study.labels is None else y
+        y = self.data.y[rows]
+        return (y - self._centre) / self._scale if self.data.labels is None else y
 
     def _fit(self, model: Any, values: np.ndarray, fold: Fold) -> Any:
         X = self._table(values, fold.train)
         X[:, np.isnan(X).all(axis=0)] = 0  # it cannot bin a column of nothing but gaps
         model.set_params(categorical_features=np.r_[self._categories, np.zeros(len(values), bool)])
-        weights = self.study.weights[fold.train] if self._weighting else None
+        weights = self.data.weights[fold.train] if self._weighting else None
         return model.fit(X, self._targets(fold.train), sample_weight=weights)
 
     def _scored(self, predicted: np.ndarray, fold: Fold) -> Outcome:
-        is_number = self.study.labels is None
+        is_number = self.data.labels is None
         return super()._scored(self._centre + self._scale * predicted if is_number else predicted, fold)
 
 
-def open_base(study: Study, estimator: Any, folds: Sequence[Fold], seed: int) -> BaseModel:
+def open_base(data: FoldedTable, estimator: Any, folds: Sequence[Fold], seed: int) -> BaseModel:
     if estimator is not None:
-        return BaseModel(study, estimator, seed)
-    boosting = Boosting(study, seed)
+        return BaseModel(data, estimator, seed)
+    boosting = Boosting(data, seed)
     boosting.choose_rounds(folds)
     return boosting
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from feat.backends.evaluator import ROW_MULTIPLE, Batch, padded_length
 from feat.backends.rows import Device, DeviceRows
-from feat.boosting.candidates import Pool
 from feat.boosting.forms import summed
+from feat.boosting.screening import Screening
 from feat.evolution import cycle
 from feat.evolution.cycle import Breeder, Brief, make_goals
 from feat.evolution.grammar import make_grammar
@@ -25,11 +25,11 @@ LEADERS = 8  # individuals whose features are harvested, beside those of the fro
 
 
 class Evolution:
-    def __init__(self, pool: Pool, rules: Rules, device: Device, threads: Threads) -> None:
-        self.pool, self.rules = pool, rules
-        self.kinds = [item.kind for item in pool.inputs]
-        self.scaling = Scaling.of(pool.columns, self.kinds)
-        scaled = self.scaling.scaled_columns(pool.columns)
+    def __init__(self, screening: Screening, rules: Rules, device: Device, threads: Threads) -> None:
+        self.screening, self.rules = screening, rules
+        self.kinds = [item.kind for item in screening.inputs]
+        self.scaling = Scaling.of(screening.columns, self.kinds)
+        scaled = self.scaling.scaled_columns(screening.columns)
         grammar = make_grammar(scaled, self.kinds, rules.functions - LOOKUP_OPS, rules.templates)
         grammar["cross_rate"] = rules.cross_rate
         self.rows = DeviceRows(device, scaled.shape[1])
@@ -64,7 +64,7 @@ class Evolution:
         starts = [(each,) for each in (*plain, *(self.scaling.to_scaled(seed)[0] for seed in seeds))]
         usable = tuple(each for each in starts if fits(each) and limits.allow(each))
         worth, self._aim = batch.stop - batch.start, (target, weights / weights.mean())
-        prices = tariff(len(self.kinds), worth), self.pool.parsimony / worth
+        prices = tariff(len(self.kinds), worth), self.screening.parsimony / worth
         return Brief(
             make_goals(self.rows, self.rows.upload(target), self.rows.upload(weights)),
             batch,
@@ -89,7 +89,7 @@ class Evolution:
 
     def _sum(self, features: Sequence[Expr], brief: Brief) -> list[Expr]:
         target, weights = self._aim
-        values = np.array([self.pool.values(each) for each in features])
+        values = np.array([self.screening.values(each) for each in features])
         if not np.isfinite(values).all() or not (spreads := values.std(axis=1)).all():
             return []
         values = (values - np.average(values, 1, weights)[:, None]) / spreads[:, None]

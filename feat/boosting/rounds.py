@@ -5,15 +5,16 @@ from typing import Any
 
 import numpy as np
 
-from feat.boosting import scan
-from feat.boosting.candidates import Candidate, Pool
+from feat.boosting import listing
+from feat.boosting.confirmation import Confirmation
 from feat.boosting.evolving import Evolution
-from feat.boosting.steps import Lack
-from feat.boosting.trials import Trials
+from feat.boosting.residuals import OutOfFold
+from feat.boosting.screening import Proposal, Screening
 from feat.model.fitted import Feature
 from feat.program.evaluate import evaluate
 from feat.program.expression import Expr
 from feat.runs.clock import Clock
+from feat.runs.effort import Effort
 from feat.settings import Settings
 
 GENERATIONS = 40  # on each aim, in each round
@@ -26,18 +27,22 @@ class Stop(Exception):
 
 class Rounds:
     def __init__(
-        self, trials: Trials, lack: Callable[[], Lack], evolution: Evolution, settings: Settings, clock: Clock
+        self,
+        confirmation: Confirmation,
+        out_of_fold: Callable[[], OutOfFold],
+        evolution: Evolution,
+        settings: Settings,
+        clock: Clock,
     ) -> None:
-        self.trials, self.lack, self.evolution, self.settings, self.clock = (
-            trials,
-            lack,
-            evolution,
-            settings,
-            clock,
-        )
-        self.pool: Pool = evolution.pool
+        self.confirmation = confirmation
+        self.out_of_fold = out_of_fold
+        self.evolution = evolution
+        self.settings = settings
+        self.clock = clock
+        self.effort = Effort(settings.gens, settings.max_stall)
+        self.screening: Screening = evolution.screening
         self.history: list[dict[str, Any]] = []
-        self.tried: list[Candidate] = []
+        self.tried: list[Proposal] = []
         self.improved_at = 0
 
     def run(self) -> str:
@@ -46,65 +51,70 @@ class Rounds:
         is_bounded = (settings.gens, settings.max_stall, settings.max_time) != (None, None, None)
         try:
             for start in settings.starting_features:
-                if given := self.pool.candidate(start, 0.0):
+                if given := self.screening.candidate(start, 0.0):
                     self._try(given)
             while self._round(number) or is_bounded:
                 number += 1
-                if self._room() == 0:
-                    return "gens" if settings.gens == len(self.history) else "max_stall"
+                if reason := self.effort.reason_to_stop(*self._progress()):
+                    return reason
         except Stop as stop:
             return str(stop)
         except KeyboardInterrupt:
             return "interrupted"
         return "max_stall"
 
-    def _room(self) -> int:
-        """The generations that this round may have."""
-        gens, stall, done = self.settings.gens, self.settings.max_stall, len(self.history)
-        limits = [] if gens is None else [gens - done]
-        return min([2 * GENERATIONS, *limits, *([self.improved_at + stall - done] if stall else [])])
+    def _progress(self) -> tuple[int, int]:
+        """The generations so far, and those since the last new feature."""
+        return len(self.history), len(self.history) - self.improved_at
 
     def _round(self, number: int) -> bool:
         """Whether it found a feature."""
-        lack, before = self.lack(), len(self.trials.kept)
-        sources = list(self._sources(lack, number))
-        # The cheap judge can be wrong about a whole kind of formula, so a failure ends one source's turn.
+        out_of_fold, before = self.out_of_fold(), len(self.confirmation.kept)
+        sources = list(self._sources(out_of_fold, number))
+        # The step function can be wrong about a whole kind of formula, so a failure ends one source's turn.
         while offers := [
             (promise, place, candidate)
             for place, source in enumerate(sources)
             for candidate in filter(self._is_new, source)
-            if (promise := self.pool.promise(candidate, lack)) > 0
+            if (promise := self.screening.promise(candidate, out_of_fold)) > 0
         ]:
             _, place, candidate = max(offers, key=lambda offer: offer[0])
             if self._try(candidate):
-                lack = self.lack()
+                out_of_fold = self.out_of_fold()
             else:
                 del sources[place]
-        return len(self.trials.kept) > before
+        return len(self.confirmation.kept) > before
 
-    def _sources(self, lack: Lack, turn: int) -> Iterator[list[Candidate]]:
-        pool, room = self.pool, self._room()
-        kept = tuple(each.expression for each in self.trials.kept)
-        whole = pool.beside(lack, kept).whole()
-        leaves = scan.leading_columns(pool, whole)
-        if len(pool.given) < pool.own:
-            yield pool.shortlist(scan.summaries(pool), lack)
-        yield (grouped := pool.shortlist(scan.statistics(pool), lack))
-        yield (paired := pool.shortlist(scan.pairs(pool, leaves), lack))
+    def _sources(self, out_of_fold: OutOfFold, turn: int) -> Iterator[list[Proposal]]:
+        screening, room = (
+            self.screening,
+            min([2 * GENERATIONS, *self.effort.left(*self._progress()).values()]),
+        )
+        kept = tuple(each.expression for each in self.confirmation.kept)
+        whole = screening.beside(out_of_fold, kept).whole()
+        leaves = listing.leading_columns(screening, whole)
+        if len(screening.given) < screening.own:
+            yield screening.shortlist(listing.summaries(screening), out_of_fold)
+        yield (grouped := screening.shortlist(listing.statistics(screening), out_of_fold))
+        yield (paired := screening.shortlist(listing.pairs(screening, leaves), out_of_fold))
         seeds = [each.expression for each in (*paired, *grouped)]
-        yield pool.shortlist(scan.extended(pool, seeds[:2], leaves), lack)
-        for strong in scan.strongest_columns(pool, lack, kept):
-            rest = pool.beside(lack, (*kept, *strong)).whole()
+        yield screening.shortlist(listing.extended(screening, seeds[:2], leaves), out_of_fold)
+        for strong in listing.strongest_columns(screening, out_of_fold, kept):
+            rest = screening.beside(out_of_fold, (*kept, *strong)).whole()
             sums = [
                 each
                 for k in range(len(rest.weights))
-                for each in scan.scores(pool, *rest.direction(k), seeds[:1], strong)
+                for each in listing.scores(screening, *rest.direction(k), seeds[:1], strong)
             ]
-            yield pool.shortlist(sums, lack, beside=(*kept, *strong), by_chance=False)
-        yield pool.shortlist(self._evolved(whole, turn, seeds, scan.MOST_TERMS, room - room // 2), lack, kept)
-        yield pool.shortlist(self._evolved(lack, turn, seeds, 2, room // 2), lack)
+            yield screening.shortlist(sums, out_of_fold, beside=(*kept, *strong), by_chance=False)
+        yield screening.shortlist(
+            self._evolved(whole, turn, seeds, listing.MOST_TERMS, room - room // 2), out_of_fold, kept
+        )
+        yield screening.shortlist(self._evolved(out_of_fold, turn, seeds, 2, room // 2), out_of_fold)
 
-    def _evolved(self, aim: Lack, turn: int, seeds: list[Expr], terms: int, count: int) -> Iterable[Expr]:
+    def _evolved(
+        self, aim: OutOfFold, turn: int, seeds: list[Expr], terms: int, count: int
+    ) -> Iterable[Expr]:
         first, last = len(self.history), None
         for bred in self.evolution.generations(
             *aim.direction(turn), seeds, terms, range(first, first + count)
@@ -113,8 +123,8 @@ class Rounds:
             row = {
                 "generation": len(self.history) + 1,
                 "seconds": self.clock.elapsed,
-                "loss": self.trials.loss,
-                "nodes": sum(each.expression.size for each in self.trials.kept),
+                "loss": self.confirmation.loss,
+                "nodes": sum(each.expression.size for each in self.confirmation.kept),
             }
             self.history.append(row)
             if self.settings.callback and self.settings.callback(dict(row)):
@@ -122,22 +132,22 @@ class Rounds:
             self._check_time()
         return self.evolution.harvest(*last) if last else []
 
-    def _is_new(self, candidate: Candidate) -> bool:
+    def _is_new(self, candidate: Proposal) -> bool:
         return all(abs(candidate.ranks @ each.ranks) < ALIKE for each in self.tried)
 
-    def _try(self, candidate: Candidate) -> bool:
+    def _try(self, candidate: Proposal) -> bool:
         self._check_time()
         self.tried.append(candidate)
-        study = self.trials.study
-        values = evaluate(candidate.expression, study.columns, len(study.y))
+        data = self.confirmation.data
+        values = evaluate(candidate.expression, data.columns, len(data.y))
         values = values[np.isfinite(values)]
         low, middle, high = np.quantile(values, [0, 0.5, 1]).tolist()
-        if not self.trials.confirms(
+        if not self.confirmation.confirms(
             Feature(candidate.expression, middle, low, high, None, 0.0), candidate.price
         ):
             return False
         self.improved_at = len(self.history)
-        if len(self.trials.kept) == self.settings.max_dim:
+        if len(self.confirmation.kept) == self.settings.max_dim:
             raise Stop("max_dim")
         return True
 

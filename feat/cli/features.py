@@ -38,10 +38,10 @@ def run_features(config: Config, resume: bool) -> None:
         np.argsort(train.X.index if train.order is None else train.order.to_numpy(), kind="stable")
     )
     transformer.set_params(order=train.order_column)
-    for sentence in (
-        dataset.notes + ["A search for features keeps no checkpoint, so it starts afresh."] * resume
-    ):
+    for sentence in dataset.notes:
         note(sentence)
+    if resume:
+        note("A search for features keeps no checkpoint, so it starts afresh.")
     note(f"Features from {len(train):,} rows and {train.X.shape[1]:,} columns.")
 
     clock = Clock(None)

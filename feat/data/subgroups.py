@@ -113,7 +113,9 @@ def _attribute(name: str, training: Training) -> Attribute:
     else:
         cuts = [level - 0.5 for level in range(len(source.levels))]
         labels = [f"{name} = (any other)", *(f"{name} = {as_text(level)}" for level in source.levels)]
-    return Attribute(index, tuple(cuts), gaps, (*labels, *[f"{name} is missing"] * (gaps is not None)))
+    return Attribute(
+        index, tuple(cuts), gaps, tuple(labels) if gaps is None else (*labels, f"{name} is missing")
+    )
 
 
 def _ranges(name: str, values: np.ndarray) -> tuple[list[float], list[str]]:

@@ -65,12 +65,12 @@ def find_features(
             )
 
     importing = time.perf_counter()  # only a fit may import the engine, a one-off cost
+    from feat.boosting.improve import improve
     from feat.boosting.series import with_windows
-    from feat.boosting.stages import improve
-    from feat.boosting.study import make_study
+    from feat.boosting.table import make_folded_table
 
     started += time.perf_counter() - importing
-    study, schema = make_study(
+    data, schema = make_folded_table(
         examples,
         params["cv"],
         settings.seed,
@@ -78,12 +78,12 @@ def find_features(
         categorical_columns(params["categorical_features"], examples.table),
         {name for text in starts for name in examples.table.names if name in text},
     )
-    study = with_windows(study, starts, settings.seed)
-    parsed = parsed_formulas(starts, study.inputs, params["functions"])
+    data = with_windows(data, starts, settings.seed)
+    parsed = parsed_formulas(starts, data.inputs, params["functions"])
     parts = (part for each in parsed for part in (without_tables(each) if has_table(each) else [each]))
     settings = replace(settings, starting_features=tuple(parts))  # the other model draws its own curves
     with interrupts.during_fit(False), showing_progress(settings, bool(params["verbosity"])) as settings:
-        result, more = improve(study, params["estimator"], settings, time.perf_counter() - started)
+        result, more = improve(data, params["estimator"], settings, time.perf_counter() - started)
     if result.stop_reason == "interrupted":
         more.append(INTERRUPTED)
         if not interrupts.received():  # one that is still pending is the command's, which says so itself
@@ -130,8 +130,8 @@ def tested_losses(
 
     `learned` describes the first rows. None if there are no features.
     """
-    from feat.boosting.stages import losses_on_last_rows
-    from feat.boosting.study import make_study
+    from feat.boosting.improve import losses_on_last_rows
+    from feat.boosting.table import make_folded_table
 
     if not transformer._result.model.features:
         return None
@@ -139,7 +139,7 @@ def tested_losses(
     settings = transformer_settings(params)
     examples = _examples(params["estimator"], X, y, weights, None, bool(transformer._result.model.classes))[0]
     categorical = categorical_columns(params["categorical_features"], examples.table)
-    study = make_study(examples, 5, settings.seed, MAX_ROWS, categorical)[0]
-    values = transformer._by_runs(examples.table.take(study.rows).data, Model.transform).T
-    found = losses_on_last_rows(study, params["estimator"], values, learned, settings)
+    data = make_folded_table(examples, 5, settings.seed, MAX_ROWS, categorical)[0]
+    values = transformer._by_runs(examples.table.take(data.rows).data, Model.transform).T
+    found = losses_on_last_rows(data, params["estimator"], values, learned, settings)
     return found and {"without": found[1], "with": found[0], "gain": 1 - found[0] / (found[1] or 1)}

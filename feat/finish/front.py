@@ -95,7 +95,11 @@ def _without_near_copies(problem: Problem, model: Candidate) -> Candidate:
     i, j = pairs[0]
     rest = [feature for index, feature in enumerate(model.features) if index not in (i, j)]
     coef, pair = own_coefficients(problem, model)[0, 1:], (formulas[i], formulas[j])
-    merged = [apply(Op.ADD, *pair, w1=float(coef[j] / (coef[i] or 1)))] * (Op.ADD in problem.space.functions)
+    merged = (
+        [apply(Op.ADD, *pair, w1=float(coef[j] / (coef[i] or 1)))]
+        if Op.ADD in problem.space.functions
+        else []
+    )
     options = [judge(problem, [*rest, one], model, model.intercept) for one in (*pair, *merged)]
     fewer = [each for each in options if each and len(each.features) < len(model.features)]
     return _without_near_copies(problem, best(fewer)) if fewer else model

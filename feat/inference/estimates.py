@@ -106,7 +106,7 @@ def _estimate(
     result = np.array([found.coef @ to_units.T, np.sqrt((influence**2).sum(axis=2))])
     unknown = np.array([_aliased(design, own) for own in free]) | (rows <= free.sum(axis=1, keepdims=True))
     if link is not Link.IDENTITY:
-        running = abs(found.last_step @ to_units.T) * np.r_[values.std(axis=1), [1] * has_intercept]
+        running = abs(found.last_step @ to_units.T) * np.r_[values.std(axis=1), [1] if has_intercept else []]
         unknown |= running > RUNNING
     result[:, unknown] = np.nan
     return result

@@ -43,7 +43,8 @@ Predict = Callable[[Rows], np.ndarray]  # to (rows, targets or classes)
 
 def rivals(family: Family) -> list[str]:
     linear = {Job.MEAN: "ridge", Job.CLASSES: "logistic", Job.AMOUNT: "glm", Job.SURVIVAL: "cox"}
-    return [linear.get(family.job, "linear"), *["boosting"] * (family.job is not Job.SURVIVAL)]
+    name = linear.get(family.job, "linear")
+    return [name] if family.job is Job.SURVIVAL else [name, "boosting"]
 
 
 def row_limit(inputs: Sequence[Input]) -> int:

@@ -9,6 +9,7 @@ from feat.evolution.cycle import Brief
 from feat.program.expression import Expr
 from feat.runs import interrupts
 from feat.runs.clock import Clock
+from feat.runs.effort import Effort
 from feat.runs.islands import Islands
 from feat.search.context import Context
 from feat.search.folds import is_regrown
@@ -78,7 +79,8 @@ class Search:
         if stop == state.round.end:
             began = self._clock.elapsed
             state = close_round(state, brief, context)
-            self._growth_seconds = max(self._growth_seconds, (self._clock.elapsed - began) * (brief is None))
+            if brief is None:
+                self._growth_seconds = max(self._growth_seconds, self._clock.elapsed - began)
             is_guess = state.rows != self._timed_rows
             self._closing_seconds = max(
                 self._clock.elapsed - began, 0.9 * self._closing_seconds * (not is_guess)
@@ -109,11 +111,9 @@ class Search:
         stall = state.round.start - state.improved_at
         if state.model.loss < EXACT_FIT and (stall >= TO_SHORTEN or not state.model.features):
             return "exact"
-        if rules.gens is not None and state.generation >= rules.gens:
-            return "gens"
         patience = rules.noisy_stall if state.model.loss > NOISY else rules.max_stall
-        if patience is not None and stall >= patience:
-            return "max_stall"
+        if reason := Effort(rules.gens, patience).reason_to_stop(state.generation, stall):
+            return reason
         return "max_time" if self._clock.left < self._finish_seconds() else None
 
     def _affordable_rows(self, state: SearchState) -> float:

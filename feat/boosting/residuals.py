@@ -1,4 +1,5 @@
-"""The cheap judge: what a step function of one feature adds to the base model's out-of-fold predictions."""
+"""Estimates, without fitting the base model again, what
+a step function of one feature adds to the base model's out-of-fold predictions."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -8,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from feat.boosting.base_model import Outcome
+from feat.data.binning import quantile_cuts
 
 MOST_OUTPUTS = 8  # the commonest classes
 FARTHEST = 4.0  # standard deviations, at which a residual is cut so that no one row is worth a feature
@@ -16,12 +18,12 @@ FARTHEST = 4.0  # standard deviations, at which a residual is cut so that no one
 def binned(values: np.ndarray) -> np.ndarray:
     """Each row's step. Steps hold about as many rows each, and equal values share one."""
     count = int(np.clip(len(values) ** (1 / 3), 4, 24))
-    edges = np.sort(values[: 128 * count])[:: max(min(len(values) // count, 128), 1)][1:count]
-    return (values > edges[:, None]).sum(axis=0, dtype=np.uint8)
+    cuts = quantile_cuts(np.nan_to_num(values[: 128 * count]), count, spare=1)
+    return (values >= cuts[:, None]).sum(axis=0, dtype=np.uint8)
 
 
 @dataclass(frozen=True, eq=False)
-class Lack:
+class OutOfFold:
     """The base model's predictions, linearised. All are (outputs, rows), in units of deviance."""
 
     margins: np.ndarray
@@ -29,7 +31,9 @@ class Lack:
     weights: np.ndarray
 
     @classmethod
-    def of(cls, outcomes: Sequence[Outcome], picks: np.ndarray, y: np.ndarray, weights: np.ndarray) -> "Lack":
+    def of(
+        cls, outcomes: Sequence[Outcome], picks: np.ndarray, y: np.ndarray, weights: np.ndarray
+    ) -> "OutOfFold":
         """`picks` finds the rows of `y` among those of the outcomes."""
         predicted = np.concatenate([each.predicted for each in outcomes])[picks]
         if predicted.ndim == 1:
@@ -74,7 +78,7 @@ class Lack:
             total += float(r @ (r / w)) - len(w) + min(float(cross - m @ (r / w)), 0) ** 2 / within
         return total
 
-    def less(self, known: Sequence[np.ndarray]) -> "Lack":
+    def less(self, known: Sequence[np.ndarray]) -> "OutOfFold":
         """Without the part of the predictions that the steps of `known` features explain."""
         margins = self.margins.copy()
         for steps in [*known] * 2:
@@ -82,7 +86,7 @@ class Lack:
                 values -= (np.bincount(steps, w * values) / np.maximum(np.bincount(steps, w), 1e-300))[steps]
         return replace(self, margins=margins)
 
-    def whole(self) -> "Lack":
+    def whole(self) -> "OutOfFold":
         """With the predictions counted among the residuals, which makes those the target."""
         return replace(self, margins=np.zeros_like(self.margins), residuals=self.margins + self.residuals)
 

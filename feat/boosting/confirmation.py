@@ -1,4 +1,4 @@
-"""The real judge: the base model, fitted again on each fold with one more feature."""
+"""Confirms a feature by fitting the base model again on each fold with one more feature."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from feat.boosting.base_model import BaseModel, Outcome
-from feat.boosting.study import Study
+from feat.boosting.table import FoldedTable
 from feat.data.splits import Fold
 from feat.model.fitted import Feature
 from feat.runs import interrupts
@@ -15,11 +15,11 @@ SURE = 1.25  # standard errors of the paired difference
 LEAST_GAIN = 0.002  # a smaller share of the loss is not worth a column
 
 
-class Trials:
+class Confirmation:
     """The features that have been confirmed, and the base model's outcomes with them."""
 
-    def __init__(self, study: Study, base: BaseModel, folds: Sequence[Fold]) -> None:
-        self.study, self.base, self.folds = study, base, folds
+    def __init__(self, data: FoldedTable, base: BaseModel, folds: Sequence[Fold]) -> None:
+        self.data, self.base, self.folds = data, base, folds
         self.kept: list[Feature] = []
         self.outcomes = [self._outcome([], fold) for fold in folds]
 
@@ -27,7 +27,7 @@ class Trials:
     def loss(self) -> float:
         rows = np.concatenate([fold.test for fold in self.folds])
         losses = np.concatenate([each.losses for each in self.outcomes])
-        return float(np.average(losses, weights=self.study.weights[rows]))
+        return float(np.average(losses, weights=self.data.weights[rows]))
 
     def confirms(self, feature: Feature, price: float) -> bool:
         """Keeps the feature if it saves clearly more than `price`, the deviance that choosing it could."""
@@ -38,7 +38,7 @@ class Trials:
             if saved < error * (len(outcomes) - len(self.folds) / 2) * SURE / len(self.folds) - error / 4:
                 return False  # too far behind to catch up
         loss = self.loss
-        unit = loss if self.study.labels is None else 0.5  # the loss that is one of deviance
+        unit = loss if self.data.labels is None else 0.5  # the loss that is one of deviance
         if saved <= max(SURE * error, price * unit / rows, LEAST_GAIN * loss):
             return False
         self.outcomes = outcomes
@@ -47,7 +47,7 @@ class Trials:
 
     def _outcome(self, features: Sequence[Feature], fold: Fold) -> Outcome:
         interrupts.check()
-        return self.base.outcome(self.study.values(features, fold), fold)
+        return self.base.outcome(self.data.values(features, fold), fold)
 
     def _saving(self, outcomes: Sequence[Outcome]) -> tuple[float, float, int]:
         """The mean fall in the loss on the first folds, its standard error, and the number of their rows."""
@@ -55,15 +55,15 @@ class Trials:
         falls = np.concatenate(
             [old.losses - new.losses for old, new in zip(self.outcomes, outcomes, strict=False)]
         )
-        shares = self.study.weights[rows] / self.study.weights[rows].sum()
+        shares = self.data.weights[rows] / self.data.weights[rows].sum()
         saved = float(shares @ falls)
         # Rows of one group err together, and a row that several folds test is still one row.
-        error = np.linalg.norm(np.bincount(self.study.groups[rows], shares * (falls - saved)))
+        error = np.linalg.norm(np.bincount(self.data.groups[rows], shares * (falls - saved)))
         return saved, float(error), len(np.unique(rows))
 
 
 def losses_with_and_without(base: BaseModel, values: np.ndarray, fold: Fold) -> tuple[float, float]:
-    weights = base.study.weights[fold.test]
+    weights = base.data.weights[fold.test]
     first, second = (
         np.average(base.outcome(each, fold).losses, weights=weights) for each in (values, values[:0])
     )

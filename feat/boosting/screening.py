@@ -1,4 +1,4 @@
-"""Formulas that might help, tidied, priced and ranked by the cheap judge."""
+"""Formulas that might help, tidied, priced and ranked by the step function."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from feat.boosting import forms
-from feat.boosting.steps import Lack, binned
+from feat.boosting.residuals import OutOfFold, binned
 from feat.data.inputs import SERIES_VIEWS, Input, Kind, View
 from feat.program.evaluate import evaluate
 from feat.program.expression import Expr, Limits, column, shape
@@ -23,14 +23,14 @@ EFFORT = 0.015  # the share of its gain that each node of a formula costs its re
 SLACK = 0.05  # the share of its promise that a formula may lose by being made shorter
 
 
-class Candidate(NamedTuple):
+class Proposal(NamedTuple):
     expression: Expr
     price: float  # the deviance that it would seem to save on noise
     ranks: np.ndarray
     beside: tuple[Expr, ...] = ()  # what it leaves to the trees, and is judged next to
 
 
-class Pool:
+class Screening:
     """On the rows that have an out-of-fold prediction, in a shuffled order."""
 
     def __init__(
@@ -62,27 +62,31 @@ class Pool:
             self._steps[feature] = binned(self.values(feature))
         return self._steps[feature]
 
-    def beside(self, lack: Lack, known: tuple[Expr, ...]) -> Lack:
-        if known and (key := ("beside", known)) not in lack.memory:
-            lack.memory[key] = lack.less([self.steps(each) for each in known])
-        return lack.memory[key] if known else lack
+    def beside(self, out_of_fold: OutOfFold, known: tuple[Expr, ...]) -> OutOfFold:
+        if known and (key := ("beside", known)) not in out_of_fold.memory:
+            out_of_fold.memory[key] = out_of_fold.less([self.steps(each) for each in known])
+        return out_of_fold.memory[key] if known else out_of_fold
 
-    def promise(self, candidate: Candidate, lack: Lack) -> float:
-        return self._promise(candidate.expression, candidate.price, self.beside(lack, candidate.beside))
+    def promise(self, candidate: Proposal, out_of_fold: OutOfFold) -> float:
+        return self._promise(
+            candidate.expression, candidate.price, self.beside(out_of_fold, candidate.beside)
+        )
 
-    def _promise(self, feature: Expr, price: float, lack: Lack) -> float:
-        """The judge's gain beyond what any of its columns has alone, less its costs."""
+    def _promise(self, feature: Expr, price: float, out_of_fold: OutOfFold) -> float:
+        """The step function's gain beyond what any of its columns has alone, less its costs."""
         if feature.size > self.limits.size or feature.depth > self.limits.depth:
             return -math.inf
         if not admissible(feature, self.spans):
             return -math.inf
-        alone = [self._gain(column(number), lack) for number in feature.columns if number in self.given]
-        return (self._gain(feature, lack) - max([0, *alone])) * (1 - EFFORT) ** feature.size - price
+        alone = [
+            self._gain(column(number), out_of_fold) for number in feature.columns if number in self.given
+        ]
+        return (self._gain(feature, out_of_fold) - max([0, *alone])) * (1 - EFFORT) ** feature.size - price
 
-    def _gain(self, feature: Expr, lack: Lack) -> float:
-        if feature not in lack.memory:
-            lack.memory[feature] = lack.gain(self.steps(feature))
-        return lack.memory[feature]
+    def _gain(self, feature: Expr, out_of_fold: OutOfFold) -> float:
+        if feature not in out_of_fold.memory:
+            out_of_fold.memory[feature] = out_of_fold.gain(self.steps(feature))
+        return out_of_fold.memory[feature]
 
     def _price(self, feature: Expr, by_chance: bool) -> float:
         parts = list(feature.walk())
@@ -94,8 +98,12 @@ class Pool:
         )
 
     def shortlist(
-        self, features: Iterable[Expr], lack: Lack, beside: tuple[Expr, ...] = (), by_chance: bool = True
-    ) -> list[Candidate]:
+        self,
+        features: Iterable[Expr],
+        out_of_fold: OutOfFold,
+        beside: tuple[Expr, ...] = (),
+        by_chance: bool = True,
+    ) -> list[Proposal]:
         """The most promising, in their shortest forms.
 
         Without `by_chance`, each of their parts has already shown an effect that luck would not give.
@@ -103,10 +111,10 @@ class Pool:
         price = partial(self._price, by_chance=by_chance)
 
         def promise(feature: Expr) -> float:
-            return self._promise(feature, price(feature), self.beside(lack, beside))
+            return self._promise(feature, price(feature), self.beside(out_of_fold, beside))
 
         scores = {feature: promise(feature) for feature in features}
-        found: dict[object, Candidate] = {}
+        found: dict[object, Proposal] = {}
         for feature in sorted(scores, key=scores.__getitem__, reverse=True):
             if len(found) == TIDIED or scores[feature] < -2 * self.choice:  # what tidying could make up
                 break
@@ -121,10 +129,10 @@ class Pool:
                 found.setdefault(shape(feature), made._replace(beside=beside))
         return list(found.values())
 
-    def candidate(self, feature: Expr, price: float) -> Candidate | None:
+    def candidate(self, feature: Expr, price: float) -> Proposal | None:
         if not self._is_useful(feature):
             return None
-        return Candidate(feature, price, forms.ranks(self.values(feature)[:COMPARED_ROWS]))
+        return Proposal(feature, price, forms.ranks(self.values(feature)[:COMPARED_ROWS]))
 
     def _shorter(self, feature: Expr) -> list[Expr]:
         variants = [*shortened(feature, self.columns), *forms.unshifted(feature)]

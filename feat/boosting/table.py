@@ -25,7 +25,7 @@ MOST_GROUPS = 2000  # each is a branch of a CASE in SQL
 
 
 @dataclass(frozen=True, eq=False)
-class Study:
+class FoldedTable:
     table: Table  # as the user gave it
     rows: np.ndarray  # those of the table that are studied, in its order. All below is for these
     inputs: tuple[Input, ...]
@@ -64,7 +64,7 @@ class Study:
                 if other.kind is Kind.FLOAT:
                     yield Statistic(group_input(item, input_name(other)), levels, values)
 
-    def with_statistics(self, statistics: Sequence[Statistic]) -> "Study":
+    def with_statistics(self, statistics: Sequence[Statistic]) -> "FoldedTable":
         """They are frozen on all the table's rows, also where only a sample is studied."""
         named, inputs = {input_name(item): item for item in self.inputs}, []
         for blank in (each.blank for each in statistics):
@@ -81,14 +81,14 @@ class Study:
         return np.asarray(read(self.table.column(item.column), item, lenient=True)[rows], np.float64)
 
 
-def make_study(
+def make_folded_table(
     examples: Examples,
     cv: Any,
     seed: int,
     max_rows: int,
     categorical: Collection[str],
     wanted: Collection[str] = (),
-) -> tuple[Study, Schema]:
+) -> tuple[FoldedTable, Schema]:
     table, target = examples.table, examples.target
     rows, weights, notes = choose_rows(examples, seed, max_rows, repeat=False)
     whole_y = target.values.reshape(len(table))
@@ -121,7 +121,7 @@ def make_study(
     spans = zip(columns.min(axis=1).tolist(), columns.max(axis=1).tolist(), strict=True)
     inputs = tuple(replace(item, span=span) for item, span in zip(inputs, spans, strict=True))
     counted = np.arange(len(table)) if examples.weights is None else np.flatnonzero(examples.weights)
-    study = Study(
+    data = FoldedTable(
         table,
         rows,
         inputs,
@@ -135,4 +135,4 @@ def make_study(
         splits,
         counted,
     )
-    return study, replace(schema, notes=(*notes, *schema.notes))
+    return data, replace(schema, notes=(*notes, *schema.notes))
