@@ -61,6 +61,19 @@ def test_a_pages_python_runs(page, small_fits):
     assert names.keys() > {"__builtins__"}
 
 
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "output")], ids=lambda page: page.name)
+def test_a_page_prints_what_it_shows(page, capsys):
+    """Where that is the same on every machine, which the fence `output` marks."""
+    outputs, names = blocks(page, "output"), {}
+    last = max(len(block) - len(block.lstrip("\n")) for block in outputs)
+    for block in blocks(page, "python"):
+        if block.count("\n") <= last:
+            exec(compile(block, page, "exec"), names)
+    printed = [line.split() for line in capsys.readouterr().out.splitlines()]
+    for line in filter(None, "".join(outputs).splitlines()):
+        assert line.split() in printed
+
+
 def test_the_tutorials_commands_run(small_fits):
     for line in filter(None, "".join(blocks(ROOT / "docs/tutorial.md", "sh")).splitlines()):
         assert main(shlex.split(line, comments=True)[1:]) == 0, line
