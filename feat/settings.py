@@ -61,6 +61,7 @@ class Settings:
     formulas_only: bool = False  # no curves or cross tables, whatever `functions` is
     templates: tuple[Expr, ...] = ()  # composed functions: column leaf i stands for argument i
     starting_features: tuple[Expr, ...] = ()  # over the training inputs, in their own units
+    suggested_features: tuple[Expr, ...] = ()  # the fit's own starts, which are dropped if they pass a limit
     required_features: tuple[Expr, ...] = ()  # likewise, with every written number where tuning moves it
     required_as_given: tuple[Expr, ...] = ()  # which a checkpoint is named after
     balanced: tuple[Expr, ...] = ()  # the effects among them that the user asked for: not shrunk

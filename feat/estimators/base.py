@@ -36,6 +36,7 @@ from feat.estimators.refitting import refit
 from feat.estimators.resuming import with_history
 from feat.estimators.series import with_windows
 from feat.model.fitted import Result
+from feat.program.summaries import ratio_texts
 from feat.program.tunable import parse_tunable
 from feat.report.rows import training_sample
 from feat.runs import interrupts
@@ -132,7 +133,7 @@ class FeatEstimator(Fitted):
             threads=Threads(settings.threads),
         )
         written = [*starts, *required, params["offset"] or ""]
-        prepared, ratios = with_windows(prepared, examples.table, written, scans=settings.gens != 0)
+        prepared, found = with_windows(prepared, examples.table, written, scans=settings.gens != 0)
         prepared, offset = set_aside(
             params["offset"], examples, self._for_search(prepared), {*named, *protected}
         )
@@ -142,9 +143,9 @@ class FeatEstimator(Fitted):
         if joined:
             settings = replace(settings, interactions=joined.among(prepared.training.inputs))
         parsed = partial(parsed_formulas, inputs=prepared.training.inputs, functions=params["functions"])
-        settings = replace(
-            settings, starting_features=parsed([*starts, *ratios]), required_as_given=parsed(required)
-        )
+        settings = replace(settings, starting_features=parsed(starts), required_as_given=parsed(required))
+        suggested = ratio_texts(found, prepared.training.inputs, prepared.training.columns)
+        settings = replace(settings, suggested_features=parsed(suggested))
         settings = replace(settings, required_features=parsed(required, read=parse_tunable))
         settings = replace(settings, balanced=balanced_effects(required, settings.required_features))
         if settings.bands:

@@ -16,10 +16,11 @@ from sklearn.exceptions import ConvergenceWarning
 from feat.data.inputs import Input, Kind
 from feat.data.prepare import Examples, Prepared
 from feat.data.schema import Schema
+from feat.data.windows import with_fills
 from feat.errors import InputError
 from feat.estimators.parameters import categorical_columns, own_functions
 from feat.forms.equation import Constant
-from feat.forms.parse import Form, names_in, parse_form
+from feat.forms.parse import Form, names_in, parse_form, summaries_in
 from feat.forms.table import complete_rows, offered, prepared_rows
 from feat.model.fitted import Model, Result
 from feat.settings import Settings
@@ -130,6 +131,7 @@ def _prepared(examples: Examples, params: Mapping[str, Any], seed: int) -> tuple
         """What the columns hold decides what they offer, and the form which of that is used."""
         offers = offered(table.take(rows), *names_in(text), categorical)
         inputs = [item for offer in offers for item in offer.inputs]
+        inputs += with_fills(table.take(rows), summaries_in(text), inputs)
         named = {item.column for item in inputs}
         others = [Input(name) for name in table.names if name not in named]  # for an error to suggest
         used = parse_form(text, [*inputs, *others], constants, functions).used

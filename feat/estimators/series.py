@@ -11,7 +11,7 @@ from feat.data.prepare import Prepared, check_size
 from feat.data.table import Table
 from feat.data.training import Training
 from feat.data.windows import SCAN_ROWS, scanned_summaries, with_fills
-from feat.program.summaries import named_summaries, ratio_texts
+from feat.program.summaries import named_summaries
 from feat.program.text import input_name
 
 TWO_YEARS = 730
@@ -19,8 +19,8 @@ TWO_YEARS = 730
 
 def with_windows(
     prepared: Prepared, table: Table, formulas: Sequence[str], scans: bool
-) -> tuple[Prepared, list[str]]:
-    """With the summaries that the `formulas` name and those that a scan finds; and ratios to start from."""
+) -> tuple[Prepared, list[tuple[Input, ...]]]:
+    """With the summaries that the `formulas` name and those that a scan finds, which come second."""
     prepared = replace(prepared, training=_without(prepared.training, _trend(prepared.training), formulas))
     found = _scanned(prepared, table) if scans else []
     prepared = replace(prepared, training=_without(prepared.training, _repeats(prepared.training), formulas))
@@ -29,7 +29,7 @@ def with_windows(
         return prepared, []
     table = table.select(names).take(prepared.rows)
     training = _extended(prepared.training, table, with_fills(table, wanted, prepared.training.inputs))
-    return replace(prepared, training=training), ratio_texts(found, training.inputs, training.columns)
+    return replace(prepared, training=training), found
 
 
 def _without(training: Training, idle: Collection[Input], formulas: Sequence[str]) -> Training:

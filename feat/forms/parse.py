@@ -13,6 +13,7 @@ from feat.program.expression import Expr, column
 from feat.program.function import Function
 from feat.program.nodes import Op
 from feat.program.parse import Composed, F, Parser, Rule
+from feat.program.summaries import named_summaries
 from feat.program.terms import Term
 from feat.program.tokens import Token, Tokens, unquoted
 
@@ -68,6 +69,10 @@ def names_in(text: str) -> tuple[list[str], list[str]]:
     names = [pair for pair in pairwise(tokens_of(text)) if pair[0].kind == "name" and pair[1].text != "("]
     alone = [unquoted(name.text) for name, after in names if after.text != "]"]
     return alone, [unquoted(name.text) for name, after in names if after.text == "]"]
+
+
+def summaries_in(text: str) -> list[Input]:
+    return list(named_summaries(text, _SIGNS))
 
 
 def parse_form(

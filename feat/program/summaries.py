@@ -17,10 +17,10 @@ from feat.program.tokens import Token, Tokens, unquoted
 _NAMES = {view.value for view in SERIES_VIEWS}
 
 
-def named_summaries(text: str) -> Iterator[Input]:
+def named_summaries(text: str, more_signs: str = "") -> Iterator[Input]:
     """What may be summaries in a formula. `max(a, 30)` is one only if `a` turns out to be a series."""
     with suppress(InputError):  # the parser says what is wrong
-        tokens = Tokens(text)
+        tokens = Tokens(text, more_signs)
         while (name := tokens.take()).kind != "end":
             if tokens.accept("(") and (found := summary_ahead(name, tokens)):
                 yield found[0]
@@ -29,9 +29,10 @@ def named_summaries(text: str) -> Iterator[Input]:
 def ratio_texts(
     found: Iterable[tuple[Input, ...]], inputs: Sequence[Input], columns: np.ndarray
 ) -> list[str]:
-    """A formula for each pair. An empty window gives 0/0, so a little is added below where there is one."""
+    """A formula for each pair of `inputs`. Where an empty window would give 0/0, a little is added below."""
     by_name, texts = dict(zip(map(input_name, inputs), columns, strict=True)), []
-    for above, below in (map(input_name, pair) for pair in found if len(pair) == 2):
+    pairs = (list(map(input_name, own)) for own in found if len(own) == 2)
+    for above, below in (pair for pair in pairs if set(pair) <= by_name.keys()):
         values = by_name[below]
         if values.min() == 0 < values.max():
             below = f"({below} + 1e{math.floor(math.log10(values[values > 0].min())) - 2})"

@@ -99,6 +99,9 @@ def make_context(
     task = make_task(training, settings, rules, device, in_time)
     space, starts = task.space, checked_starts(settings, task.space, task.table)
     space.given = frozenset(map(shape, (*map(space.written, starts), *settings.required_features)))
+    starts += tuple(
+        each for each in settings.suggested_features if space.allows(each) and space.limits.allow([each])
+    )
     scaling = Scaling.of(space.sample, space.kinds)
     scaled = scaling.scaled_columns(space.sample)
     grammar = make_grammar(scaled, space.kinds, bred_functions(settings.functions), rules.templates)

@@ -57,6 +57,28 @@ def test_a_fit_finds_a_ratio_of_windows(X, tables, total, quick):
     assert model.features_.formula.tolist() == ["sum(spend, 30)/sum(spend, 365)"]
 
 
+@pytest.mark.parametrize(
+    "limit",
+    [
+        {"functions": ["add", "mul"]},
+        {"max_size": 4},
+        {"offset": "log(sum(spend, 365))"},
+    ],
+)
+def test_a_ratio_of_windows_keeps_within_the_users_limits(limit, X, tables, total, quick):
+    y = noisy(total(tables[1].spend, 30) / total(tables[1].spend, 365))
+    model = FeatRegressor(**quick | limit | {"gens": 1}).fit(X, y)
+    assert "/" not in " ".join(model.features_.formula)
+
+
+def test_a_form_may_name_windows(X, tables, total):
+    model = FeatRegressor(form="a*sum(spend, 17) + b[shop]", constants=["a", "b"], n_jobs=1)
+    X = X.assign(shop=["north", "south"] * (ROWS // 2))
+    assert model.fit(X, 3 * total(tables[1].spend, 17) + 2).constants_.value.tolist() == pytest.approx(
+        [3, 2, 2]
+    )
+
+
 def test_noise_earns_no_window(X, quick):
     model = FeatRegressor(**quick).fit(X, np.random.default_rng(2).normal(size=ROWS))
     assert not [item for item in model._fit.model.inputs if item.window]
