@@ -85,6 +85,7 @@ def export_model(
     dialect: str,
     keep: Sequence[str],
     times: Sequence[float],
+    events: str,
     points_to_double: float,
 ) -> None:
     if not hasattr(estimator, to if to == "scorecard" else f"to_{to}"):
@@ -107,7 +108,7 @@ def export_model(
         if to == "onnx":
             content = estimator.to_onnx().SerializeToString()
         else:
-            content = _source(estimator, to, table, dialect, keep, times).encode()
+            content = _source(estimator, to, table, dialect, keep, times, events).encode()
     if to == "sql" and not keep:
         offer_keep(estimator._schema.identifiers)
     if output is None:
@@ -117,12 +118,20 @@ def export_model(
 
 
 def _source(
-    estimator: Estimator, to: str, table: str, dialect: str, keep: Sequence[str], times: Sequence[float]
+    estimator: Estimator,
+    to: str,
+    table: str,
+    dialect: str,
+    keep: Sequence[str],
+    times: Sequence[float],
+    events: str,
 ) -> str:
     if to == "latex":
         source = estimator.to_latex()
     else:
         source = (
-            estimator.to_python(times) if to == "python" else estimator.to_sql(table, dialect, keep, times)
+            estimator.to_python(times)
+            if to == "python"
+            else estimator.to_sql(table, dialect, keep, times, events=events)
         )
     return (source if isinstance(source, str) else "\n\n".join(source)).rstrip("\n") + "\n"

@@ -34,7 +34,9 @@ from feat.estimators.parameters import (
 )
 from feat.estimators.refitting import refit
 from feat.estimators.resuming import with_history
+from feat.estimators.series import with_windows
 from feat.model.fitted import Result
+from feat.program.tunable import parse_tunable
 from feat.report.rows import training_sample
 from feat.runs import interrupts
 from feat.settings import Memory, Settings
@@ -89,6 +91,8 @@ class FeatEstimator(Fitted):
         """
         started = time.perf_counter()
         params = self.get_params(deep=False)
+        if params.get("form") is not None or params.get("constants") is not None:
+            return self._fit_form(X, y, sample_weight, groups)
         settings = check_settings(params)
         scorer = check_scorer(params.get("scorer"))
         starts, required = (
@@ -127,6 +131,8 @@ class FeatEstimator(Fitted):
             holds_out=scorer is not None or groups is not None,  # a checkpoint is named after these rows
             threads=Threads(settings.threads),
         )
+        written = [*starts, *required, params["offset"] or ""]
+        prepared, ratios = with_windows(prepared, examples.table, written, scans=settings.gens != 0)
         prepared, offset = set_aside(
             params["offset"], examples, self._for_search(prepared), {*named, *protected}
         )
@@ -136,7 +142,10 @@ class FeatEstimator(Fitted):
         if joined:
             settings = replace(settings, interactions=joined.among(prepared.training.inputs))
         parsed = partial(parsed_formulas, inputs=prepared.training.inputs, functions=params["functions"])
-        settings = replace(settings, starting_features=parsed(starts), required_features=parsed(required))
+        settings = replace(
+            settings, starting_features=parsed([*starts, *ratios]), required_as_given=parsed(required)
+        )
+        settings = replace(settings, required_features=parsed(required, read=parse_tunable))
         settings = replace(settings, balanced=balanced_effects(required, settings.required_features))
         if settings.bands:
             settings = for_bands(settings, prepared.training, protected)
@@ -164,11 +173,17 @@ class FeatEstimator(Fitted):
             with one_blas_thread():
                 result = self._completed(prepared, result)
         self._memory = settings.memory
+        return self._concluded(prepared, result)
+
+    def _fit_form(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Self:
+        raise NotImplementedError
+
+    def _concluded(self, prepared: Prepared, result: Result) -> Self:
         if result.stop_reason != "interrupted":
             return self._keep(prepared, result)
         self._keep(_noted(prepared, INTERRUPTED), result)
         if not interrupts.received():  # one that is still pending is the command's, which says so itself
-            warnings.warn(INTERRUPTED, stacklevel=2)
+            warnings.warn(INTERRUPTED, stacklevel=3)
         return self
 
     def refit(self, X: Any, y: Any, sample_weight: Any = None, drop: Any = (), add: Any = ()) -> Self:

@@ -20,7 +20,7 @@ PARAMETERS = """terms : {"formulas", "bands"}, default="formulas"
         Individuals in each island. None is 256 on the CPU and 4,096 on a GPU.
     gens : int, default=None
         The most generations in all. With no `gens`, `max_stall` or `max_time`, a search stops after 1,000
-        generations, or 300 without a gain.
+        generations, or 300 without a gain; 50 on noisy data.
     max_stall : int, default=None
         Stop after this many generations without improvement.
     max_time : float, default=None
@@ -97,7 +97,7 @@ ATTRIBUTES = """features_ : DataFrame
         A row for each generation: `generation`, `seconds`, and the `loss` and `nodes` of the closest fit so
         far, which need not be the model that is picked. On a cluster, `worker` too.
     stop_reason_ : str
-        "gens", "max_stall", "max_time", "exact", "callback" or "interrupted".
+        "gens", "max_stall", "max_time", "exact", "callback" or "interrupted"; or "fitted", for a known form.
     device_ : str
         Where the search ran, such as "cpu" or "cuda:0".
     n_features_in_ : int

@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
@@ -120,9 +120,16 @@ def formula_texts(name: str, value: Any) -> list[str]:
     return texts
 
 
-def parsed_formulas(texts: Sequence[str], inputs: Sequence[Input], functions: Any) -> tuple[Expr, ...]:
-    composed = [each for each in _listed("functions", functions) if isinstance(each, Function)]
-    return tuple(_with_checked_tables(parse(text, inputs, composed), text, inputs) for text in texts)
+def parsed_formulas(
+    texts: Sequence[str], inputs: Sequence[Input], functions: Any, read: Callable[..., Expr] = parse
+) -> tuple[Expr, ...]:
+    return tuple(
+        _with_checked_tables(read(text, inputs, own_functions(functions)), text, inputs) for text in texts
+    )
+
+
+def own_functions(functions: Any) -> list[Function]:
+    return [each for each in _listed("functions", functions) if isinstance(each, Function)]
 
 
 class KeptTable(str):

@@ -12,6 +12,7 @@ from sympy.printing.latex import LatexPrinter
 from feat.data.inputs import Input, View
 from feat.export.constants import named, tidy
 from feat.export.symbolic import Converter, as_double, number
+from feat.forms.fitted import with_names
 from feat.model.fitted import Model
 from feat.model.tables import cell_label, shown_cells
 from feat.model.text import reading_order, short_coefficients
@@ -20,7 +21,15 @@ from feat.program.labels import MISSING, axis_labels
 from feat.program.nodes import NODES, Op
 from feat.program.numbers import as_meant
 from feat.program.tables import table_of
-from feat.program.text import COMPARISONS, OPPOSITE, PLAIN_VIEWS, added, weighted_children, without_backticks
+from feat.program.text import (
+    COMPARISONS,
+    OPPOSITE,
+    PLAIN_VIEWS,
+    added,
+    length_text,
+    weighted_children,
+    without_backticks,
+)
 from feat.program.text import number as digits
 from feat.program.waves import shown_period
 
@@ -69,6 +78,13 @@ _WRITTEN |= {
 
 def to_latex(model: Model) -> str | list[str]:
     """The linear predictor with the digits of `get_model`, and its tables; a list for several."""
+    if model.form:
+        named_form, typesetter = to_latex(with_names(model)), Typesetter(model.inputs)
+        values = (
+            f"{typesetter.text(each.name, 'column')} = {typesetter.printer.doprint(number(each.shown))}"
+            for each in model.form.estimates
+        )
+        return r",\quad ".join([str(named_form), *values])
     typesetter, outputs = Typesetter(model.inputs), []
     for output, coef in enumerate(model.coef):
         used = (model.features[i].expression for i in reading_order(model) if coef[i])
@@ -186,6 +202,10 @@ class Typesetter(Converter):
         if item.view is View.GROUP:
             call = "mean" if item.mean_of else "count"
             name = f"{self.text(without_backticks(item.mean_of), 'column')}, {name}" if item.mean_of else name
+        if item.level is not None:
+            name += f" = {self._level(item.level)}"
+        if item.window:
+            name += f", {length_text(item.window)}"
         return self._typeset(rf"\operatorname{{{call}}}({name})" if call else name)
 
     def _exp(self, argument: sp.Expr) -> sp.Expr:

@@ -13,9 +13,10 @@ from feat.data.spelling import spellings
 from feat.export.cells import Cells
 from feat.export.columns import gap_words, holds_text, is_dressed, number_gaps
 from feat.export.lowering import Engine, lower
-from feat.export.primitives import STANDARD, Lowered, Value, unknown
+from feat.export.primitives import Lowered, Value, unknown
 from feat.model.fitted import Model
 from feat.model.hazard import checked_times
+from feat.program.nodes import NODES
 from feat.program.text import formula
 
 _HEADER = '''"""A model fitted by feat, guards included. It needs only NumPy.
@@ -25,7 +26,8 @@ A table is a DataFrame, a dict of columns, or a 2-D array with all WIDTH columns
 '''
 _OPERATORS = {"add": "+", "sub": "-", "mul": "*", "term": "*", "lt": "<", "le": "<=", "eq": "=="}
 _NUMPY_NAMES = {"div": "divide", "pow": "power", "neg": "negative", "finite": "isfinite"}
-_NUMPY_NAMES |= {op: op for op in ("abs", "floor", "log", "sqrt", "where", "clip", *STANDARD)}
+_NUMPY_NAMES |= {op: op for op in ("abs", "floor", "log", "sqrt", "where", "clip")}
+_NUMPY_NAMES |= {node.standard: str(node.call) for node in NODES if node.standard}
 _NUMPY_NAMES |= {"max": "maximum", "min": "minimum"} | {
     op: f"logical_{op}" for op in ("and", "or", "xor", "not")
 }
@@ -35,13 +37,13 @@ _BODY = '''
 {constants}
 
 
-def transform(table):
+def transform({tables}):
     """The features, (rows, features)."""
-    return _evaluate(table)["features"]
+    return _evaluate({given})["features"]
 {predictions}{probabilities}
 
 @np.errstate(all="ignore")
-def _evaluate(table):
+def _evaluate({tables}):
 {steps}
     rows = _rows(table)
     return {{
@@ -50,21 +52,21 @@ def _evaluate(table):
 '''
 _PREDICTIONS = '''
 
-def predict(table):
+def predict({tables}):
     """{about}"""
     return {prediction}
 '''
 _PROBABILITIES = '''
 
-def predict_proba(table):
+def predict_proba({tables}):
     """The probability of each of CLASSES, (rows, classes)."""
-    return _evaluate(table)["probabilities"]
+    return _evaluate({given})["probabilities"]
 '''
 _SURVIVAL = '''
 
-def predict_survival(table):
+def predict_survival({tables}):
     """The probability of no event up to each of TIMES, (rows, times)."""
-    return _evaluate(table)["probabilities"]
+    return _evaluate({given})["probabilities"]
 '''
 
 
@@ -75,13 +77,16 @@ def to_python(
 
     `columns` are those of the fitted table, where it had more than the model's inputs read.
     """
-    lowered = lower(model, Engine("Python", Cells), times=times)
+    lowered = lower(model, Engine("Python", Cells, reads_series=True), times=times)
+    series = list(dict.fromkeys(value.data.column for value in lowered.values if value.op == "summary"))
+    tables, given = ("table, events=None", "table, events") if series else ("table", "table")
     writer = _Writer(
         lowered, {*lenient, *(item.column for item in model.inputs if item.levels)}, _refusal(model)
     )
-    about, prediction = "The prediction for each row.", '_evaluate(table)["predictions"][:, 0]'
+    about, prediction = "The prediction for each row.", f'_evaluate({given})["predictions"][:, 0]'
     constants = [*_layout(model, columns), "FEATURES = {", *_formulas(model, lowered), "}"]
-    steps = [f"    {name} = {writer.define(value)}" for value, name in writer.names.items()]
+    steps = [f"    pasts = {{{', '.join(_pasts(model, name) for name in series)}}}"] if series else []
+    steps += [f"    {name} = {writer.define(value)}" for value, name in writer.names.items()]
     constants += [f"{name} = {words!r}" for words, name in writer.gaps.items()]
     if lowered.labels:
         constants.append(f"CLASSES = np.array({list(lowered.labels)!r})")
@@ -104,9 +109,13 @@ def to_python(
         "features": lowered.features,
     }
     body = _BODY.format(
+        tables=tables,
+        given=given,
         constants="\n".join(constants),
-        predictions=_PREDICTIONS.format(about=about, prediction=prediction) if lowered.predictions else "",
-        probabilities=probabilities,
+        predictions=_PREDICTIONS.format(tables=tables, about=about, prediction=prediction)
+        if lowered.predictions
+        else "",
+        probabilities=probabilities.format(tables=tables, given=given),
         steps="\n".join(steps),
         outputs="\n".join(
             writer.stacked(name, group) for name, group in groups.items() if group or name == "features"
@@ -115,8 +124,18 @@ def to_python(
     sources = [_source("feat.export", "standalone.py")]
     if any(isinstance(value.data, Input) and is_dressed(value.data) for value in lowered.values):
         sources.insert(0, _source("feat.data", "written.py"))
+    if series:
+        sources.append(("", _source("feat.export", "standalone_series.py")[1]))
     imports, readers = zip(*sources, strict=True)
     return "\n".join([_HEADER, *imports]) + body.removeprefix("\n") + "\n".join(readers)
+
+
+def _pasts(model: Model, name: str) -> str:
+    join = next(item.join for item in model.inputs if item.column == name)
+    how = (
+        (join.is_text, join.on, join.time, join.before, join.is_dated, join.is_local) if join else (None,) * 6
+    )
+    return f"{name!r}: _pasts(table, events, {', '.join(map(repr, (name, *how)))})"
 
 
 def _refusal(model: Model) -> str:
@@ -147,7 +166,7 @@ def _source(package: str, name: str) -> tuple[str, str]:
     source = files(package).joinpath(name).read_text(encoding="utf-8")
     imports = re.search(r"(^import .*\n)+", source, re.MULTILINE)
     assert imports
-    return imports[0], source[imports.end() :]
+    return imports[0], re.sub(r"\A\nfrom feat\S* import (\([^)]*\)|.*)\n", "", source[imports.end() :])
 
 
 class _Writer:
@@ -195,6 +214,9 @@ class _Writer:
 
     def _read(self, leaf: Value) -> str:
         item, spelling = leaf.data, leaf.data.spelling
+        if leaf.op == "summary":
+            which = (item.view.value, item.window, item.level, item.join.horizon if item.join else 0)
+            return f"_summary(pasts[{item.column!r}], {', '.join(map(repr, which))})"
         cells = column = f"_column(table, {item.column!r}, COLUMNS, WIDTH)"
         if is_dressed(item):
             how = (

@@ -8,6 +8,7 @@ import numpy as np
 
 from feat.finish.edits import tidied
 from feat.finish.rounding import round_inside
+from feat.finish.textbook import as_in_a_textbook
 from feat.finish.whole import in_whole_numbers
 from feat.program.expression import Expr, apply, model_size, shape
 from feat.program.nodes import Op
@@ -38,7 +39,7 @@ def finalists(
 
     leader, smallest = best(archive), archive[0]
     problem.forget()
-    found = [tidied(problem, leader), *archive]
+    found = [as_in_a_textbook(problem, tidied(problem, leader)), *archive]
     yield finished(found[0])
     pruned = Stepwise(problem, found[0]).shrinking() if problem.in_time() else ()
     for family in (pruned, others):
@@ -51,7 +52,7 @@ def finalists(
         int(np.argmin([each.score + price * each.size for each in ranked])) for price in prices
     ):
         if ranked[rank] is not found[0] and ranked[rank] is not leader:
-            ranked[rank] = tidied(problem, ranked[rank])
+            ranked[rank] = as_in_a_textbook(problem, tidied(problem, ranked[rank]))
     for model in sorted(ranked, key=lambda model: model.score):
         if model is not found[0] and (
             model.score < found[0].score or model.size <= smallest.size or problem.in_time()
@@ -94,7 +95,11 @@ def _without_near_copies(problem: Problem, model: Candidate) -> Candidate:
     i, j = pairs[0]
     rest = [feature for index, feature in enumerate(model.features) if index not in (i, j)]
     coef, pair = own_coefficients(problem, model)[0, 1:], (formulas[i], formulas[j])
-    merged = [apply(Op.ADD, *pair, w1=float(coef[j] / (coef[i] or 1)))] * (Op.ADD in problem.space.functions)
+    merged = (
+        [apply(Op.ADD, *pair, w1=float(coef[j] / (coef[i] or 1)))]
+        if Op.ADD in problem.space.functions
+        else []
+    )
     options = [judge(problem, [*rest, one], model, model.intercept) for one in (*pair, *merged)]
     fewer = [each for each in options if each and len(each.features) < len(model.features)]
     return _without_near_copies(problem, best(fewer)) if fewer else model

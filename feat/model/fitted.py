@@ -10,6 +10,7 @@ from scipy.special import expit, softmax
 from feat.data.inputs import Input
 from feat.model.errors import Drift, Errors
 from feat.model.fairness import Fairness
+from feat.model.form import FittedForm
 from feat.model.hazard import Hazard
 from feat.model.scorecard import Scorecard
 from feat.program.evaluate import Columns, evaluate
@@ -90,6 +91,7 @@ class Model:
     drift: Drift | None = None  # where the rows had an order
     averages: tuple[Average, ...] = ()  # added as the model is stored
     scorecard: Scorecard | None = None  # of a model of bands
+    form: FittedForm | None = None  # the user's own
 
     @property
     def names(self) -> list[str]:
@@ -113,6 +115,8 @@ class Model:
 
     @property
     def used_by_intervals(self) -> list[int]:
+        if self.form:
+            return list(range(len(self.inputs)))
         drivers = {curve.input for errors in self.errors for curve in errors.curves}
         drivers.add(self.drift.input if self.drift else None)
         return sorted({*self.used, *(number for number in drivers if number is not None)})
@@ -159,7 +163,7 @@ class Result:
     front: tuple[Model, ...]  # smallest first; they share inputs, targets and classes
     chosen: int
     history: tuple[dict[str, Any], ...]  # a row for each generation
-    stop_reason: str  # "gens", "max_stall", "max_time", "exact", "callback" or "interrupted"
+    stop_reason: str  # "gens", "max_stall", "max_time", "exact", "callback", "interrupted"; "fitted"
     device: str
     fairness: Fairness | None = None  # with protected groups, whose unfairness is then a third objective
 

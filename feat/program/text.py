@@ -10,7 +10,7 @@ from feat.data.inputs import Input, View
 from feat.program.expression import Expr, constant
 from feat.program.nodes import COLUMN_OPS, NODES, Op
 from feat.program.numbers import SIMPLE, as_meant
-from feat.program.ranges import needs_abs, spans_of
+from feat.program.ranges import shows_abs, spans_of
 from feat.program.waves import shown_period
 
 IDENTIFIER = r"[^\W\d]\w*"
@@ -46,6 +46,11 @@ def formula(expression: Expr, inputs: Sequence[Input]) -> str:
     return _write(expression, inputs).text
 
 
+def operand_text(expression: Expr, inputs: Sequence[Input], binding: Binding) -> str:
+    """The formula, in brackets if an operator that binds so tightly would take it apart."""
+    return _write(expression, inputs).within(binding)
+
+
 def term(weight: float, expression: Expr, inputs: Sequence[Input]) -> str:
     """`weight` times the formula, ready to be an operand of `added`."""
     return _weighted(weight, expression, inputs).within(Binding.SUM)
@@ -79,7 +84,20 @@ def input_name(item: Input) -> str:
     name = column_name(item.column)
     if item.view is View.GROUP:
         return f"mean({item.mean_of}, {name})" if item.mean_of else f"count({name})"
+    if item.level is not None:
+        name += f" == {level_name(item.level)}"
+    if item.window:
+        name += f", {length_text(item.window)}"
     return name if item.view in PLAIN_VIEWS else f"{item.view.value}({name})"
+
+
+def length_text(length: float) -> str:
+    """Hours, minutes and seconds that are no short decimal of a day are fractions, such as 5/24."""
+    if round(length, 3) != length:
+        for parts in (24, 1440, 86_400):
+            if round(length * parts) / parts == length:
+                return f"{round(length * parts)}/{parts}"
+    return number(length)
 
 
 def level_name(level: str | float) -> str:
@@ -118,7 +136,7 @@ def _write(node: Expr, inputs: Sequence[Input]) -> _Text:
         operands[0] = _shortfall(node.children[0], inputs) or operands[0]
     if op == Op.POW and operands[1].text == "1":
         return _Text(f"abs({operands[0].text})")
-    if op in (Op.LOG, Op.SQRT, Op.POW) and needs_abs(node, spans_of(inputs)):
+    if op in (Op.LOG, Op.SQRT, Op.POW) and shows_abs(node, spans_of(inputs)):
         operands[0] = _Text(f"abs({operands[0].text})")
     return _function(op, operands)
 
@@ -239,6 +257,9 @@ def _comparison(node: Expr, inputs: Sequence[Input]) -> tuple[str, str, str]:
     if node.op == Op.SPLIT and node.w0 < 0:
         node, sign = node._replace(w0=-node.w0, w1=0.0 - node.w1), ">"
     left, *right = (operand.within(Binding.SUM) for operand in _operands(node, inputs))
+    if node.op == Op.SPLIT and not node.w1 and (inner := node.children[0]).op == Op.ADD and inner.w1 < 0:
+        left, other = (each.within(Binding.SUM) for each in _operands(inner._replace(w1=-inner.w1), inputs))
+        return left, sign, other
     if node.op == Op.SPLIT:
         return left, sign, number(node.w1)
     if node.op != Op.SPLIT_C:

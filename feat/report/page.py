@@ -8,11 +8,11 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from feat.atomic import replacing
-from feat.data.inputs import Input, View
+from feat.data.inputs import SERIES_VIEWS, Input, View
 from feat.model.fitted import Link, Model, Result
 from feat.model.text import describe
 from feat.program.tables import blank, with_gap_bands
-from feat.program.text import formula, without_backticks
+from feat.program.text import formula, length_text, without_backticks
 from feat.report import mathml
 from feat.report.balance import balance_section
 from feat.report.baselines import BASELINE_NAMES
@@ -20,6 +20,7 @@ from feat.report.canvas import plot_style
 from feat.report.effects import column_cards
 from feat.report.evidence import Evidence
 from feat.report.fairness import fairness_section
+from feat.report.form import form_plots
 from feat.report.numbers import readable
 from feat.report.plots import commonest_classes, fit_plots, search_plots
 from feat.report.rows import Rows
@@ -28,6 +29,7 @@ from feat.report.scores import SCORE_MEANINGS, SCORE_NAMES, show_score
 from feat.report.sentences import is_ratio
 from feat.report.tables import table_cards
 from feat.report.terms import term_section
+from feat.report.timeline import timeline_plots
 
 MOST_CONFUSED = 12  # classes in the confusion matrix
 MOST_OUTPUTS = 12  # typeset; the exact text has them all
@@ -79,6 +81,7 @@ def render(result: Result, evidence: Evidence | None, notes: Sequence[str], sett
             constraints=_constraints(model),
             link_meaning=LINK_MEANINGS[model.link],
             exact=describe(model),
+            form_plots=form_plots(model, evidence.rows if evidence else None),
             columns=column_cards(model, evidence.rows if evidence else None),
             is_ratio=is_ratio(model),
             terms=term_section(model, evidence),
@@ -127,6 +130,7 @@ def _quality(model: Model, evidence: Evidence) -> dict[str, Any]:
         "headings": [SCORE_NAMES[name] for name in evidence.scores],
         "meanings": [SCORE_MEANINGS[name] for name in evidence.scores if name in SCORE_MEANINGS],
         "table": {who: [show_score(*item) for item in scores.items()] for who, scores in contenders.items()},
+        "timeline": timeline_plots(evidence.timeline) if evidence.timeline else [],
         "plots": fit_plots(model, evidence.rows, predicted),
         "confusion": _confusion(model, evidence.rows, predicted) if model.classes else None,
     }
@@ -154,14 +158,35 @@ def treatment(item: Input, has_gap_band: bool = False) -> str:
         return f"{what} in each of {len(item.levels):,} levels; any other gets {readable(item.fill, 6)}"
     if item.view is View.MISSING:
         return "whether it is missing"
+    if item.view in SERIES_VIEWS:
+        gap = (
+            ""
+            if item.view in (View.COUNT, View.SUM)
+            else f"; with none it counts as {readable(item.fill, 6)}"
+        )
+        return _summary_in_words(item) + gap
     reading = {
         View.NUMBER: "a number",
         View.BOOL: "true as 1, false as 0",
         View.DAYS: "days since 1970-01-01",
         View.WEEKDAY: "its weekday, with Monday as 0",
         View.DAYOFYEAR: "its day of the year, from 1",
-        View.RECENT: "its most recent value",
     }.get(item.view, f"its {item.view.value}")
     if has_gap_band:
         return f"{reading}; gaps have a band of their own"
     return f"{reading}; a gap counts as {readable(item.fill, 6)}"
+
+
+def _summary_in_words(item: Input) -> str:
+    length = length_text(item.window)
+    if item.join and item.join.is_dated:
+        length += " day" if item.window <= 1 else " days"
+    if item.view is View.LAG:
+        return f"its latest value at least {length} before the row"
+    events = "events" if item.level is None else f'"{item.level}" events'
+    words = {
+        View.RECENT: "its most recent value",
+        View.COUNT: f"the number of its {events}",
+        View.SINCE: f"the time since the latest of its {events}",
+    }.get(item.view, f"its {item.view.value}" if item.level is None else f"the share of its {events}")
+    return f"{words} over the last {length} that the row sees" if item.window else words

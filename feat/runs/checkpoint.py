@@ -11,7 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from feat.atomic import replacing
-from feat.data.training import Training, identifying
+from feat.data.inputs import View
+from feat.data.training import Training
 from feat.errors import InputError
 from feat.runs.checkpoint_file import LegacyState, Snapshot, dump, load
 from feat.runs.islands import PopulationLost
@@ -27,7 +28,7 @@ ABANDONED = 3600  # seconds after which a partial file is taken for a killed wri
 # These only stop the search, act after it, or say where it runs, so they may change when it is resumed.
 NOT_STEERING = frozenset(
     {"gens", "max_stall", "max_time", "callback", "ml", "clip", "balanced", "bands"}
-    | {"device", "threads", "cluster", "checkpoint", "memory"}
+    | {"device", "threads", "cluster", "checkpoint", "memory", "required_as_given"}
 )
 # A checkpoint's name is a hash of these, and of any other setting that is not at its default. So adding a
 # setting to feat does not rename older checkpoints.
@@ -43,6 +44,7 @@ class Checkpointer:
     def __init__(self, training: Training, settings: Settings, rules: Rules, device: str) -> None:
         self._folder, self._memory, self._rules = settings.checkpoint, settings.memory, rules
         self._data, self._inputs = _digest_rows(training), len(training.inputs)
+        settings = replace(settings, required_features=settings.required_as_given)
         steering = [
             field.name
             for field in fields(settings)
@@ -197,9 +199,16 @@ def _remove_abandoned(folder: Path) -> None:
 
 
 def _digest_rows(training: Training) -> str:
-    kinds = [int(each.kind) for each in training.inputs[: identifying(training.inputs)]]
+    # These follow from the other inputs, and the checkpoints of earlier releases lack them.
+    own = [
+        number
+        for number, each in enumerate(training.inputs)
+        if each.view not in (View.DAYOFYEAR, View.SUM) or each.window
+    ]
+    kinds = [int(training.inputs[number].kind) for number in own]
     digest = hashlib.sha256(repr((kinds, training.y.shape)).encode())
-    for array in (*training.columns[: len(kinds)], training.y, training.weights, *training.offsets):
+    columns = [training.columns[number] for number in own]
+    for array in (*columns, training.y, training.weights, *training.offsets):
         digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()
 
