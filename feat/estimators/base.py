@@ -142,8 +142,10 @@ class FeatEstimator(Fitted):
         if joined:
             settings = replace(settings, interactions=joined.among(prepared.training.inputs))
         parsed = partial(parsed_formulas, inputs=prepared.training.inputs, functions=params["functions"])
+        joins = settings.interactions
+        allowed = [each for each in parsed(ratios) if joins is None or joins.allow(each.columns)]
         settings = replace(
-            settings, starting_features=parsed([*starts, *ratios]), required_as_given=parsed(required)
+            settings, starting_features=(*parsed(starts), *allowed), required_as_given=parsed(required)
         )
         settings = replace(settings, required_features=parsed(required, read=parse_tunable))
         settings = replace(settings, balanced=balanced_effects(required, settings.required_features))
