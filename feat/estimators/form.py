@@ -28,7 +28,7 @@ MOST_NUMBERS, MOST_PART_LEVELS = 1000, 50
 MOST_CELLS = 10**8  # rows times numbers and nodes
 # These add terms, or choose among models, in ways that a form does not allow.
 NOT_WITH_A_FORM = (
-    *("offset", "ml", "scorer", "monotonic_cst", "protected_groups"),
+    *("offset", "ml", "scorer", "monotonic_cst", "interaction_cst", "protected_groups"),
     *("starting_features", "required_features", "warm_start"),
 )
 
@@ -50,6 +50,8 @@ def check_form(params: Mapping[str, Any]) -> list[Constant]:
             f"A form is fitted by least squares, and not by loss={params['loss']!r}. For errors that differ "
             "between rows, give sample_weight or noise='relative'."
         )
+    if params["terms"] != "formulas":
+        raise InputError("terms does not apply to a form, which is the whole model. Leave it out.")
     for name in NOT_WITH_A_FORM:
         if params[name] is not None and params[name] is not False:
             raise InputError(f"{name} does not apply to a form, which is the whole model. Leave it out.")

@@ -213,6 +213,8 @@ def test_it_is_stored_refitted_and_reported(enzyme, tmp_path):
         ("y = a*x", ["a"], {}, r"right-hand side.*form='a\*x'"),
         (" ", ["a"], {}, "form is empty"),
         ("a*e^x", ["a"], {}, "write exp"),
+        ("a*x", ["a"], {"terms": "bands"}, "terms does not apply"),
+        ("a*x", ["a"], {"interaction_cst": "no_interactions"}, "interaction_cst does not apply"),
         ("a*?", ["a"], {}, "Name the columns"),
         ("?(a*x)", ["a"], {}, "formulas of columns alone"),
         ("curve(x)", None, {}, "takes no curve"),
