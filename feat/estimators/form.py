@@ -55,6 +55,8 @@ def check_form(params: Mapping[str, Any]) -> list[Constant]:
     for name in NOT_WITH_A_FORM:
         if params[name] is not None and params[name] is not False:
             raise InputError(f"{name} does not apply to a form, which is the whole model. Leave it out.")
+    if params["terms"] != "formulas":
+        raise InputError("terms does not apply to a form, which is the whole model. Leave it out.")
     return _constants(params["constants"])
 
 
