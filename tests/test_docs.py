@@ -106,11 +106,11 @@ def test_the_reference_and_the_docstrings_have_every_public_name(estimator):
     y = np.arange(20) // 10
     y = np.rec.fromarrays([y > 0, y]) if estimator is feat.FeatSurvival else y
     model = estimator(gens=1, pop_size=32, n_jobs=1).fit({"a": np.arange(20.0)}, y)
-    public = {name for name in dir(model) if not re.match(r"_|set_\w+_request|get_metadata_routing", name)}
     models = [model]
     if estimator is feat.FeatRegressor:  # only a form has constants
         models.append(estimator(form="k*a", constants=["k"]).fit({"a": np.arange(20.0)}, y))
-    public = {name for name in public if any(hasattr(each, name) for each in models)}
+    hidden = re.compile(r"_|set_\w+_request|get_metadata_routing")
+    public = {name for each in models for name in dir(each) if not hidden.match(name) and hasattr(each, name)}
     assert public | set(feat.__all__) <= first_cells(API)
     documented = set(re.findall(r"^(\w+) : ", inspect.getdoc(estimator), re.MULTILINE))
     assert {name for name in public if name.endswith("_")} | model.get_params().keys() == documented

@@ -20,7 +20,8 @@ from feat.program.expression import Expr, column, constant
 from feat.program.nodes import Op
 
 MOST_ROWS, FIRST_STEPS = 2000, 40
-GLANCE_ROWS, GLANCE_STEPS = 1000, 12
+GLANCE_ROWS, GLANCE_STEPS, MOST_GLANCES = 1000, 12, 4
+SETTLED = 0.05  # the deviance for each row that a few more steps save, where only noise is left
 NEEDS = frozenset({Op.ADD, Op.MUL, Op.DIV})
 MOST_VARIABLES = 5  # of a problem that is fitted directly, unless there is no smaller one
 FEW_PROBLEMS, MOST_PROBLEMS = 2, 4  # a last reduction may have taken a weak effect for none
@@ -50,7 +51,10 @@ class Structure:
         """The share of the variance that a quick surface leaves, by generalised cross-validation."""
         if not (surface := self._whole.surface(self._rows.take(slice(GLANCE_ROWS)))):
             return 1.0
-        rows = len(surface.train(GLANCE_STEPS).y)
+        rows = len(surface.y)
+        for _ in range(MOST_GLANCES):
+            if surface.train(GLANCE_STEPS).progress < SETTLED * rows:
+                break
         return surface.unexplained * (rows / max(rows - surface.fitted, 1)) ** 2
 
     @cached_property
