@@ -249,3 +249,20 @@ def test_a_required_exponent_is_rounded_as_it_is_printed():
     X = drawn(200, x=(0.2, 3))
     model = regress(X, X.x**1.7 + 0.1 * noise(200), required_features="x**(1/0.85)", gens=0)
     assert re.fullmatch(r"x\*\*1\.\d{1,3}", model.features_.formula.item())
+
+
+@pytest.mark.parametrize(
+    "law", ["a*b**2 + 3*c/d", "a*sqrt(b**2 + 2*c**2)", "a*b/(c + 2*d)", "a*exp(-0.7*b/c)"]
+)
+def test_a_sum_of_products_is_found_under_noise_wherever_it_stands(law):
+    X = drawn(1000, **dict.fromkeys("abcd", (1, 5)))
+    truth = X.eval(law)
+    model = regress(X, truth * (1 + 0.002 * noise(1000)), gens=60)
+    assert np.median(abs(model.predict(X) / truth - 1)) < 5e-4
+    assert model.archive_.query("chosen").nodes.item() < 25
+
+
+def test_a_law_is_built_only_of_the_allowed_functions():
+    X = drawn(200, **dict.fromkeys("abc", (1, 5)))
+    model = regress(X, X.eval("a*sqrt(b + c)/c"), functions=["add", "mul"], gens=60)
+    assert not model.archive_.formula.str.contains(r"/[(a-c]|sqrt|exp|\*\*").any()
