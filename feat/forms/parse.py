@@ -1,7 +1,7 @@
 """A form's text: a formula that may also hold named constants, `V[state]` and `?(a, b)`."""
 
 from collections.abc import Iterable, Sequence
-from functools import partial
+from functools import cache, partial
 from itertools import pairwise, takewhile
 from typing import NamedTuple
 
@@ -18,17 +18,17 @@ from feat.program.tokens import Token, Tokens, unquoted
 
 UNKNOWN = "?"
 _SIGNS = "?[]"
-_TEXTBOOK = (
-    Function("tan", "sin(a)/cos(a)"),
-    Function("sinh", "(exp(a) - exp(-a))/2"),
-    Function("cosh", "(exp(a) + exp(-a))/2"),
-    Function("arccos", "pi/2 - arcsin(a)"),
-    Function("asin", "arcsin(a)"),
-    Function("acos", "pi/2 - arcsin(a)"),
-    Function("atan", "arctan(a)"),
-    Function("ln", "log(a)"),
-    Function("log10", "log(a)/log(10)"),
-)
+_TEXTBOOK = {
+    "tan": "sin(a)/cos(a)",
+    "sinh": "(exp(a) - exp(-a))/2",
+    "cosh": "(exp(a) + exp(-a))/2",
+    "arccos": "pi/2 - arcsin(a)",
+    "asin": "arcsin(a)",
+    "acos": "pi/2 - arcsin(a)",
+    "atan": "arctan(a)",
+    "ln": "log(a)",
+    "log10": "log(a)/log(10)",
+}
 
 
 class Unknown(NamedTuple):
@@ -84,6 +84,12 @@ def parse_form(
     )
 
 
+@cache
+def _textbook_functions() -> tuple[Function, ...]:
+    """They are parsed when a form first is, and not by every import of an export."""
+    return tuple(Function(name, formula) for name, formula in _TEXTBOOK.items())
+
+
 def _power(base: Term, exponent: Term) -> Term:
     """Any `abs` that was written stays, as nothing else lets a base be negative."""
     if exponent.number is not None and exponent.number % 1 == 0:
@@ -97,7 +103,7 @@ class _FormParser(Parser):
     def __init__(
         self, text: str, inputs: Sequence[Input], constants: Sequence[Constant], functions: Iterable[Composed]
     ) -> None:
-        super().__init__(text, inputs, (*_TEXTBOOK, *functions), shifts=False)
+        super().__init__(text, inputs, (*_textbook_functions(), *functions), shifts=False)
         self.constants = list(constants)
         self.unknowns = list[Unknown]()
         self._places = {each.name: place for place, each in enumerate(constants)}
