@@ -51,6 +51,8 @@ def check_form(params: Mapping[str, Any]) -> list[Constant]:
             f"A form is fitted by least squares, and not by loss={params['loss']!r}. For errors that differ "
             "between rows, give sample_weight or noise='relative'."
         )
+    if params["terms"] != "formulas":
+        raise InputError("terms does not apply to a form, which is the whole model. Leave it out.")
     for name in NOT_WITH_A_FORM:
         if params[name] is not None and params[name] is not False:
             raise InputError(f"{name} does not apply to a form, which is the whole model. Leave it out.")
