@@ -77,10 +77,8 @@ def improve(data: FoldedTable, estimator: Any, settings: Settings, spent: float)
         )
         reason = rounds.run()
 
-        kept, gain = confirmation.kept, 0.0
-        if kept:
-            better, alone = losses_with_and_without(confirmation.base, data.values(kept, final), final)
-            gain = 1 - better / alone if better < alone else 0.0
+        kept = confirmation.kept
+        gain = confirmation.gain_on(final) if kept else 0.0
     model = _model(data, kept if gain else [], gain, confirmation.loss)
     notes = [GAIN_DECIDED if gain else NOT_HELD] if kept else []
     return Result((model,), 0, tuple(rounds.history), reason, device.name), notes

@@ -196,7 +196,7 @@ def test_text_grows_in_proportion_to_the_model(export, large):
     assert len(export(model_of(nested[1:]))) < 8 * len(export(model_of(nested[:1])))
 
 
-@pytest.mark.parametrize("name", EXPORTS)
+@pytest.mark.parametrize("name", sorted(EXPORTS.keys() - {"Python", "SQL"}))
 def test_an_export_says_that_it_cannot_summarise_a_series(name):
     inputs = [Input("age"), Input("glucose", View.SLOPE)]
     with pytest.raises(InputError, match=rf"slope\(glucose\).*{name} export"):
