@@ -24,7 +24,8 @@ from feat.search.folds import FOLDS, FoldFit, fold_fits, fold_refits, is_regrown
 FEWEST_FOLDS = 3
 OWN_SHARE = 0.25  # of the mean, for the search's model
 REACH = 2.0  # standard deviations of the noise
-LEAST_EVIDENCE = 2.0  # standard errors
+LEAST_EVIDENCE = 2.0  # standard errors, for a second term
+LINEAR_LEAD = 0.04  # in deviance for each row. Linear models that lead by more show many weak effects
 LINEAR_SHARES = np.linspace(0, 1, 11)
 
 
@@ -92,9 +93,12 @@ def _steadied(problem: Problem, model: Candidate, folds: Sequence[FoldFit]) -> C
     shift -= (total / weight)[:, None]  # so that the predictions still add up
     left_kept = _mean_and_left_out(problem, own, tests, [f.kept for f in folds], reach)[1]
     further = left_grown + (left_linear - left_grown) * share - left_kept
+    # The more terms are proven, the likelier there are weak ones too.
+    is_shown = _evidence(problem, local, further) > LEAST_EVIDENCE - (len(model.features) - 1) / 3
+    is_linear = bool(model.features) and losses[0] - losses[-1] > LINEAR_LEAD * problem.length
     # The folds share most of their groups, so their mean does not cancel what they memorise of those.
-    if problem.table.sample.groups is not None or _evidence(problem, local, further) < LEAST_EVIDENCE:
-        return projected(problem, model, shift, ())
+    is_grouped = problem.table.sample.groups is not None
+    takes_formulas, takes_plain = is_shown and not is_grouped, is_shown or (is_linear and not is_grouped)
     repeated = Counter(form for fold in folds for form in {shape(each) for each in fold.grown.features})
     offered = [
         in_whole_numbers(
@@ -104,6 +108,8 @@ def _steadied(problem: Problem, model: Candidate, folds: Sequence[FoldFit]) -> C
         for each in (*fold.grown.features, *(fold.linear.features if share else ()))
         if repeated[shape(each)] > 1 + each.is_table or (share and problem.space.is_plain(each))
     ]
+    if not takes_formulas:
+        offered = [each for each in offered if takes_plain and problem.space.is_plain(each)]
     return projected(problem, model, shift, offered)
 
 

@@ -25,6 +25,7 @@ from feat.program.tables import blank, table_of
 
 MOST_ROWS = 5000
 MOST_CELLS = 2**21  # rows times inputs
+EDGE = 0.2  # the share of a column's range that gives the slope at its end
 KNOTS = 17
 MOST_LEVELS = 12  # of a category, the commonest, that may have a noise of their own
 MOST_CURVES = 4
@@ -77,15 +78,17 @@ def _doubt_beyond_the_data(model: Model, columns: Columns, linear: np.ndarray, c
     """How far the linear predictor may be off, where an input is outside the range that it had in training.
 
     A cubic that the noise hides inside the range grows outside it like Chebyshev's. At worst the trend stops
-    at the edge of the data, or goes on where the guards have stopped it.
+    at the edge of the data, or goes on, at its mean slope or its last, where the model has stopped it.
     """
     rows, inside = len(linear), {number: columns[number] for number in model.used}
+    nearer = dict(inside)
     farthest, trend = np.zeros(rows), np.zeros_like(linear)
     for number in model.searched:
         item = model.inputs[number]
         if item.kind is Kind.FLOAT and item.span and (width := item.span[1] - item.span[0]):
             inside[number] = np.clip(columns[number], *item.span)
             distance = np.minimum(abs(columns[number] - inside[number]) / width, 1e30)
+            nearer[number] = inside[number] - np.sign(columns[number] - inside[number]) * EDGE * width
             reading = [i for i in model.terms if number in model.features[i].expression.columns]
             ranges = [model.features[i].high - model.features[i].low for i in reading]
             farthest = np.maximum(farthest, distance)
@@ -93,6 +96,12 @@ def _doubt_beyond_the_data(model: Model, columns: Columns, linear: np.ndarray, c
     if not farthest.any():
         return trend
     at_edge = model.linear(inside, rows) + (model.offset(columns, rows) - model.offset(inside, rows))[:, None]
+    last_stretch = (
+        at_edge
+        - model.linear(nearer, rows)
+        - (model.offset(columns, rows) - model.offset(nearer, rows))[:, None]
+    )
+    trend = np.maximum(trend, abs(last_stretch) * farthest[:, None] / EDGE)
     growth = ndtri((1 + coverage) / 2) * (np.cosh(3 * np.arccosh(1 + 2 * farthest)) - 1)
     share = np.minimum(growth[:, None] * [errors.hidden for errors in model.errors], 1)
     return share * np.maximum(abs(linear - at_edge), trend)

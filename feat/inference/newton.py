@@ -11,6 +11,7 @@ MOST_STEPS = 60
 SHARES = (1, 0.5, 0.2, 0.05, 1e-2, 1e-4)  # of a step, in the order that they are tried
 SUFFICIENT = 0.2  # of the gain that a step predicts (Armijo's rule)
 SETTLED = 1e-11  # a step's gain, as a share of the objective at the start
+POLISH = 1e-3  # the longest step that is taken unchecked
 FLAT = 1e-13  # a curvature, as a share of the greatest
 
 
@@ -103,4 +104,6 @@ def minimise(
     first = Point(np.zeros(penalty.size), start)
     settled = SETTLED * abs(value(first)) + 1e-300
     found = descend(first, step, lambda old, new: value(old) - value(new), MOST_STEPS)
-    return Minimum(found.coef.reshape(shape), change.reshape(shape), influence)
+    # The last step is too small for the objective to show its gain, and still doubles the right digits.
+    last = change if abs(change).max(initial=0) < POLISH else 0
+    return Minimum((found.coef + last).reshape(shape), change.reshape(shape), influence)

@@ -36,7 +36,9 @@ def first_state(context: Context, known: Sequence[Sequence[Expr]] = ()) -> Searc
     for _ in range(NOISE_ROUNDS):
         if noise == problem.noise or not problem.in_time():
             break
-        plain, rivals = _first_models(problem := context.problem(rows, noise), context, known, laws)
+        # Under other weights, tuning may not find its way again from the numbers as they were given.
+        tuned = [*known, best(plain).features] if context.starting_features else known
+        plain, rivals = _first_models(problem := context.problem(rows, noise), context, tuned, laws)
         if not problem.likelihood.is_quadratic:
             noise = estimated_noise(problem, _closest(problem, plain), context.rules.noise)
     # A product of all the columns is a poor start for growth, unless it is the answer.

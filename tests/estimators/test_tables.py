@@ -151,7 +151,7 @@ def test_a_table_may_be_written_in_other_ways(text, term):
         ({"starting_features": ["effect(town, town)"]}, "needs a column of its own"),
         ({"required_features": ["curve(age)*area"]}, "as a term of its own"),
         ({"offset": "curve(age)"}, "is not fitted"),
-        ({"functions": ["zigzag"]}, "split_c, curve"),
+        ({"functions": ["zigzag"]}, "split_c, .*curve"),
     ],
 )
 def test_a_table_in_the_wrong_place_is_refused(params, message):

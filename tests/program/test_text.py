@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -51,6 +53,7 @@ def test_what_is_printed_parses_back_to_equal_values():
 def test_odd_names_and_levels_stay_apart_and_on_one_line():
     inputs = [Input(name, view) for name in (*ODD_TEXTS, "") for view in View if view is not View.CATEGORY]
     inputs = [item for item in inputs if item.view not in (View.BOOL, View.GROUP)]
+    inputs = [replace(item, window=7.0) if item.view is View.LAG else item for item in inputs]
     leaves = [as_float(column(i, item.kind)) for i, item in enumerate(inputs)]
     inputs.append(Input("kind", View.CATEGORY, levels=ODD_TEXTS))
     kind = column(len(leaves), Kind.CATEGORY)
