@@ -29,7 +29,6 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.protocol import SPLITS, TRAINING_ROWS, Case
 
-SECONDS = 10
 BEHIND = 0.02  # of skill, from which a table counts as lost to the linear model
 KEY = ("tool", "set", "split", "seed")
 
@@ -54,11 +53,11 @@ def skill(model: Any, case: Case) -> float:
     return float(1 - log_loss(case.y_test, model.predict_proba(case.X_test), labels=labels) / base)
 
 
-def feat(case: Case, seed: int, threads: int) -> dict[str, Any]:
+def feat(case: Case, seed: int, threads: int, gens: int | None = None) -> dict[str, Any]:
     from feat import FeatClassifier, FeatRegressor
 
     kind = FeatRegressor if case.group == "number" else FeatClassifier
-    model = kind(max_time=SECONDS, n_jobs=threads, random_state=seed).fit(case.X, case.y)
+    model = kind(gens=gens, n_jobs=threads, random_state=seed).fit(case.X, case.y)
     chosen, shares = model._result.model, Counter[str]()
     for feature in chosen.features:
         read = sorted({chosen.inputs[index].column for index in feature.expression.columns})
@@ -66,12 +65,17 @@ def feat(case: Case, seed: int, threads: int) -> dict[str, Any]:
     formulas = model.features_.formula
     return {
         "skill": skill(model, case),
-        "terms": len(formulas),
+        "terms": formulas.nunique(),
         "longest": int(formulas.str.len().max()),
         "waves": any(re.search(r"\b(sin|cos)\(", formula) for formula in formulas),
         "shares": shares,
         "text": model.get_model(),
     }
+
+
+def growth(case: Case, seed: int, threads: int) -> dict[str, Any]:
+    """feat with next to no evolution."""
+    return feat(case, seed, threads, gens=1)
 
 
 def ridge(case: Case, seed: int, threads: int) -> dict[str, Any]:
@@ -116,7 +120,7 @@ def _with_plain_text(case: Case) -> Case:
     return case._replace(X=plain(case.X), X_test=plain(case.X_test))
 
 
-TOOLS = {tool.__name__: tool for tool in (feat, ridge, ebm, catboost)}
+TOOLS = {tool.__name__: tool for tool in (feat, growth, ridge, ebm, catboost)}
 
 
 def run(options: argparse.Namespace, log: Path) -> pd.DataFrame:
@@ -155,9 +159,13 @@ def summarise(fits: pd.DataFrame) -> str:
         lines += [
             f"Tables with sin or cos: {', '.join(first.set[first.waves.astype(bool)]) or 'none'}",
             f"Longest feature: median {first.longest.median():g}, worst {first.longest.max():g} characters",
-            f"Terms: median {first.terms.median():g}",
+            f"Terms: median {first.terms.median():g}, most {first.terms.max():g}",
             f"Agreement of two seeds: {agreed.mean():.2f}",
         ]
+        resampled = fits[(fits.tool == "feat") & (fits.seed == 0)].groupby("set").shares
+        if resampled.size().min() > 1:
+            agreed = resampled.agg(lambda shares: agreement(*shares.iloc[:2]))
+            lines.append(f"Agreement of two splits: {agreed.mean():.2f}")
     if {"feat", "ridge"} <= set(skills):
         lost = skills.index[skills.feat < skills.ridge - BEHIND]
         lines.append(f"More than {BEHIND} under the linear model: {', '.join(lost) or 'none'}")

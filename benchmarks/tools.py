@@ -36,6 +36,13 @@ def feat(case: Case, budget: Budget) -> Fitted:
     return Fitted(model.predict, model.to_sympy)
 
 
+def growth(case: Case, budget: Budget) -> Fitted:
+    """feat with next to no evolution."""
+    kind = FeatClassifier if case.group == "classification" else FeatRegressor
+    model = kind(gens=1, n_jobs=budget.threads, device=budget.device, random_state=0).fit(case.X, case.y)
+    return Fitted(model.predict, model.to_sympy)
+
+
 def ridge(case: Case, budget: Budget) -> Fitted:
     linear = LogisticRegression(max_iter=1000) if case.group == "classification" else RidgeCV()
     model = make_pipeline(StandardScaler(), linear).fit(case.X, case.y)
@@ -85,5 +92,5 @@ def gplearn(case: Case, budget: Budget) -> Fitted:
     return Fitted(lambda X: model.predict(X.to_numpy(float)), size=model._program.length_)
 
 
-TOOLS = {tool.__name__: tool for tool in (feat, ridge, boosting, operon, gplearn)}
+TOOLS = {tool.__name__: tool for tool in (feat, growth, ridge, boosting, operon, gplearn)}
 REGRESSION_ONLY = ("operon", "gplearn")

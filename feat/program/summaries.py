@@ -2,6 +2,7 @@
 
 import json
 import math
+import warnings
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 
@@ -11,7 +12,7 @@ from feat.data.inputs import SERIES_VIEWS, Input, View
 from feat.data.series import LEVEL_VIEWS
 from feat.data.spelling import key
 from feat.errors import InputError
-from feat.program.text import input_name
+from feat.program.text import column_name, input_name
 from feat.program.tokens import Token, Tokens, unquoted
 
 _NAMES = {view.value for view in SERIES_VIEWS}
@@ -58,7 +59,17 @@ def summary_ahead(name: Token, tokens: Tokens) -> tuple[Input, int] | None:
             return None
     if tokens.peek(at).text != ")" or (view is View.LAG and not window):
         return None
-    return Input(unquoted(tokens.peek().text), view, window=window, level=level), at + 1
+    return Input(_column(tokens.peek().text), view, window=window, level=level), at + 1
+
+
+def _column(name: str) -> str:
+    """A name in backticks may be as the table spells it, or with the escapes that formulas print."""
+    bare = unquoted(name)
+    with suppress(UnicodeError), warnings.catch_warnings(action="ignore"):
+        unescaped = bare.encode("latin-1", "backslashreplace").decode("unicode_escape")
+        if column_name(unescaped) == name:
+            return unescaped
+    return bare
 
 
 def unquoted_text(token: Token) -> str:
