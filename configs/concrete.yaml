@@ -4,5 +4,4 @@ target: compressive_strength
 test_size: 0.25
 output: runs/concrete                 # relative to the working directory
 model:
-  parsimony: 2                        # a short formula; the default, 1, is more accurate
   random_state: 0
