@@ -15,7 +15,8 @@ MOST_CELLS = 2**30
 CELLS_A_SECOND = 1.5e7  # of `max_time`, for each thread
 MOST_READERS = 4  # more threads gain less
 ROW_CELLS = 10  # a row's target, weight and place take as long as so many numbers
-TEXT_CELLS = 400  # and a cell of text may, since every distinct one is parsed
+TEXT_CELLS = 1600  # and a cell of text may, since every distinct one is parsed
+TARGET_CELLS = 30  # and a further target
 FEWEST_ROWS = 20_000
 SLAB_ROWS = 8192  # the rows of a long table that are read together, while they are in the cache
 COMPACT_CELLS = 2**25  # from this size a long table is kept in float32
@@ -23,7 +24,7 @@ LARGEST_FLOAT32 = 1e30
 FLOAT32_OFFSET = 100  # how many of its spreads a column may lie from 0, for rounding to stay near 1e-5 of one
 
 
-def row_limit(table: Table, max_time: float | None, threads: int) -> int:
+def row_limit(table: Table, max_time: float | None, threads: int, targets: int = 1) -> int:
     """The most rows that there is room to keep, and time to read."""
     width = min(len(table.names), MAX_INPUTS) + ROW_CELLS
     room = max(MAX_ROWS, (MAX_BYTES // 8 if table.is_sparse else MOST_CELLS) // width)
@@ -32,8 +33,11 @@ def row_limit(table: Table, max_time: float | None, threads: int) -> int:
     first = table.take(slice(FEWEST_ROWS))
     texts = [name for name in set(table.names) - set(table.numeric()) if first.column(name).dtype.kind == "O"]
     parsed = sum(len(set(map(str, first.column(name)))) for name in texts) / len(first)
-    cells = width / min(threads, MOST_READERS) + TEXT_CELLS * parsed + ROW_CELLS * len(texts)
-    return min(room, max(FEWEST_ROWS if parsed > 0.1 else MAX_ROWS, int(CELLS_A_SECOND * max_time / cells)))
+    slow = TEXT_CELLS * parsed + TARGET_CELLS * (targets - 1)
+    cells = width / min(threads, MOST_READERS) + slow + ROW_CELLS * len(texts)
+    return min(
+        room, max(FEWEST_ROWS if slow > TEXT_CELLS / 10 else MAX_ROWS, int(CELLS_A_SECOND * max_time / cells))
+    )
 
 
 def _slabs(table: Table) -> list[slice]:

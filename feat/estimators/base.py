@@ -119,7 +119,9 @@ class FeatEstimator(Fitted):
             examples,
             seed=settings.seed,
             max_rows=max(
-                MAX_ROWS if protected else row_limit(examples.table, time_limit, settings.threads),
+                MAX_ROWS
+                if protected
+                else row_limit(examples.table, time_limit, settings.threads, len(examples.target.names)),
                 settings.batch_size or 0,
             ),
             categorical=categorical_columns(params["categorical_features"], examples.table),

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier, is_regressor
 
+from feat.data.compact import FEWEST_ROWS
 from feat.data.order import resolve_order
 from feat.data.prepare import Examples
 from feat.data.schema import Schema
@@ -25,6 +26,7 @@ from feat.runs import interrupts
 from feat.settings import Settings
 
 MAX_ROWS = 100_000  # the base model is fitted dozens of times
+ROWS_A_SECOND = 10_000  # of `max_time`
 _LACKED = dict.fromkeys(["ml", "offset", "cluster", "checkpoint"]) | {"clip": False, "warm_start": False}
 
 
@@ -74,7 +76,7 @@ def find_features(
         examples,
         params["cv"],
         settings.seed,
-        max(MAX_ROWS, settings.batch_size or 0),
+        max(_affordable_rows(settings.max_time), settings.batch_size or 0),
         categorical_columns(params["categorical_features"], examples.table),
         {name for text in starts for name in examples.table.names if name in text},
     )
@@ -89,6 +91,10 @@ def find_features(
         if not interrupts.received():  # one that is still pending is the command's, which says so itself
             warnings.warn(INTERRUPTED, stacklevel=3)
     return replace(schema, notes=(*more, *notes, *schema.notes)), result
+
+
+def _affordable_rows(max_time: float | None) -> int:
+    return MAX_ROWS if max_time is None else int(min(MAX_ROWS, max(FEWEST_ROWS, ROWS_A_SECOND * max_time)))
 
 
 def _examples(

@@ -38,6 +38,7 @@ LEAST_NEW = 0.01  # of a curve, beside those that are chosen
 
 def with_errors(models: Sequence[Model], training: Training) -> list[Model]:
     rows = min(len(training), MOST_ROWS, max(MOST_CELLS // len(training.inputs), MOST_ROWS // 5))
+    rows = min(rows, max(4 * MOST_ROWS // len(training.targets), MOST_ROWS // 10))
     columns, y = np.asarray(training.columns[:, :rows], float), training.y[:rows]
     weights = training.weights[:rows] / training.weights[:rows].mean()
     shapes = _Shapes(

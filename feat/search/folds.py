@@ -12,7 +12,7 @@ from feat.inference.families import Job
 from feat.scoring.candidate import Candidate, WorkingResponse, best
 from feat.scoring.problem import Problem
 from feat.scoring.score import judge
-from feat.scoring.table import DeviceTable
+from feat.scoring.table import SAMPLE, DeviceTable
 from feat.scoring.unscaled import Unscaled, unscaled
 from feat.search.growth import grown, with_curves
 from feat.search.offers import offers, strongest_plain
@@ -35,8 +35,9 @@ def is_regrown(problem: Problem, model: Candidate) -> bool:
     """Whether the folds grow models of their own. On more rows than a sample, chance matters little."""
     is_noisy = problem.relative(model.losses).min() > LEAST_LOSS and not model.is_law
     is_mean = problem.task.family.job is not Job.QUANTILE and not problem.noise.features
+    is_short = problem.table.rows.length <= max(len(problem.table.sample), SAMPLE)
     is_free = problem.task.is_searched and not problem.constraints
-    return is_noisy and is_mean and is_free and FEWEST_ROWS <= problem.length <= len(problem.table.sample)
+    return is_noisy and is_mean and is_free and problem.length >= FEWEST_ROWS and is_short
 
 
 def fold_fits(problem: Problem, model: Candidate, seed: int) -> Iterator[FoldFit]:
