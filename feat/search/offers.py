@@ -29,6 +29,8 @@ TABLES = 3  # of each kind
 BENT_COLUMNS = 8  # those that get every kind of curve
 MOST_LEVELS = 400  # of the narrow effects on offer at once
 MOST_PLAIN = 40
+# Summing curves would take most of a round. So on a long table they come only in the place of several terms.
+LONG_TABLE = 500_000
 
 
 def plain_terms(problem: Problem) -> list[Expr]:
@@ -61,11 +63,12 @@ def offers(
     read = [index for feature in model.features for index in feature.columns]
     bent = dict.fromkeys([*alone, *random.permutation(read)[: BENT_COLUMNS // 2].tolist()])
     floats = [index for index in bent if kinds[index] == Kind.FLOAT]
+    curved = floats if problem.table.rows.length < LONG_TABLE else []
     found = [
         *strongest_plain(problem, local, MOST_PLAIN),
         *(feature for features in alone.values() for feature in features),
         *(each for index in floats for each in smooth_shapes(problem, index)),
-        *(curve(column(index)) for index in floats if problem.space.spans[index].values > 3),
+        *(curve(column(index)) for index in curved if problem.space.spans[index].values > 3),
         *strongest_waves(problem, residual * local.weights),
         *scan.candidates(PRODUCTS * min(more, 2)),
         *parents,
