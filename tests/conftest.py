@@ -7,6 +7,11 @@ from feat.backends.cuda import probe
 from tests.stand_in import forget_probe
 
 
+def pytest_configure():
+    """For the workers of `pytest -n`, whose OpenMP threads would wait for each other's cores."""
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_protocol(item):
     """Only a test marked `gpu` sees a card, so `device="auto"` is the CPU in others and their fixtures."""
