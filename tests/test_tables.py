@@ -147,12 +147,3 @@ def test_a_curve_that_is_a_line_is_written_as_one():
     model = regress(X, 2 * X.x0 + noise(3000), starting_features=["curve(x0)"], gens=0)
     for row in model.archive_.index:
         assert "curve" not in model.select(row).get_model()
-
-
-def test_a_curve_has_no_spike_at_one_measured_value():
-    x = np.where(np.arange(1000) < 100, 0.37, np.random.default_rng(0).uniform(-3, 3, 1000))
-    y = wiggle(x) + 2 * (x == 0.37) + 0.3 * noise(1000)
-    starts = ["curve(x)", "x < 0.3699", "x < 0.3701"]
-    model = regress(pd.DataFrame({"x": x}), y, starting_features=starts, gens=0)
-    left, middle, right = model.predict(pd.DataFrame({"x": [0.34, 0.37, 0.4]}))
-    assert middle < max(left, right) + 0.3

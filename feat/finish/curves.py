@@ -28,7 +28,6 @@ KNOT_PRICE = 1.0, 1e-4  # in deviance, and as a share of the loss
 MOST_KNOTS, CYCLE_KNOTS = 16, 24
 SURE_JUMP = 9.0  # in deviance
 ROWS = 8192
-NARROW = 0.1  # the width of a spike, in interquartile ranges
 OUTSIDE = 0.03  # the share of the rows that may lie beyond the ends of a straight line
 PIECEWISE = frozenset({Op.SPLIT, Op.RELU, Op.STEP, Op.SIGN, Op.EQ, Op.CURVE})
 
@@ -183,8 +182,6 @@ def _fewest_knots(
             [isotonic_regression(v, weights=gram.sum(1) + 1e-9, increasing=sign > 0).x for v in values]
         )
     kept = list(range(count))
-    # A narrow spike on a measured quantity only singles out some rows. On whole numbers it may be a code.
-    is_measured, narrow = bool((x % 1).any()), NARROW * np.ptp(np.quantile(x, [0.25, 0.75]))
     while len(kept) > max(counts.start, 2 * is_closed):
         slopes = np.diff(np.eye(len(kept)), axis=0) / np.diff(knots[kept])[:, None]
         bends = np.diff(slopes, axis=0, prepend=0, append=0)
@@ -192,9 +189,6 @@ def _fewest_knots(
         along = bends @ covariance
         variances, sizes = (along * bends).sum(axis=1), values @ bends.T
         lost = np.square(sizes).sum(axis=0) / variances
-        if is_measured:
-            turns = (np.diff(np.sign(np.diff(values))) != 0).any(axis=0)
-            lost[1:-1][turns & (knots[kept][2:] - knots[kept][:-2] < narrow)] = 0
         if lost[place := int(lost.argmin())] > price * len(values) ** 0.5 and len(kept) in counts:
             break
         rest = np.arange(len(kept)) != place
