@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -52,6 +53,7 @@ def assemble(candidate: Candidate, problem: Problem, settings: Settings) -> Mode
         if gone and model.intercept:
             model, posterior = _beside(problem, model, posterior, gone, curves)
         terms = unscaled(problem, model, rounded_coefficients(problem, model, posterior)).with_tables(curves)
+        terms = _without_zeros(problem, terms)
         if problem.likelihood.link is Link.LOG and candidate.intercept and candidate.loss > PRECISE:
             terms = terms._replace(intercept=balanced(problem, terms, posterior))
         outlook = carried_forward(problem, replace(candidate, coef=fit.coef), terms)
@@ -83,6 +85,13 @@ def _beside(
     features = tuple(term.feature for term in rest.terms)
     posterior = posterior._replace(inverse=inverse, diagonal=posterior.diagonal[:, stays])
     return replace(model, features=features, coef=coef), posterior
+
+
+def _without_zeros(problem: Problem, terms: Unscaled) -> Unscaled:
+    """Rounding can take a weak term from each of several outputs."""
+    required = set(map(shape, problem.required))
+    stays = terms.coef.any(axis=0) | np.array([shape(each) in required for each in terms.features], bool)
+    return Unscaled(tuple(compress(terms.features, stays)), terms.coef[:, stays], terms.intercept)
 
 
 def _idle(problem: Problem, model: Candidate, posterior: Posterior) -> list[Expr]:

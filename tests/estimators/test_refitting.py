@@ -35,6 +35,7 @@ def test_terms_are_struck_and_added(model):
 def test_several_classes_and_an_offset():
     y = np.digitize(X.x0 + TOWNS + noise(), [-1, 2])
     model = classify(X, y, gens=1)
+    assert model.coef_.any(axis=0).all()
     assert sorted(model.refit(X, y).features_.formula) == sorted(model.features_.formula)
     with_offset = regress(X, Y, offset="2*x1", gens=1).refit(X, Y, add=["x2"])
     assert with_offset.features_.formula.tolist()[-2:] == ["x2", "2*x1"]
