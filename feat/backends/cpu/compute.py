@@ -13,6 +13,7 @@ from feat.backends.values import BELOW_TOP, BIN, LOAD, LOOKUP, ONE_TOP, STEP_WOR
 from feat.program.nodes import Op
 
 BLOCK_ROWS = 512
+FEW_CUTS = 200  # comparing vectors of rows with each of so many is quicker than a bisection for each row
 SUM, GREATEST = -1, -2  # in place of an item's size: the output has one number for each block of rows
 
 
@@ -59,7 +60,10 @@ def _run(words: Any, numbers: Any, line: int, first: int, rows: int, stack: Any)
                 store(stack, top, r, filled(load_doubles(stack, top, r), numbers[at + 2]))
         elif op in (LOOKUP, BIN):
             table = _pointer(words.ctypes.data + 8 * (at + STEP_WORDS + place * words[at + 1]), 0.0)
-            _search(op, table, words[at + 2], stack[top], rows)
+            if op == BIN and words[at + 2] <= FEW_CUTS:
+                _count_cuts(table, words[at + 2], stack, top, rows)
+            else:
+                _search(op, table, words[at + 2], stack[top], rows)
             at += size
         else:
             top = _apply(op, form, numbers[at + 1], numbers[at + 2], stack, top, rows)
@@ -84,6 +88,16 @@ def _apply(op: int, form: int, w0: float, w1: float, stack: Any, top: int, rows:
             # Zero times an operand that is not finite is NaN, which every later node passes on.
             store(stack, out, r, value(op, a, b, a) + (a + b) * 0)
     return out
+
+
+@inner
+def _count_cuts(cuts: Any, length: int, stack: Any, top: int, rows: int) -> None:
+    for r in range(0, rows, DOUBLES):
+        values = load_doubles(stack, top, r)
+        reached = filled(values, 0.0)
+        for each in range(length):
+            reached = reached + (values >= cuts[each])
+        store(stack, top, r, reached)
 
 
 @inner
