@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg.blas import dgemm
 
 SCREENED = 48  # of many terms, only those that do best alone are selected among
 
@@ -20,10 +21,10 @@ class Selection(NamedTuple):
 
 def sweep(matrix: np.ndarray, columns: np.ndarray, sign: int = 1) -> None:
     """Takes these columns into the regression, or with a `sign` of -1 out of it."""
-    block = np.ix_(columns, columns)
+    block, rows = (columns[:, None], columns), matrix[columns]
     inverse = np.linalg.inv(matrix[block])
-    scaled = inverse @ matrix[columns]
-    matrix -= matrix[columns].T @ scaled
+    scaled = inverse @ rows
+    matrix.T[:] = dgemm(-1.0, scaled.T, rows, 1.0, matrix.T, overwrite_c=True)  # in place, if contiguous
     matrix[columns], matrix[:, columns] = sign * scaled, sign * scaled.T
     matrix[block] = -inverse
 

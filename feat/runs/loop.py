@@ -128,5 +128,6 @@ class Search:
         folds = (
             FOLD_ROUNDS * self._growth_seconds * is_regrown(self._context.of(self.state), self.state.model)
         )
-        folds = min(folds, FOLD_SHARE * self._clock.limit)
+        if folds > (most := FOLD_SHARE * self._clock.limit):  # a search that still gains has the better claim
+            folds = 0 if self.state.growing else most
         return FINISH_SECONDS + closing + folds + max(chosen, min(front * more_rows, share))
