@@ -9,7 +9,6 @@ import numpy as np
 from feat.finish.edits import tidied
 from feat.finish.rounding import round_inside
 from feat.finish.textbook import as_in_a_textbook
-from feat.finish.whole import in_whole_numbers
 from feat.program.expression import Expr, apply, model_size, shape
 from feat.program.nodes import Op
 from feat.scoring.candidate import Candidate, best
@@ -18,6 +17,7 @@ from feat.scoring.score import judge, judge_as_written, judge_in_time
 from feat.scoring.unscaled import own_coefficients
 from feat.search.folds import LEAST_LOSS
 from feat.search.stepwise import Stepwise
+from feat.search.whole import in_whole_numbers
 
 FRONT_STEP = 1.25  # the front has a model for each step of this ratio in size
 TIDIED = (

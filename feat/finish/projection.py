@@ -62,9 +62,8 @@ def _projected(
     toward = pool.products(problem.rows, local.roots, shift) + model.coef[:, : len(held)] @ gram[held]
     if not np.isfinite(toward).all():
         return model
-    matrix = np.block(
-        [[gram + 1e-3 * np.eye(count), toward.T], [toward, np.zeros((len(toward), len(toward)))]]
-    )
+    ridge = 1e-3 * np.diag(np.arange(count) > 0)  # the intercept is free, so a table's numbers centre on 0
+    matrix = np.block([[gram + ridge, toward.T], [toward, np.zeros((len(toward), len(toward)))]])
     sweep(matrix, held)
     inside = select(pool, matrix)
     features = tuple(term.feature for term in (*inside, *own.wide))

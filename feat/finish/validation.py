@@ -10,7 +10,6 @@ import numpy as np
 from feat.backends.values import Values
 from feat.data.splits import fold_numbers
 from feat.finish.projection import projected
-from feat.finish.whole import in_whole_numbers
 from feat.model.fitted import Link, Model
 from feat.program.expression import shape
 from feat.program.tables import blank
@@ -20,6 +19,7 @@ from feat.scoring.problem import Problem
 from feat.scoring.score import chance_gain, fit_linear
 from feat.scoring.unscaled import Unscaled
 from feat.search.folds import FOLDS, FoldFit, fold_fits, fold_refits, is_regrown
+from feat.search.whole import in_whole_numbers
 
 FEWEST_FOLDS = 3
 OWN_SHARE = 0.25  # of the mean, for the search's model

@@ -52,13 +52,14 @@ def cost_of(feature: Expr, spans: Sequence[Span]) -> Cost:
     leaves = tuple(part.column for part in parts if part.op in COLUMN_OPS)
     bends = [part for part in parts if BENDS[part.op]]
     nested = sum(any(BENDS[each.op] for each in list(part.walk())[:-1]) for part in bends[1:])
-    levels = sum(math.log(spans[part.children[0].column].values) for part in parts if part.op == Op.SPLIT_C)
+    levels = [spans[part.children[0].column].values for part in parts if part.op == Op.SPLIT_C]
     ops, odd = [int(part.op) for part in parts], sum(map(_is_odd_power, bends))
     effort = EFFORTS[ops].sum() - sum(EFFORTS[part.op] - WAVE for part in bends if _repeats(part, spans))
     effort += nested + max(len(leaves) - PLAIN_COLUMNS, 0) ** 2 + ODD_POWER * odd
+    effort += CELLS * sum(each > 2 for each in levels) ** 2 * (len(leaves) > 1)  # a table reads better
     effort += _table_effort(feature, spans) if feature.is_table else 0
     nats = NATS[ops].sum() - sum(NATS[part.op] - SEASON for part in bends if is_season(part))
-    nats += RARE * odd + NESTED * nested + levels
+    nats += RARE * odd + NESTED * nested + sum(map(math.log, levels))
     return Cost(
         float(nats),
         float(EFFORT * effort + INADMISSIBLE * (not admissible(feature, spans))),
@@ -70,7 +71,9 @@ def _table_effort(feature: Expr, spans: Sequence[Span]) -> float:
     """A category's own effect takes none, as a linear model has it too."""
     if feature.op == Op.CURVE or len(feature.columns) == 1:
         return CURVE * (feature.op == Op.CURVE)
-    return CELLS * math.prod(ranges(axis, spans).values for axis in table_of(feature).children) ** 0.5
+    axes = table_of(feature).children
+    ways = len(axes) + (feature.op == Op.MUL)
+    return CELLS * math.prod(ranges(axis, spans).values for axis in axes) ** 0.5 * max(ways - 1, 1) ** 2
 
 
 def _is_odd_power(node: Expr) -> bool:

@@ -61,6 +61,14 @@ def clustering(
     return found
 
 
+def swallowed(problem: Problem, table: Term, fitted: Values, weights: Values) -> float:
+    """The variance that a table's residuals hide: a cell takes in a wild row as far as it has no others."""
+    rows, square = problem.rows, np.square(fitted) * weights
+    own = weights if table.factor is None else weights * np.square(table.factor)
+    by_cell = rows.histograms(table.values, [table.levels], [own, own * square * square, square])
+    return float((by_cell[:, 1] / (by_cell[:, 0] + 1e-300)).sum() / (by_cell[:, 2].sum() + 1e-300))
+
+
 def without_two_rows(problem: Problem, term: Term) -> float:
     """Half a formula's variance, over what is left of it without its two most extreme rows. The evidence
     for it has to outlast that, so that no term rests on a row or two."""

@@ -189,10 +189,10 @@ def _inflation(problem: Problem, design: Design, fit: LinearFit) -> np.ndarray:
     lines = (rows.store([influence, *tables]) if tables else influence)[1:]
     found = robust.inflation(problem, lines, errors, weights, leverage)
     for index, term in enumerate(terms):
-        if term.has_small_cells:  # they can swallow wild rows
-            square = np.square(lines[index]) * weights
-            swallowed, plain = rows.sums([square * square, square])
-            found[index] += swallowed / (plain + 1e-300) / fit.posterior.dispersion[-1]
+        if term.has_small_cells:
+            found[index] += (
+                robust.swallowed(problem, term, lines[index], weights) / fit.posterior.dispersion[-1]
+            )
     spent = fit.posterior.fitted.mean(axis=0) + [not term.is_plain for term in terms]
     found += robust.clustering(problem, lines, errors, weights, spent)
     return np.maximum(found, [robust.without_two_rows(problem, term) for term in terms])

@@ -14,7 +14,8 @@ from feat.scoring.problem import Problem
 from feat.scoring.score import judge
 from feat.scoring.table import SAMPLE, DeviceTable
 from feat.scoring.unscaled import Unscaled, unscaled
-from feat.search.growth import grown, with_curves
+from feat.search.chains import with_tables
+from feat.search.growth import grown
 from feat.search.offers import offers, strongest_plain
 
 FOLDS = 5
@@ -53,7 +54,7 @@ def fold_fits(problem: Problem, model: Candidate, seed: int) -> Iterator[FoldFit
             start = best([least, linear])
             offered = [*valid, *plain, *offers(own, start, np.random.default_rng(number), ())]
             regrown = best([start, *grown(own, start, offered, MOST_ADDED + len(valid))])
-            regrown = best([kept, regrown, *with_curves(own, regrown, start)])
+            regrown = best([kept, regrown, *with_tables(own, regrown, start)])
         if problem.in_time():
             yield FoldFit(test, *(unscaled(own, each) for each in (kept, linear, regrown)))
 

@@ -5,18 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from feat.data.inputs import Kind
 from feat.evolution import cycle
 from feat.evolution.cycle import Brief
-from feat.program.expression import Expr, column, model_size
-from feat.program.tables import curve
+from feat.program.expression import Expr, model_size
 from feat.scoring.candidate import Candidate, best
-from feat.scoring.constraints import merges
 from feat.scoring.noise import estimated_noise, is_as_likely, misses_the_mean
 from feat.scoring.problem import Noise, Problem
 from feat.scoring.score import judge, judge_in_time
 from feat.scoring.table import SAMPLE
 from feat.scoring.tuning import retuned
+from feat.search.chains import with_tables
 from feat.search.context import Context, Purpose
 from feat.search.laws import smaller_round
 from feat.search.offers import branches, offers, terms_per_round
@@ -73,7 +71,7 @@ def close_round(state: SearchState, brief: Brief | None, context: Context) -> Se
         ]
         found += grown(problem, base, offered, MOST_ADDED * terms_per_round(problem))
         if best(found) is not model:
-            found += with_curves(problem, best(found), model)
+            found += with_tables(problem, best(found), model)
         if is_thorough:
             found += judge_in_time(problem, seasonal_models(problem, best(found)), best(found))
         if is_thorough or best(found) is not model:
@@ -128,26 +126,6 @@ def _with_each(
             leader = best(found)
             rest = [each for each in leader.features if each != feature]
             found += filter(None, [judge(problem, rest if feature in without else [*rest, feature], leader)])
-    return found[1:]
-
-
-def with_curves(problem: Problem, model: Candidate, before: Candidate) -> list[Candidate]:
-    """Stepwise moves cannot get from a chain of steps and hinges to the one curve that they stand for. So
-    where a column has gained a term and has several, a curve is tried in their place."""
-    found = [model]
-    new = [each.columns for each in model.features if each not in before.features]
-    for number in sorted({min(read) for read in new if len(read) == 1}):
-        line, own = column(number), curve(column(number))
-        features = (leader := best(found)).features
-        chain = [f for f in features if f != line and not f.is_table and merges(f, number, problem.required)]
-        is_float = problem.space.kinds[number] is Kind.FLOAT
-        if (
-            is_float
-            and len(chain) + (own in features) > 1
-            and problem.space.allows(own)
-            and problem.in_time()
-        ):
-            found += filter(None, [judge(problem, [*(f for f in features if f not in chain), own], leader)])
     return found[1:]
 
 

@@ -11,10 +11,12 @@ from feat.program.expression import Expr, apply, column, constant, effect, plain
 from feat.program.nodes import NODES, Op
 from feat.program.tables import curve
 from feat.program.variants import shortened, to_digits
+from feat.program.waves import is_wave
 from feat.scoring.candidate import Candidate, WorkingResponse
 from feat.scoring.design import Design
 from feat.scoring.problem import Problem
 from feat.scoring.table import SAMPLE
+from feat.search.chains import as_factor
 from feat.search.scan import Scan
 from feat.search.seasons import seasonal_terms
 from feat.search.tables import TableScan, category_effects, strongest
@@ -74,8 +76,10 @@ def offers(
         *parents,
         *branches(problem, model, random),
     ]
-    found += _tables(problem, model, TableScan(problem, local, output), list(alone), evolved, random)
-    found += seasonal_terms(problem, model, output, [*alone, *read])
+    seasonal = seasonal_terms(problem, model, output, [*alone, *read])
+    waves = list(filter(is_wave, seasonal))
+    found += _tables(problem, model, TableScan(problem, local, output), list(alone), evolved, waves, random)
+    found += seasonal
     awkward = [
         feature for feature in model.features if problem.term(feature).cost.effort and not feature.is_table
     ]
@@ -98,6 +102,7 @@ def _tables(
     scan: TableScan,
     lacking: list[int],
     evolved: Sequence[Expr],
+    waves: Sequence[Expr],
     random: np.random.Generator,
 ) -> list[Expr]:
     """On the columns that matter most, or that leave most to gain."""
@@ -108,6 +113,8 @@ def _tables(
     floats = [index for index in read if space.kinds[index] is Kind.FLOAT and space.spans[index].values > 2]
     effects = [*(each for each in ranked if each.op == Op.EFFECT), *category_effects(problem, read)]
     factors = [column(index, shift=-space.centres[index]) for index in floats[:FACTORS]]
+    if category_effects(problem, read):
+        factors += [*_scalable(problem, ranked)[:FACTORS], *_scalable(problem, waves)]
     numbers = [index for index in floats if space.inputs[index].view not in CYCLES]
     joined = [
         apply(op, column(a), column(b), w1=weight)
@@ -125,6 +132,18 @@ def _tables(
         *strongest(scan.slopes(list(dict.fromkeys(effects))[:CROSSED], factors), TABLES),
         *strongest(scan.curves(operands), TABLES),
     ]
+
+
+def _scalable(problem: Problem, ranked: Sequence[Expr]) -> list[Expr]:
+    """The parts of these terms that may be larger in some levels than in others, as a price's rise with the
+    weight is. A curve of an amount stands for the amount and its square."""
+    found: list[Expr] = []
+    for feature in ranked:
+        if feature.op == Op.CURVE and (amount := feature.children[0]).op == Op.COLUMN:
+            found += [amount, apply(Op.SQUARE, amount)] if problem.space.spans[amount.column].low >= 0 else []
+        else:
+            found += _factors(feature)
+    return list(dict.fromkeys(filter(None, (as_factor(problem.space, each) for each in found))))
 
 
 def _operand(problem: Problem, feature: Expr | None) -> Expr | None:

@@ -1,5 +1,6 @@
 """Which kind of round comes next. The choice depends on the state alone, never on the clock or on `gens`."""
 
+from feat.program.nodes import Op
 from feat.scoring.candidate import LAWLIKE
 from feat.scoring.problem import Problem
 from feat.search.state import Round, SearchState, Work
@@ -35,7 +36,12 @@ def next_round(state: SearchState, problem: Problem, first_rows: int) -> Round:
 
 
 def seeks_law(state: SearchState, problem: Problem) -> bool:
-    return problem.likelihood.is_quadratic and state.model.loss < LAWLIKE
+    """Levels of very unlike sizes, such as shops, also leave little to explain, but no law."""
+    model = state.model
+    has_levels = any(
+        each.is_table and part.op == Op.CATEGORY_COLUMN for each in model.features for part in each.walk()
+    )
+    return problem.likelihood.is_quadratic and model.loss < LAWLIKE and (model.is_law or not has_levels)
 
 
 def _cycle(state: SearchState, problem: Problem) -> tuple[Work, ...]:
