@@ -25,11 +25,13 @@ Exchange = tuple[Expr, Sequence[Expr]]  # a table, and the terms that it would r
 def with_tables(problem: Problem, model: Candidate, before: Candidate) -> list[Candidate]:
     """Wherever a chain has gained a term since `before`."""
     found, new = [model], [each for each in model.features if each not in before.features]
-    for table, chain in (*_curves(problem, model.features, new), *_effects(problem, model.features, new)):
-        features = (leader := best(found)).features
-        is_allowed = problem.space.allows(table) and problem.constraints.admits(table)
-        if is_allowed and any(each in features for each in chain if each != table) and problem.in_time():
-            found += filter(None, [judge(problem, [*(f for f in features if f not in chain), table], leader)])
+    for exchanges in (_curves, _effects, _covered):
+        for table, chain in exchanges(problem, best(found).features, new):
+            leader = best(found)
+            trial = [*(each for each in leader.features if each not in chain and each != table), table]
+            is_allowed = problem.space.allows(table) and problem.constraints.admits(table)
+            if is_allowed and {*leader.features} - {*trial} and problem.in_time():
+                found += filter(None, [judge(problem, trial, leader)])
     return found[1:]
 
 
@@ -61,6 +63,15 @@ def _effects(problem: Problem, features: Sequence[Expr], new: Sequence[Expr]) ->
             whole = apply(Op.MUL, table, factor) if factor else table
             if len({*alike, whole}) + (whole in features) > 2:
                 yield whole, alike
+
+
+def _covered(problem: Problem, features: Sequence[Expr], new: Sequence[Expr]) -> Iterator[Exchange]:
+    """Each of the model's effects, for the formulas on its columns, which it has the cells to draw."""
+    formulas = [each for each in features if not each.is_table and each not in problem.required]
+    for table in (each for each in features if each.is_table and each.op != Op.CURVE):
+        chain = [each for each in formulas if each.op != Op.COLUMN and each.columns <= table.columns]
+        if chain and not {table, *chain}.isdisjoint(new):
+            yield table, chain
 
 
 def as_factor(space: SearchSpace, formula: Expr) -> Expr | None:
