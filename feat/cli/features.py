@@ -42,7 +42,7 @@ def run_features(config: Config, resume: bool) -> None:
         note(sentence)
     if resume:
         note("A search for features keeps no checkpoint, so it starts afresh.")
-    note(f"Features from {len(train):,} rows and {train.X.shape[1]:,} columns.")
+    note(f"Features from {len(train):,} rows and {train.X.shape[1]:,} column{'s' * (train.X.shape[1] > 1)}.")
 
     clock = Clock(None)
     with plain_warnings():

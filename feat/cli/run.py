@@ -1,6 +1,7 @@
 """`feat run`: read, fit, test beside the baselines, and write the results."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, TypeGuard
 
@@ -24,6 +25,8 @@ from feat.data.table import as_table
 from feat.errors import InputError
 from feat.estimators.parameters import check_settings
 from feat.estimators.reviewing import family_of
+from feat.inference.scorecard import scorecard_frame, scorecard_notes
+from feat.model.fitted import Link, Model
 from feat.model.text import describe
 from feat.report.baselines import BASELINE_NAMES
 from feat.report.evidence import Evidence, on_new_rows, on_training_rows
@@ -66,7 +69,9 @@ def _run(config: Config, resume: bool, zone: str = "") -> None:
     estimator.set_params(checkpoint=checkpoint_folder(config.output, config.model["checkpoint"], resume))
     for sentence in dataset.notes:
         note(sentence)
-    note(f"{task.capitalize()} on {len(train):,} rows and {train.X.shape[1]:,} columns.")
+    note(
+        f"{task.capitalize()} on {len(train):,} rows and {train.X.shape[1]:,} column{'s' * (train.X.shape[1] > 1)}."
+    )
 
     with interrupts.abruptly():  # the engine takes seconds to import
         from feat.backends.jit import seconds_compiling
@@ -100,11 +105,25 @@ def _run(config: Config, resume: bool, zone: str = "") -> None:
         **_facts(estimator, seconds),
     }
     write_outputs(config, estimator, metrics, evidence, dataset.notes)
-    print(describe(model, estimator._schema.notes), end="\n\n")
+    _print_model(model, estimator._schema.notes)
     _print_scores(on_train, evidence)
     besides = f", after {compiling:.0f} s of compiling that later runs are spared" * (compiling >= 1)
     print(f"\n{model.nodes} nodes, found in {seconds:.1f} s on {estimator.device_}{besides}.", end=" ")
     print(f"The model and its report are in {config.output}")
+
+
+def _print_model(model: Model, notes: Sequence[str]) -> None:
+    """Under a link, bands are read in points or factors, whose logarithms the formula has to six decimals."""
+    if model.scorecard is None or model.link is Link.IDENTITY or len(model.intercept) > 1:
+        print(describe(model, notes), end="\n\n")
+        return
+    card = scorecard_frame(model)
+    shown = "factor" if "factor" in card else "points"
+    names, values = card.column.mask(card.column.duplicated(), ""), card[shown].map("{:.4g}".format)
+    lines = zip(names, card.band, card.rows.map("{:,}".format), values, strict=True)
+    print_table(["column", "band", "rows", shown], lines, left=(0, 1))
+    how_to_use = scorecard_notes(model)[: 1 + sum(each.is_offset for each in model.features)]
+    print("", *how_to_use, *notes, sep="\n", end="\n\n")
 
 
 def _as_it_began(config: Config) -> Config:
