@@ -93,6 +93,7 @@ def every_table():
         *crosses,
         apply(Op.MUL, effect(4, [0.5, 0.0, -2.0]), column(2, shift=-1.0)),
         apply(Op.MUL, crosses[0], ratio),
+        apply(Op.MUL, effect(4, [1.5, -1.0, 3.0]), as_float(apply(Op.SPLIT, x0, w1=1.0))),
     ]
 
 

@@ -147,3 +147,32 @@ def test_a_curve_that_is_a_line_is_written_as_one():
     model = regress(X, 2 * X.x0 + noise(3000), starting_features=["curve(x0)"], gens=0)
     for row in model.archive_.index:
         assert "curve" not in model.select(row).get_model()
+
+
+def test_what_scales_with_a_level_is_one_table_and_not_a_term_for_each():
+    random, rows = np.random.default_rng(0), 4000
+    X = pd.DataFrame({"shop": random.choice(list("abcde"), rows), "weekday": random.integers(7, size=rows)})
+    X["promo"] = random.random(rows) < 0.1
+    size = X.shop.map(dict(zip("abcde", [100, 40, 250, 70, 500], strict=True)))
+    truth = size * (1 + 0.3 * (X.weekday >= 5) + 0.4 * X.promo)
+    model = regress(X, random.poisson(truth), gens=30)
+    assert len(formulas(model)) <= 5 and not any("shop ==" in each for each in formulas(model))
+    assert model.score(X, truth) > 0.9995
+
+
+def test_a_new_level_is_an_average_one_beside_another_table_s_odd_level():
+    random, rows = np.random.default_rng(0), 1500
+    X = pd.DataFrame({name: random.choice(list("abcd"), rows) for name in ("roof", "garage")})
+    X.loc[:3, "roof"] = ["w", "x", "y", "z"]
+    y = X.roof.map(ord).clip(upper=101).replace(101, 90) + X.garage.map(ord) / 4 + noise(rows)
+    model = regress(X, y, gens=1)
+    new, *known = model.predict(pd.DataFrame({"roof": "a", "garage": ["new", *"abcd"]}))
+    assert new == pytest.approx(np.mean(known), abs=0.05) and np.ptp(known) > 0.5
+
+
+def test_a_month_and_a_day_are_not_divided():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"month": random.integers(1, 13, 3000), "day": random.integers(1, 32, 3000)})
+    y = np.minimum(X.month / X.day, 2) + noise(3000)
+    assert not any("/" in each for each in formulas(regress(X, y, gens=30)))
+    assert any("/" in each for each in formulas(regress(X.set_axis(["a", "b"], axis=1), y, gens=30)))

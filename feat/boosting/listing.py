@@ -73,6 +73,7 @@ def summaries(screening: Screening) -> Iterator[Expr]:
 
 
 def pairs(screening: Screening, leaves: Sequence[Expr]) -> Iterator[Expr]:
+    yield from screening.dates
     for a, b in combinations(sorted(leaves), 2):
         yield from _joined(screening, a, b)
 

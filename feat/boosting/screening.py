@@ -9,9 +9,9 @@ import numpy as np
 
 from feat.boosting import forms
 from feat.boosting.residuals import OutOfFold, binned
-from feat.data.inputs import SERIES_VIEWS, Input, Kind, View
+from feat.data.inputs import SERIES_VIEWS, Input, Kind, View, month_and_day
 from feat.program.evaluate import evaluate
-from feat.program.expression import Expr, Limits, column, shape
+from feat.program.expression import Expr, Limits, apply, column, shape
 from feat.program.nodes import COLUMN_OPS, Op
 from feat.program.ranges import admissible, spans_of
 from feat.program.variants import shortened
@@ -47,6 +47,9 @@ class Screening:
         # The trees have these inputs already. They cannot read a series.
         self.given = [number for number in range(self.own) if inputs[number].view not in SERIES_VIEWS]
         self.choice = math.log(len(inputs) + 1)  # the nats in choosing a column
+        # A month and a day are no amounts. All that they make together is the date, as in 12.31.
+        parts = [column(number) for number in month_and_day(inputs)]
+        self.dates = [apply(Op.ADD, *parts, w1=0.01)] if parts and Op.ADD in allowed else []
         self._steps: dict[Expr, np.ndarray] = {}
 
     @cached_property
@@ -76,12 +79,15 @@ class Screening:
         """The step function's gain beyond what any of its columns has alone, less its costs."""
         if feature.size > self.limits.size or feature.depth > self.limits.depth:
             return -math.inf
-        if not admissible(feature, self.spans):
+        if not admissible(feature, self.spans) or self._is_numerology(feature):
             return -math.inf
         alone = [
             self._gain(column(number), out_of_fold) for number in feature.columns if number in self.given
         ]
         return (self._gain(feature, out_of_fold) - max([0, *alone])) * (1 - EFFORT) ** feature.size - price
+
+    def _is_numerology(self, feature: Expr) -> bool:
+        return any(feature != date and date.columns <= feature.columns for date in self.dates)
 
     def _gain(self, feature: Expr, out_of_fold: OutOfFold) -> float:
         if feature not in out_of_fold.memory:

@@ -69,9 +69,8 @@ def _run(config: Config, resume: bool, zone: str = "") -> None:
     estimator.set_params(checkpoint=checkpoint_folder(config.output, config.model["checkpoint"], resume))
     for sentence in dataset.notes:
         note(sentence)
-    note(
-        f"{task.capitalize()} on {len(train):,} rows and {train.X.shape[1]:,} column{'s' * (train.X.shape[1] > 1)}."
-    )
+    columns = train.X.shape[1]
+    note(f"{task.capitalize()} on {len(train):,} rows and {columns:,} column{'s' * (columns > 1)}.")
 
     with interrupts.abruptly():  # the engine takes seconds to import
         from feat.backends.jit import seconds_compiling

@@ -1,5 +1,6 @@
 """An input is one typed view of one column of a table. Formulas read inputs, never columns."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum, StrEnum
 
@@ -97,3 +98,13 @@ class Input:
         if self.view is View.CATEGORY:
             return Kind.CATEGORY
         return Kind.BOOL if self.view in (View.BOOL, View.MISSING) else Kind.FLOAT
+
+
+def month_and_day(inputs: Sequence[Input]) -> tuple[int, ...]:
+    """The two columns that spell a date in numbers, or none. One alone may be a time that has passed."""
+    named = {
+        item.column.lower(): number
+        for number, item in enumerate(inputs)
+        if item.view is View.NUMBER and item.span and item.span[0] >= 1 and item.span[1] <= 31
+    }
+    return (named["month"], named["day"]) if {"month", "day"} <= named.keys() else ()

@@ -15,7 +15,7 @@ import pandas as pd
 from scipy.ndimage import median_filter
 
 from feat.data.binning import quantile_cuts
-from feat.data.inputs import CYCLES, YEAR, Input, Kind, View
+from feat.data.inputs import CYCLES, YEAR, Input, Kind, View, month_and_day
 from feat.data.training import Training
 from feat.inference.forecast import FEWEST_TIMES, Series, peak_of_wave
 from feat.program.expression import Expr
@@ -46,6 +46,7 @@ class Timeline(NamedTuple):
     slow_waves: tuple[Expr, ...] = ()  # the wave of such a year, if forward folds support it
     cycles: tuple[float, ...] = ()  # how often each clear wave repeats within the span
     span: float = 0.0
+    spelled: tuple[int, ...] = ()  # a month and a day that are columns of their own
 
     @classmethod
     def of(cls, sample: Training) -> "Timeline":
@@ -53,7 +54,7 @@ class Timeline(NamedTuple):
         dates = {i: item.span for i, item in enumerate(inputs) if item.view is View.DAYS and item.span}
         seasons = frozenset(i for i, item in enumerate(inputs) if item.view in CYCLES)
         if time is None or not (span := float(np.ptp(times := sample.columns[time]))):
-            return cls(dates, seasons)
+            return cls(dates, seasons, spelled=month_and_day(inputs))
         own = {inputs[i].view: i for i in seasons if inputs[i].column == sample.order}
         young = {i for view, i in own.items() if span < FEWEST_CYCLES * DAYS_IN_CYCLE[view]}
         y = sample.y == 0 if sample.classes else sample.y[:, 0] / (abs(sample.y[:, 0]).max() or 1)
@@ -72,11 +73,11 @@ class Timeline(NamedTuple):
                 last = sample.columns[day, times.argmax()]
                 slow_waves = (wave(day, YEAR, round((last + peak * span) % YEAR)),)
         cycles = _clear_peaks(times, errors, [span / 7, span / YEAR] if time in dates else [])
-        return cls(dates, seasons, time, frozenset(young), slow_waves, cycles, span)
+        return cls(dates, seasons, time, frozenset(young), slow_waves, cycles, span, month_and_day(inputs))
 
     def flaws(self, feature: Expr) -> int:
         """In how many ways: a date has no zero, a month's number is no amount, and the past is no guide."""
-        if not self.dates and self.time is None:
+        if not (self.dates or self.spelled) and self.time is None:
             return 0
         parts = list(feature.walk())
         is_memorised = self.time is not None and not self._carries_on(feature)
@@ -86,7 +87,8 @@ class Timeline(NamedTuple):
         is_bent = node.op == Op.CURVE and node.children[0].op != Op.COLUMN
         if is_season(node) or not (is_bent or node.op in _ARITHMETIC):
             return False
-        return any(set() < each.columns <= self.seasons for each in node.children[node.op == Op.DIV :])
+        parts = {*self.seasons, *self.spelled}
+        return any(set() < each.columns <= parts for each in node.children[node.op == Op.DIV :])
 
     def _counts_from_1970(self, node: Expr) -> bool:
         """Or from any other time that is far from the data."""

@@ -191,3 +191,12 @@ def test_bad_parameters(given, message, ratio):
 def test_a_base_that_cannot_read_the_table_is_named(loans, one):
     with pytest.raises(InputError, match=r"Ridge failed on a fold.*pipeline"):
         one(Ridge()).fit(*loans(100))
+
+
+def test_a_month_and_a_day_make_only_the_date(one):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"Month": rng.integers(1, 13, 4000), "Day": rng.integers(1, 32, 4000)})
+    date = X.Month + X.Day / 31
+    y = np.floor(date + 0.5) % 2 + rng.normal(0, 0.3, 4000)
+    stumps = LGBMRegressor(**LIGHT | {"max_depth": 1, "n_estimators": 100})
+    assert one(stumps).fit(X, y).features_.formula.tolist() == ["Month + 0.01*Day"]
