@@ -6,12 +6,12 @@ start, like terms are in rising order, and constants are positive and phases sma
 
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import combinations, islice, product
+from itertools import chain, combinations, islice, product
 
 import numpy as np
 
 from feat.forms.equation import constants_in
-from feat.forms.least_squares import LeastSquares, is_better, unit_lines
+from feat.forms.least_squares import FULL, LeastSquares, is_better, unit_lines
 from feat.program.expression import Expr
 from feat.program.nodes import Op
 
@@ -31,7 +31,7 @@ def relabelled(problem: LeastSquares, numbers: np.ndarray, start: np.ndarray) ->
         images = _images(problem, numbers, np.nan_to_num(start))
         values = few.values(numbers)
         is_near = (abs(few.values(images) - values) <= 1e-6 * abs(values).max()).all(axis=1)
-        better = (each for kind in (images[is_near], _swaps(problem, numbers, start)) for each in kind)
+        better = chain(images[is_near], _swaps(problem, numbers, start), _mirrored(problem, numbers, start))
         if (image := next(filter(is_same, better), None)) is None:
             break
         numbers = image
@@ -74,6 +74,20 @@ def _images(problem: LeastSquares, numbers: np.ndarray, start: np.ndarray) -> np
     )
     order = np.argsort(distances, kind="stable")
     return found[order[distances[order] < distances[0] - 1e-12]]
+
+
+def _mirrored(problem: LeastSquares, numbers: np.ndarray, start: np.ndarray) -> Iterator[np.ndarray]:
+    """With one sign as the start has it, where the linear numbers make up for that: a logistic curve with
+    its slope turned is the same curve, once its top and its bottom are exchanged."""
+
+    def against(each: np.ndarray) -> np.ndarray:
+        return (each < 0) != (start < 0)
+
+    for place in np.flatnonzero(against(numbers) & problem.free & ~problem.linear):
+        image = problem.projected(np.where(np.arange(len(numbers)) == place, -numbers, numbers))
+        is_as_good = not is_better(problem.loss(numbers), problem.loss(image), 1e-6)
+        if is_as_good and against(image).sum() < against(numbers).sum():
+            yield problem.descend(image, FULL)
 
 
 def _may_become(problem: LeastSquares, numbers: np.ndarray, others: np.ndarray) -> np.ndarray:

@@ -31,6 +31,7 @@ class HeldTerm(NamedTuple):
     bounds: tuple[float, float] | None = None  # its value is clipped to these
 
 
+@np.errstate(all="ignore")
 def never_falls(terms: Sequence[HeldTerm], coef: Sequence[float], number: int, item: Input) -> bool:
     """Whether the weighted sum is proved not to fall as input `number` rises, on any row at all."""
     pairs = zip(terms, coef, strict=True)
@@ -49,6 +50,7 @@ def never_falls(terms: Sequence[HeldTerm], coef: Sequence[float], number: int, i
 
 
 @lru_cache(2**14)  # a search asks about the same terms again and again
+@np.errstate(all="ignore")
 def term_slope(term: HeldTerm, number: int, low: float, high: float) -> Span:
     """Between any two values of the input from `low` to `high`. Unknown if the formula may be invalid there,
     as it then jumps to its fill."""

@@ -89,3 +89,8 @@ def test_what_a_reader_would_strike_out_is_gone(text, expected):
 )
 def test_what_matters_stays(text):
     assert formula(simplify(parse(text, NAMED), spans_of(NAMED)), NAMED) == text
+
+
+def test_no_logarithm_stays_in_an_exponent():
+    tidy = simplify(parse("exp(-6*(1/a - 0.17*log(b/(b + 0.5))))", NAMED), spans_of(NAMED))
+    assert Op.LOG not in {part.op for part in tidy.walk()}
