@@ -2,6 +2,8 @@
 
 import math
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from feat.backends.jit import seconds_compiling
 from feat.runs import interrupts
@@ -27,6 +29,14 @@ class Clock:
     def extend(self, seconds: float) -> None:
         """For the last steps, of whose time a late finish takes nothing."""
         self._began += max(-self.left, 0.0) + seconds
+
+    @contextmanager
+    def keeping(self, share: float) -> Iterator[None]:
+        """Holds back this share of what is left, for the steps after these."""
+        kept = share * max(self.left, 0.0) if self.limit < math.inf else 0.0
+        self._began -= kept
+        yield
+        self._began += kept
 
     def spare(self) -> float:
         """The seconds that a step may still take."""

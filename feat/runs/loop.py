@@ -27,7 +27,8 @@ TO_SHORTEN = 40  # generations that an exact fit gets to become shorter
 FINISH_IN_ROUNDS = 2, 6  # closings of a round that the chosen model's finish takes, and the whole front's
 FINISH_SHARE = 0.25
 FOLD_ROUNDS, FOLD_SHARE = 14, 0.4  # the folds take about as long as so many steps of growth
-LAST_SAMPLE_ROUNDS = 2.5  # closings that there must be time for on a larger sample, the finish included
+LAST_SAMPLE_ROUNDS = 1.8  # closings that there must be time for on a larger sample, the finish included
+ROWS_POWER = 0.75  # a closing's time grows as this power of its rows
 FINISH_SECONDS = 0.08
 
 
@@ -88,7 +89,7 @@ class Search:
             lawful = with_laws(state, context, lambda: self._clock.left > self._finish_seconds())
             state = lawful if lawful.model is state.model else under_estimated_noise(lawful, context)
             self._timed_rows, state = state.rows, raced(state, context, self._affordable_rows(state))
-            self._closing_seconds *= state.rows / self._timed_rows
+            self._closing_seconds *= (state.rows / self._timed_rows) ** ROWS_POWER
             state = replace(state, round=next_round(state, context.of(state), context.rules.first_rows))
             brief, rows[-1:] = make_brief(state, context), [self._row(state, stop)] if rows else []
         self.state, self._brief = replace(state, history=(*state.history, *rows)), brief
@@ -117,7 +118,8 @@ class Search:
         return "max_time" if self._clock.left < self._finish_seconds() else None
 
     def _affordable_rows(self, state: SearchState) -> float:
-        return state.rows * self._clock.left / (LAST_SAMPLE_ROUNDS * self._closing_seconds + 1e-9)
+        closings = max(self._clock.left, 0) / (LAST_SAMPLE_ROUNDS * self._closing_seconds + 1e-9)
+        return state.rows * closings ** (1 / ROWS_POWER)
 
     def _finish_seconds(self) -> float:
         """For one more closing and the chosen model; and for the front, if that is no great share."""

@@ -24,7 +24,7 @@ from feat.runs.checkpoint_file import LegacyState
 from feat.runs.clock import Clock
 from feat.runs.islands import Islands, LocalIslands
 from feat.runs.loop import EXACT_FIT, Search
-from feat.scoring.candidate import best
+from feat.scoring.candidate import Candidate, best
 from feat.search.beginning import first_state
 from feat.search.context import Context, make_context
 from feat.search.rules import working_rows
@@ -36,6 +36,8 @@ from feat.threads import Threads
 
 HELD_OUT_SHARE = 0.1  # of `max_time`, for scoring the front and fitting it again
 BANDS_SHARE = 0.25  # likewise, for turning the model into bands
+SHIPPING_SHARE = 0.5  # of the time that the search leaves, for what follows the front's tidying
+LATE = 0.3  # seconds by which a fit may run over, rather than leave its front thin
 OLD_METHOD = (
     "The search went on from the formulas in a checkpoint of an older feat, which judged them differently."
 )
@@ -75,10 +77,10 @@ def fit_front(
         state, wholes = search.outcome()
         searched = context.of(state)
         problem = front_problem(searched, context.rows)
-        candidates, folds = cross_validated(
-            searched, finalists(searched, state.archive, wholes), settings.seed
-        )
-        ends: Iterable[Finalist] = candidates
+        with clock.keeping(SHIPPING_SHARE):
+            candidates = list(finalists(searched, state.archive, wholes))
+        candidates, folds = cross_validated(searched, candidates, settings.seed)
+        ends: Iterable[Finalist] = _while_in_time(candidates, clock)
         most_rows = rows
         if settings.bands:
             seconds = settings.max_time and BANDS_SHARE * settings.max_time
@@ -182,6 +184,14 @@ def _run(search: Search, settings: Settings, checkpointer: Checkpointer) -> str:
         return "interrupted"
     finally:
         checkpointer.keep(search.state)
+
+
+def _while_in_time(candidates: list[Candidate], clock: Clock) -> Iterator[Candidate]:
+    """The best and the smallest; then the others from the smallest up, since those are quick."""
+    yield (leader := best(candidates))
+    for rank, each in enumerate(sorted(candidates, key=lambda each: each.size)):
+        if each is not leader and (not rank or clock.spare() > -LATE):
+            yield each
 
 
 def _picked_on_held_out(

@@ -155,7 +155,7 @@ class Problem:
         """The deviance that a reader asks of any further formula: a small part of what the model explains, or
         of what it leaves if that is less."""
         loss = float(self.relative(losses).mean())
-        deviance = self.per_share(losses) * max(self.length / SAMPLE, 1)
+        deviance = self.per_share(losses) * max(self.length / SAMPLE, 1) ** 0.5
         return LEAST_PART * deviance * float(np.clip((1 - loss) / loss, 0, 1))
 
     def per_share(self, losses: np.ndarray) -> float:

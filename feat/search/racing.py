@@ -16,7 +16,8 @@ PATIENCE = 240  # generations. More rows only slow the search for the form of a 
 def raced(state: SearchState, context: Context, affordable: float) -> SearchState:
     """`affordable` is the most rows that there is time for."""
     rows = context.rows if STEP * LEAST_STEP * state.rows > context.rows else STEP * state.rows
-    rows = int(min(rows, affordable))
+    if affordable < min(STEP * rows, context.rows):  # there is time for one more sample only
+        rows = int(affordable)
     if (
         rows < min(LEAST_STEP * state.rows, context.rows)
         or rows == state.rows
