@@ -63,6 +63,9 @@ def by_text(model, X):
         parsed = parse(text, inputs)
         if parsed.op == Op.CURVE:  # its knots are printed apart from its formula
             parsed = feature.expression._replace(children=parsed.children)
+        elif parsed.op == Op.EFFECT:  # and so are a cross table's bands and cells
+            assert parsed.columns == feature.expression.columns
+            parsed = feature.expression
         values.append(evaluate(parsed, columns, len(X)))
     return model.intercept_ + model.coef_ @ np.array(values)
 

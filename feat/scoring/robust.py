@@ -62,11 +62,15 @@ def clustering(
 
 
 def swallowed(problem: Problem, table: Term, fitted: Values, weights: Values) -> float:
-    """The variance that a table's residuals hide: a cell takes in a wild row as far as it has no others."""
+    """The variance that a table's residuals hide: a cell takes in a wild row or group as far as it has no
+    others."""
     rows, square = problem.rows, np.square(fitted) * weights
     own = weights if table.factor is None else weights * np.square(table.factor)
-    by_cell = rows.histograms(table.values, [table.levels], [own, own * square * square, square])
-    return float((by_cell[:, 1] / (by_cell[:, 0] + 1e-300)).sum() / (by_cell[:, 2].sum() + 1e-300))
+    lines = [1.0, own, own * square * square, square]
+    count, weight, hidden, plain = rows.histograms(table.values, [table.levels], lines).T
+    groups = 0 if problem.table.sample.groups is None else problem.table.clusters[0][1]
+    together = np.minimum(problem.table.rows.length / groups, count) if groups else 1.0
+    return float((together * hidden / (weight + 1e-300)).sum() / (plain.sum() + 1e-300))
 
 
 def without_two_rows(problem: Problem, term: Term) -> float:

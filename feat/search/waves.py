@@ -40,7 +40,9 @@ def strongest_waves(problem: Problem, pull: Values) -> list[Expr]:
         length = PADDING * len(histogram)
         spectrum = np.fft.rfft(histogram, length)[: length // 12]
         peak = int(abs(spectrum).argmax())
-        if peak >= 2 * PADDING and abs(spectrum[peak]) ** 2 > CLEAR * power:
+        # A subject's rows may share both their value and their error.
+        noise = power if problem.table.sample.groups is None else max(power, histogram @ histogram)
+        if peak >= 2 * PADDING and abs(spectrum[peak]) ** 2 > CLEAR * noise:
             rate = math.tau * peak / (length * width)
             found.append(
                 apply(Op.COS, column(index, shift=float(np.angle(spectrum[peak])) / rate - low), w0=rate)
