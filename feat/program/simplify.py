@@ -69,7 +69,8 @@ class _Simplifier:
                     return tidy
                 is_shorter = _moved_out(tidy, self.spans).size <= _moved_out(plain, self.spans).size
                 is_shorter |= plain.expression.op in _POWERS and first.expression.op == Op.EXP
-                is_shorter |= plain.expression.op == Op.EXP  # nobody leaves a logarithm in an exponent
+                if plain.expression.op == Op.EXP:  # nobody leaves a logarithm in an exponent
+                    is_shorter |= any(part.op == Op.LOG for part in _sum_of(first))
                 return tidy if is_shorter and self.span(Term(tidy.expression)).size.high else plain
             case Op.GAUSS if first.expression.op == Op.COLUMN and first.expression.w1:  # two centres are one
                 distance = terms.add(first, terms.literal(-plain.expression.w1))

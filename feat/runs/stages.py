@@ -25,6 +25,7 @@ from feat.runs.clock import Clock
 from feat.runs.islands import Islands, LocalIslands
 from feat.runs.loop import EXACT_FIT, Search
 from feat.scoring.candidate import Candidate, best
+from feat.scoring.table import SAMPLE
 from feat.search.beginning import first_state
 from feat.search.context import Context, make_context
 from feat.search.rules import working_rows
@@ -36,7 +37,7 @@ from feat.threads import Threads
 
 HELD_OUT_SHARE = 0.1  # of `max_time`, for scoring the front and fitting it again
 BANDS_SHARE = 0.25  # likewise, for turning the model into bands
-SHIPPING_SHARE = 0.5  # of the time that the search leaves, for what follows the front's tidying
+SHIPPING_SHARE = 0.5  # of the time that the search leaves on a long table, for the front's coefficients
 LATE = 0.3  # seconds by which a fit may run over, rather than leave its front thin
 OLD_METHOD = (
     "The search went on from the formulas in a checkpoint of an older feat, which judged them differently."
@@ -77,7 +78,7 @@ def fit_front(
         state, wholes = search.outcome()
         searched = context.of(state)
         problem = front_problem(searched, context.rows)
-        with clock.keeping(SHIPPING_SHARE):
+        with clock.keeping(SHIPPING_SHARE * (searched.length > SAMPLE)):
             candidates = list(finalists(searched, state.archive, wholes))
         candidates, folds = cross_validated(searched, candidates, settings.seed)
         ends: Iterable[Finalist] = _while_in_time(candidates, clock)
