@@ -39,8 +39,6 @@ class TableScan:
     def cross_tables(self, read: Sequence[int]) -> Scored:
         """For each pair of these inputs, at its best number of bands."""
         space, table = self._space, self._problem.table
-        if Op.CURVE not in space.functions:  # who wants no curves wants no staircase in their place
-            read = [each for each in read if space.kinds[each] is not Kind.FLOAT]
         axes = {number: [self._axis(number, count) for count in BANDS] for number in read}
         keys = {axis: place for place, axis in enumerate({axis: 0 for own in axes.values() for axis in own})}
         most = min(MOST_CELLS, self._problem.length / CELL_ROWS)
