@@ -109,6 +109,10 @@ class SearchSpace:
         is_new = self.repeats.isdisjoint(feature.columns) if self.repeats else True
         return is_new and all(part.op in self.functions for part in feature.walk() if part.children)
 
+    def has_effect(self, index: int) -> bool:
+        """Whether an input is a category of more than two levels, and so enters as a table."""
+        return self.kinds[index] is Kind.CATEGORY and self.spans[index].values > 2
+
     def is_plain(self, feature: Expr) -> bool:
         """Whether it is an input as a linear model has it."""
         is_effect = feature.op == Op.EFFECT and len(feature.children) == 1

@@ -95,7 +95,7 @@ def _parted(space: SearchSpace, feature: Expr) -> tuple[tuple[int, ...], Expr | 
 
 
 def _categories(space: SearchSpace, node: Expr) -> set[int]:
-    return {i for i in node.columns if space.kinds[i] is Kind.CATEGORY and space.spans[i].values > 2}
+    return set(filter(space.has_effect, node.columns))
 
 
 def _factors(node: Expr) -> list[Expr]:

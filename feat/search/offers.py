@@ -39,10 +39,8 @@ def plain_terms(problem: Problem) -> list[Expr]:
     """Each input as a linear model has it."""
     space = problem.space
     return [
-        effect(index)
-        if item.kind == Kind.CATEGORY and span.values > 2
-        else space.written(plain_feature(index, item.kind))
-        for index, (item, span) in enumerate(zip(space.inputs, space.spans, strict=True))
+        effect(index) if space.has_effect(index) else space.written(plain_feature(index, item.kind))
+        for index, item in enumerate(space.inputs)
         if index not in space.repeats and item.view is not View.DAYOFYEAR
     ]
 
@@ -111,9 +109,10 @@ def _tables(
     read = list(dict.fromkeys([*(index for each in ranked for index in sorted(each.columns)), *lacking]))
     read = [index for index in read if index not in space.timeline.young and index not in space.repeats]
     floats = [index for index in read if space.kinds[index] is Kind.FLOAT and space.spans[index].values > 2]
-    effects = [*(each for each in ranked if each.op == Op.EFFECT), *category_effects(problem, read)]
+    categories = category_effects(problem, read)
+    effects = [*(each for each in ranked if each.op == Op.EFFECT), *categories]
     factors = [column(index, shift=-space.centres[index]) for index in floats[:FACTORS]]
-    if category_effects(problem, read):
+    if categories:
         factors += [*_scalable(problem, ranked)[:FACTORS], *_scalable(problem, waves)]
     numbers = [index for index in floats if space.inputs[index].view not in CYCLES]
     joined = [

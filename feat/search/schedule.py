@@ -38,10 +38,10 @@ def next_round(state: SearchState, problem: Problem, first_rows: int) -> Round:
 def seeks_law(state: SearchState, problem: Problem) -> bool:
     """Levels of very unlike sizes, such as shops, also leave little to explain, but no law."""
     model = state.model
-    has_levels = any(
-        each.is_table and part.op == Op.CATEGORY_COLUMN for each in model.features for part in each.walk()
-    )
-    return problem.likelihood.is_quadratic and model.loss < LAWLIKE and (model.is_law or not has_levels)
+    if not (problem.likelihood.is_quadratic and model.loss < LAWLIKE):
+        return False
+    tables = (each for each in model.features if each.is_table)
+    return model.is_law or not any(part.op == Op.CATEGORY_COLUMN for each in tables for part in each.walk())
 
 
 def _cycle(state: SearchState, problem: Problem) -> tuple[Work, ...]:

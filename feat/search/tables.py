@@ -113,8 +113,7 @@ def strongest(scored: Scored, count: int) -> list[Expr]:
 
 
 def category_effects(problem: Problem, read: Iterable[int]) -> list[Expr]:
-    space = problem.space
-    return [effect(i) for i in read if space.kinds[i] is Kind.CATEGORY and space.spans[i].values > 2]
+    return [effect(i) for i in read if problem.space.has_effect(i)]
 
 
 def _evidence(pull: np.ndarray, information: np.ndarray) -> float:
